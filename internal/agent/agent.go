@@ -1,0 +1,103 @@
+// Package agent defines how a keeper drives a coding agent. Each protocol has a package below it.
+package agent
+
+import (
+	"context"
+
+	"orch/internal/proc"
+	"orch/internal/work"
+)
+
+// Protocol names a driver.
+type Protocol string
+
+// The protocols that orch speaks.
+const (
+	Claude  Protocol = "claude"  // Claude Code's stream-json
+	Codex   Protocol = "codex"   // Codex's app-server
+	Command Protocol = "command" // a line of shell, which ends its turn by exiting
+)
+
+// Agent is a program that can be a worker: a built-in one, or one of the user's own.
+type Agent struct {
+	Name     string
+	Protocol Protocol
+	Command  string   // the program; for the Command protocol, a line of shell
+	Args     []string // the user's own arguments
+	Model    string   // "" for the agent's own default
+	Env      proc.Env // added to the task's environment
+}
+
+// Launch is all that a driver needs to start an agent in a tree.
+type Launch struct {
+	Agent Agent
+	Dir   string
+	Env   proc.Env // the whole environment, Agent.Env included
+
+	Briefing string    // standing instructions, added to the agent's system prompt
+	Tools    MCPServer // orch's tools
+
+	Conversation string     // the one to continue, or "" for a new one
+	Usage        work.Usage // the worker's so far
+}
+
+// MCPServer is a stdio server that the agent must have.
+type MCPServer struct {
+	Argv []string
+	Env  map[string]string
+}
+
+// A Driver speaks one protocol.
+type Driver interface {
+	// Check returns a fault.AgentMissing or fault.AgentLoggedOut error if the agent
+	// could not work with env. It calls no model.
+	Check(ctx context.Context, a Agent, env proc.Env) error
+
+	// Start returns once the agent is ready for a prompt and has orch's tools. ctx
+	// bounds only the start. If the conversation cannot be continued, it starts a new one.
+	Start(ctx context.Context, l Launch, sink Sink) (Session, error)
+}
+
+// A Session is one running agent.
+type Session interface {
+	// Send starts a turn, and returns once the agent has taken the text.
+	Send(ctx context.Context, text string) error
+
+	// Interrupt asks the agent to end its turn now. The Sink hears when it has.
+	Interrupt(ctx context.Context) error
+
+	// Conversation is the agent's id for this conversation, or "" if it keeps none.
+	Conversation() string
+
+	// Process is the agent's process. Its owner ends it by signal.
+	Process() *proc.Process
+
+	// Done is closed once the process has ended and the Sink has heard all that it said.
+	Done() <-chan struct{}
+}
+
+// A Sink hears what an agent does. Its methods may be called concurrently, and must not block.
+type Sink interface {
+	// Record adds to the transcript.
+	Record(kind Kind, text string)
+
+	// Used gives the worker's total usage so far, Launch.Usage included.
+	Used(total work.Usage)
+
+	// TurnEnded follows the turn's last Used. If the model could not be reached or
+	// refused the login, failure says so. It is not called when the process just ends.
+	TurnEnded(failure string)
+}
+
+// Kind says what an entry of a transcript is.
+type Kind string
+
+// The kinds of entry.
+const (
+	Prompt Kind = "prompt" // from orch to the agent
+	Text   Kind = "text"   // the agent's words
+	Tool   Kind = "tool"   // a call, whose first line reads like "Bash: go test ./..."
+	Result Kind = "result" // what a tool returned
+	Output Kind = "output" // a line that the process printed
+	Note   Kind = "note"   // a remark by orch or the agent's harness, such as a retry
+)

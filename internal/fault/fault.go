@@ -1,0 +1,101 @@
+// Package fault defines the errors that users see. Each names its cause and the
+// next step, and its code decides the exit status.
+package fault
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Code says what kind of thing went wrong. Scripts match on it.
+type Code string
+
+// The work failed: exit 1.
+const (
+	Failed   Code = "failed"
+	Conflict Code = "conflict"
+	InTheWay Code = "checkout_in_the_way"
+)
+
+// Bad usage or input, and nothing changed: exit 2.
+const (
+	Usage          Code = "usage"
+	InvalidPlan    Code = "invalid_plan"
+	InvalidConfig  Code = "invalid_config"
+	NoRepository   Code = "not_a_repository"
+	NoCommits      Code = "no_commits"
+	BadGit         Code = "git_unusable"
+	BadStore       Code = "store_unusable"
+	AgentMissing   Code = "agent_missing"
+	AgentLoggedOut Code = "agent_logged_out"
+	NotFound       Code = "not_found"
+	WrongState     Code = "wrong_state"
+)
+
+// Refused: exit 3.
+const (
+	Denied        Code = "denied"
+	RequestReused Code = "request_reused"
+	Inactive      Code = "dispatch_inactive"
+	Kept          Code = "kept"
+)
+
+// A person is needed, and nothing is lost: exit 4.
+const (
+	NeedsPerson Code = "needs_person"
+	Interrupted Code = "interrupted"
+)
+
+// Unknown is an outcome that orch cannot vouch for: exit 5.
+const Unknown Code = "unknown"
+
+// Exit is the process exit status for the code.
+func (c Code) Exit() int {
+	switch c {
+	case Failed, Conflict, InTheWay:
+		return 1
+	case Usage, InvalidPlan, InvalidConfig, NoRepository, NoCommits, BadGit, BadStore,
+		AgentMissing, AgentLoggedOut, NotFound, WrongState:
+		return 2
+	case Denied, RequestReused, Inactive, Kept:
+		return 3
+	case NeedsPerson, Interrupted:
+		return 4
+	default:
+		return 5
+	}
+}
+
+// Error is a failure as users and scripts see it. It survives the trip between processes.
+type Error struct {
+	Code    Code   `json:"code"`
+	Message string `json:"message"`
+	Next    string `json:"next"`
+}
+
+// New returns an Error with a formatted message.
+func New(code Code, format string, args ...any) *Error {
+	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+// Then adds the next step.
+func (e *Error) Then(format string, args ...any) *Error {
+	e.Next = fmt.Sprintf(format, args...)
+	return e
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// From returns err as an Error. One that nobody classified has an unknown outcome.
+func From(err error) *Error {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return &Error{Code: e.Code, Message: err.Error(), Next: e.Next}
+	}
+	return New(Unknown, "%v", err).Then("see what was done with `orch status`, and check the set-up with `orch doctor`")
+}
+
+// Is reports whether err is an Error with the code.
+func Is(err error, code Code) bool {
+	e, ok := errors.AsType[*Error](err)
+	return ok && e.Code == code
+}

@@ -1,0 +1,81 @@
+package git
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Setting is one value of git's configuration. Section and name are in lower case.
+type Setting struct {
+	Key   string
+	Value string
+}
+
+// Config is a list of settings, in which later ones win.
+type Config []Setting
+
+// Config returns the configuration in force, from all of its files.
+func (r Repo) Config(ctx context.Context) (Config, error) {
+	f, err := r.fields(ctx, "config", "--list", "-z")
+	config := make(Config, len(f))
+	for i, field := range f {
+		key, value, hasValue := strings.Cut(field, "\n")
+		if !hasValue {
+			value = "true"
+		}
+		config[i] = Setting{Key: key, Value: value}
+	}
+	return config, err
+}
+
+// Get returns the value of a key, or "".
+func (c Config) Get(key string) string {
+	for _, s := range slices.Backward(c) {
+		if s.Key == key {
+			return s.Value
+		}
+	}
+	return ""
+}
+
+// Bool reports whether a key is set to anything but one of git's words for false.
+func (c Config) Bool(key string) bool {
+	return !slices.Contains([]string{"", "false", "no", "off", "0"}, strings.ToLower(c.Get(key)))
+}
+
+// File renders the settings in the syntax of git-config(1).
+func (c Config) File() string {
+	escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace
+	var b strings.Builder
+	for _, s := range c {
+		dot := strings.LastIndexByte(s.Key, '.')
+		if section, sub, ok := strings.Cut(s.Key[:dot], "."); ok {
+			fmt.Fprintf(&b, "[%s \"%s\"]\n", section, escape(sub))
+		} else {
+			fmt.Fprintf(&b, "[%s]\n", section)
+		}
+		fmt.Fprintf(&b, "\t%s = \"%s\"\n", s.Key[dot+1:], escape(s.Value))
+	}
+	return b.String()
+}
+
+// Identity is a name and address on a commit.
+type Identity struct {
+	Name  string `json:"name"`
+	Email string `json:"email"`
+}
+
+// Identity returns who git would name as a commit's AUTHOR or COMMITTER.
+func (r Repo) Identity(ctx context.Context, role string) (Identity, error) {
+	ident, err := r.output(ctx, "var", "GIT_"+role+"_IDENT")
+	name, rest, _ := strings.Cut(ident, " <")
+	email, _, _ := strings.Cut(rest, ">")
+	return Identity{Name: name, Email: email}, err
+}
+
+// Env returns the variables that make this a commit's AUTHOR or COMMITTER.
+func (i Identity) Env(role string) []string {
+	return []string{"GIT_" + role + "_NAME=" + i.Name, "GIT_" + role + "_EMAIL=" + i.Email}
+}

@@ -1,0 +1,137 @@
+// Package git is the only place where git is run. It offers verbs, and parses their output.
+package git
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"orch/internal/fault"
+	"orch/internal/proc"
+)
+
+// oldest is the first release whose merge-tree can merge without a checkout.
+var oldest = []int{2, 38}
+
+// Repo runs git in one folder, with one environment.
+type Repo struct {
+	Dir string
+	Env proc.Env
+
+	// Hooks lets the repository's hooks run. Only a keeper sets it.
+	Hooks bool
+}
+
+// Error is a git command that ended with a failing status.
+type Error struct {
+	Verb   string
+	Exit   proc.Exit
+	Stderr string
+}
+
+func (e *Error) Error() string {
+	if e.Stderr == "" {
+		return fmt.Sprintf("git %s: %s", e.Verb, e.Exit)
+	}
+	return fmt.Sprintf("git %s: %s", e.Verb, e.Stderr)
+}
+
+// With returns the Repo with more NAME=value variables.
+func (r Repo) With(pairs ...string) Repo {
+	r.Env = r.Env.With(pairs...)
+	return r
+}
+
+// Unhooked returns the Repo with its hooks off.
+func (r Repo) Unhooked() Repo {
+	r.Hooks = false
+	return r
+}
+
+func (r Repo) spec(args []string) proc.Spec {
+	argv := []string{"git"}
+	if !r.Hooks {
+		argv = append(argv, "-c", "core.hooksPath=/dev/null")
+	}
+	// Without optional locks, looking at a tree never makes someone's commit fail.
+	env := r.Env.With("GIT_OPTIONAL_LOCKS=0", "GIT_TERMINAL_PROMPT=0")
+	return proc.Spec{Argv: append(argv, args...), Dir: r.Dir, Env: env}
+}
+
+func (r Repo) stream(ctx context.Context, stdin io.Reader, stdout io.Writer, args ...string) error {
+	var stderr proc.Excerpt
+	spec := r.spec(args)
+	spec.Stdin, spec.Stdout, spec.Stderr = stdin, stdout, &stderr
+	exit, err := proc.Run(ctx, spec)
+	if err != nil {
+		return fmt.Errorf("cannot run git %s: %w", args[0], err)
+	}
+	if !exit.OK() {
+		return &Error{Verb: args[0], Exit: exit, Stderr: stderr.String()}
+	}
+	return nil
+}
+
+// feed runs git with input, and returns its output less the last newline, also when it fails.
+func (r Repo) feed(ctx context.Context, input string, args ...string) (string, error) {
+	var stdin io.Reader
+	if input != "" {
+		stdin = strings.NewReader(input)
+	}
+	var stdout bytes.Buffer
+	err := r.stream(ctx, stdin, &stdout, args...)
+	return strings.TrimSuffix(stdout.String(), "\n"), err
+}
+
+func (r Repo) output(ctx context.Context, args ...string) (string, error) {
+	return r.feed(ctx, "", args...)
+}
+
+func (r Repo) run(ctx context.Context, args ...string) error {
+	return r.stream(ctx, nil, nil, args...)
+}
+
+// fields runs git and splits its NUL-terminated output.
+func (r Repo) fields(ctx context.Context, args ...string) ([]string, error) {
+	out, err := r.output(ctx, args...)
+	return splitNUL(out), err
+}
+
+func splitNUL(s string) []string {
+	if s == "" {
+		return nil
+	}
+	return strings.Split(strings.TrimSuffix(s, "\x00"), "\x00")
+}
+
+// answer turns the status of a git command that exits 1 for "no" into a bool.
+func answer(err error) (bool, error) {
+	if e, ok := errors.AsType[*Error](err); ok && e.Exit.Code == 1 {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// Version returns git's version, or an error for the user if git is missing or too old.
+func Version(ctx context.Context, env proc.Env) (string, error) {
+	install := fmt.Sprintf("install git %d.%d or newer, and put it first on your PATH", oldest[0], oldest[1])
+	out, err := Repo{Dir: "/", Env: env}.output(ctx, "version")
+	words := strings.Fields(out)
+	if err != nil || len(words) < 3 {
+		return "", fault.New(fault.BadGit, "git is not installed, or does not run").Then("%s", install)
+	}
+	var numbers []int
+	for part := range strings.SplitSeq(words[2], ".") {
+		n, _ := strconv.Atoi(part)
+		numbers = append(numbers, n)
+	}
+	if slices.Compare(numbers, oldest) < 0 {
+		return "", fault.New(fault.BadGit, "git %s is too old for orch", words[2]).Then("%s", install)
+	}
+	return words[2], nil
+}

@@ -1,0 +1,131 @@
+package git
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+)
+
+// Change is one path that differs between two trees. A rename is two changes.
+type Change struct {
+	Path      string
+	Added     bool
+	Deleted   bool
+	Submodule bool // the new side points at a commit of another repository
+}
+
+// Diff lists what differs between two commits or trees.
+func (r Repo) Diff(ctx context.Context, from, to string) ([]Change, error) {
+	return r.changes(ctx, "diff-tree", "-r", from, to)
+}
+
+// DiffSinceFork lists what a commit changed since its history left base.
+func (r Repo) DiffSinceFork(ctx context.Context, base, commit string) ([]Change, error) {
+	return r.changes(ctx, "diff-tree", "-r", "--merge-base", base, commit)
+}
+
+// DiffIndex lists what differs between a commit or tree and the index.
+func (r Repo) DiffIndex(ctx context.Context, from string) ([]Change, error) {
+	return r.changes(ctx, "diff-index", "--cached", from)
+}
+
+func (r Repo) changes(ctx context.Context, verb string, args ...string) ([]Change, error) {
+	f, err := r.fields(ctx, slices.Concat([]string{verb, "-z", "--raw", "--no-renames", "--ignore-submodules=none"}, args, []string{"--"})...)
+	var changes []Change
+	for ; len(f) >= 2; f = f[2:] {
+		raw := strings.Fields(f[0]) // :old-mode new-mode old-id new-id status
+		changes = append(changes, Change{Path: f[1], Added: raw[4] == "A", Deleted: raw[4] == "D", Submodule: raw[1] == "160000"})
+	}
+	return changes, err
+}
+
+// Paths lists the paths of changes.
+func Paths(changes []Change) []string {
+	paths := make([]string, len(changes))
+	for i, c := range changes {
+		paths[i] = c.Path
+	}
+	return paths
+}
+
+// IsAncestor reports whether commit is in the history of tip.
+func (r Repo) IsAncestor(ctx context.Context, commit, tip string) (bool, error) {
+	return answer(r.run(ctx, "merge-base", "--is-ancestor", commit, tip))
+}
+
+// Distance counts the commits that only commit has, and those that only other has.
+func (r Repo) Distance(ctx context.Context, commit, other string) (ahead, behind int, err error) {
+	out, err := r.output(ctx, "rev-list", "--count", "--left-right", commit+"..."+other, "--")
+	if err == nil {
+		_, err = fmt.Sscan(out, &ahead, &behind)
+	}
+	return ahead, behind, err
+}
+
+// StrayTips returns the tips of the history that refs, stashes and reflogs hold and known does not.
+func (r Repo) StrayTips(ctx context.Context, known ...string) ([]string, error) {
+	out, err := r.output(ctx, slices.Concat([]string{"rev-list", "--topo-order", "--parents", "--all", "--reflog", "--not"}, known, []string{"--"})...)
+	var tips []string
+	isParent := map[string]bool{}
+	for line := range strings.Lines(out) {
+		ids := strings.Fields(line)
+		if !isParent[ids[0]] {
+			tips = append(tips, ids[0])
+		}
+		for _, parent := range ids[1:] {
+			isParent[parent] = true
+		}
+	}
+	return tips, err
+}
+
+// Merged is the outcome of a merge made without a checkout.
+type Merged struct {
+	Tree      string
+	Clean     bool
+	Conflicts []string
+}
+
+// MergeTree merges two commits. It touches no ref, index or file.
+func (r Repo) MergeTree(ctx context.Context, ours, theirs string) (Merged, error) {
+	f, failure := r.fields(ctx, "merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", ours, theirs)
+	clean, err := answer(failure)
+	if err != nil || len(f) == 0 {
+		return Merged{}, failure
+	}
+	return Merged{Tree: f[0], Clean: clean, Conflicts: f[1:]}, nil
+}
+
+// NewCommit describes a commit to be made from a tree.
+type NewCommit struct {
+	Tree    string
+	Parents []string
+	Message string
+	Sign    bool
+}
+
+// CommitTree makes a commit. It moves no ref and runs no hook.
+func (r Repo) CommitTree(ctx context.Context, c NewCommit) (string, error) {
+	args := []string{"commit-tree", c.Tree}
+	for _, parent := range c.Parents {
+		args = append(args, "-p", parent)
+	}
+	if c.Sign {
+		args = append(args, "-S")
+	}
+	return r.feed(ctx, c.Message, args...)
+}
+
+// Pack writes the objects that want needs and have lacks, leaving out borrowed ones.
+func (r Repo) Pack(ctx context.Context, w io.Writer, want, have []string) error {
+	revs := strings.Join(slices.Concat(want, []string{"--not"}, have), "\n") + "\n"
+	return r.stream(ctx, strings.NewReader(revs), w, "pack-objects", "--quiet", "--revs", "--local", "--stdout")
+}
+
+// Unpack stores a pack's objects. It refuses malformed ones and broken links, and
+// syncs to disk, which git does not do for loose objects by default.
+func (r Repo) Unpack(ctx context.Context, pack io.Reader) error {
+	return r.stream(ctx, pack, nil, "-c", "core.fsync=loose-object", "-c", "core.fsyncMethod=batch", "unpack-objects", "-q", "--strict")
+}

@@ -1,0 +1,148 @@
+package git
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"os"
+	"strings"
+
+	"orch/internal/proc"
+)
+
+// BranchRef is the full name of a branch.
+func BranchRef(branch string) string { return "refs/heads/" + branch }
+
+// Ref is a reference and the commit that it names.
+type Ref struct {
+	Name     string
+	Commit   string
+	Checkout string // the worktree that has it checked out, if any
+}
+
+// Refs lists the refs that match the patterns, in any letter case, because some
+// file systems cannot tell such names apart. A pattern also matches what is below it.
+func (r Repo) Refs(ctx context.Context, patterns ...string) ([]Ref, error) {
+	args := []string{"for-each-ref", "--ignore-case", "--format=%(refname)%00%(objectname)%00%(worktreepath)%00", "--"}
+	f, err := r.fields(ctx, append(args, patterns...)...)
+	var refs []Ref
+	for ; len(f) >= 3; f = f[3:] {
+		refs = append(refs, Ref{Name: strings.TrimPrefix(f[0], "\n"), Commit: f[1], Checkout: f[2]})
+	}
+	return refs, err
+}
+
+// Resolve returns the object that rev names, or "" if there is none.
+func (r Repo) Resolve(ctx context.Context, rev string) (string, error) {
+	id, err := r.output(ctx, "rev-parse", "--quiet", "--verify", "--end-of-options", rev)
+	_, err = answer(err)
+	return id, err
+}
+
+// Head returns the commit that is checked out.
+func (r Repo) Head(ctx context.Context) (string, error) {
+	return r.output(ctx, "rev-parse", "--verify", "HEAD")
+}
+
+// CurrentBranch returns the branch that is checked out, or "" on a detached HEAD.
+func (r Repo) CurrentBranch(ctx context.Context) (string, error) {
+	ref, err := r.output(ctx, "symbolic-ref", "--quiet", "HEAD")
+	_, err = answer(err)
+	return strings.TrimPrefix(ref, BranchRef("")), err
+}
+
+// RefUpdate is one step of a ref transaction.
+type RefUpdate string
+
+// SetRef points a ref at a commit, whatever it held.
+func SetRef(ref, commit string) RefUpdate { return RefUpdate("update " + ref + " " + commit) }
+
+// MoveRef points a ref at a commit only if it still holds old. With no old, it must not exist.
+func MoveRef(ref, commit, old string) RefUpdate {
+	if old == "" {
+		return RefUpdate("create " + ref + " " + commit)
+	}
+	return RefUpdate("update " + ref + " " + commit + " " + old)
+}
+
+// DeleteRef removes a ref only if it still holds old.
+func DeleteRef(ref, old string) RefUpdate { return RefUpdate("delete " + ref + " " + old) }
+
+// UpdateRefs applies all of the updates or none. Once begun it is not cancelled.
+func (r Repo) UpdateRefs(ctx context.Context, why string, updates ...RefUpdate) error {
+	var script strings.Builder
+	for _, u := range updates {
+		script.WriteString(string(u) + "\n")
+	}
+	_, err := r.feed(context.WithoutCancel(ctx), script.String(), "update-ref", "-m", why, "--stdin")
+	return err
+}
+
+// UpdateRefAfter locks a ref, runs first, and applies the update if that succeeds.
+// Nobody can commit to the ref meanwhile. If this process dies, git sees its input
+// close and drops the lock.
+func (r Repo) UpdateRefAfter(why string, update RefUpdate, first func() error) error {
+	inR, inW, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	defer inW.Close()
+	outR, outW, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	defer outR.Close()
+
+	var stderr proc.Excerpt
+	spec := r.spec([]string{"update-ref", "-m", why, "--stdin"})
+	spec.Stdin, spec.Stdout, spec.Stderr = inR, outW, &stderr
+	p, err := proc.Start(spec)
+	inR.Close()
+	outW.Close()
+	if err != nil {
+		return err
+	}
+
+	fmt.Fprintf(inW, "start\n%s\nprepare\n", update)
+	for lines := bufio.NewScanner(outR); lines.Scan(); {
+		if lines.Text() == "prepare: ok" {
+			if err = first(); err == nil {
+				fmt.Fprintln(inW, "commit")
+			}
+			inW.Close()
+		}
+	}
+	if exit := p.Exit(); err == nil && !exit.OK() {
+		return &Error{Verb: "update-ref", Exit: exit, Stderr: stderr.String()}
+	}
+	return err
+}
+
+// CheckBranchName says why git would refuse a branch name, by the rules of
+// git-check-ref-format(1). A plan can hold too many names to start git for each.
+func CheckBranchName(name string) error {
+	switch {
+	case name == "" || name == "HEAD" || name == "@":
+		return fmt.Errorf("it cannot be %q", name)
+	case strings.HasPrefix(name, "-"):
+		return fmt.Errorf("it starts with %q", "-")
+	case strings.HasSuffix(name, "."):
+		return fmt.Errorf("it ends with %q", ".")
+	}
+	for _, r := range name {
+		if r <= ' ' || r == 0x7f || strings.ContainsRune(`~^:?*[\`, r) {
+			return fmt.Errorf("it holds %q", r)
+		}
+	}
+	for _, bad := range []string{"..", "@{"} {
+		if strings.Contains(name, bad) {
+			return fmt.Errorf("it holds %q", bad)
+		}
+	}
+	for part := range strings.SplitSeq(name, "/") {
+		if part == "" || strings.HasPrefix(part, ".") || strings.HasSuffix(part, ".lock") {
+			return fmt.Errorf("a part of it is empty, starts with %q or ends with %q", ".", ".lock")
+		}
+	}
+	return nil
+}

@@ -1,0 +1,151 @@
+package project
+
+import (
+	"cmp"
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"hash/crc32"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"orch/internal/fault"
+	"orch/internal/proc"
+)
+
+// maxRuntimeDir leaves room for a socket's name within the 104 bytes that macOS allows.
+const maxRuntimeDir = 80
+
+// Home is where a project's files outside the repository are. It is recorded beside
+// the store, so that every caller finds the same hub whatever their variables say.
+type Home struct {
+	CommonDir string `json:"common_dir"`
+	State     string `json:"state"`   // worktrees and transcripts
+	Runtime   string `json:"runtime"` // sockets, the key and tasks' environments
+}
+
+// Project returns the project, with no checkout.
+func (h Home) Project() Project { return Project{CommonDir: h.CommonDir} }
+
+// Socket is where the hub listens.
+func (h Home) Socket() string { return filepath.Join(h.Runtime, "hub.sock") }
+
+// KeyFile holds what a caller must present to be more than a worker.
+func (h Home) KeyFile() string { return filepath.Join(h.Runtime, "key") }
+
+// Bin is put first on a worker's PATH, and holds the hub's own orch.
+func (h Home) Bin() string { return filepath.Join(h.Runtime, "bin") }
+
+// Orch is the binary that keepers and workers run.
+func (h Home) Orch() string { return filepath.Join(h.Bin(), "orch") }
+
+// Log is the file for what the hub and keepers cannot tell a caller.
+func (h Home) Log() string { return filepath.Join(h.Project().Dir(), "hub.log") }
+
+// Port is the first of ten ports for the tree in a slot. They lie below the range
+// that the OS hands out, and each project starts at another place in it.
+func (h Home) Port(slot int) int {
+	return 20000 + 10*((int(crc32.ChecksumIEEE([]byte(h.State))%Slots)+slot)%Slots)
+}
+
+// Slots is how many trees of a project can have ports of their own.
+const Slots = 1200
+
+func (p Project) homeFile() string { return filepath.Join(p.Dir(), "home.json") }
+
+// Home returns the recorded folders. A copy of a repository does not get those of the original.
+func (p Project) Home() (Home, bool) {
+	var h Home
+	data, err := os.ReadFile(p.homeFile())
+	return h, err == nil && json.Unmarshal(data, &h) == nil && h.CommonDir == p.CommonDir
+}
+
+// MakeHome returns the project's folders, choosing and creating them if need be.
+// Only the holder of the hub's lock calls it.
+func (p Project) MakeHome(env proc.Env) (Home, error) {
+	h, recorded := p.Home()
+	if !recorded {
+		var err error
+		if h, err = p.chooseHome(env); err != nil {
+			return h, err
+		}
+	}
+	for _, dir := range []string{filepath.Dir(h.Runtime), h.Runtime, h.Bin(), h.State} {
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return h, err
+		}
+	}
+	if err := h.checkPrivate(); err != nil || recorded {
+		return h, err
+	}
+	data, err := json.Marshal(h)
+	if err != nil {
+		return h, err
+	}
+	return h, WriteFile(p.homeFile(), data)
+}
+
+func (p Project) chooseHome(env proc.Env) (Home, error) {
+	state, err := XDG(env, "XDG_STATE_HOME", ".local/state")
+	if err != nil {
+		return Home{}, fault.New(fault.Usage, "orch has no place for worktrees: %v", err).Then("set HOME")
+	}
+	if err := os.MkdirAll(state, 0o700); err != nil {
+		return Home{}, fault.New(fault.Usage, "orch has no place for worktrees: %v", err).
+			Then("set XDG_STATE_HOME to a folder that you can write")
+	}
+	// Agents report paths with symlinks resolved.
+	if state, err = filepath.EvalSymlinks(state); err != nil {
+		return Home{}, err
+	}
+	id := strings.ToLower(rand.Text()[:8])
+	name := filepath.Base(strings.TrimSuffix(strings.TrimSuffix(p.CommonDir, ".git"), "/"))
+
+	// Not XDG_RUNTIME_DIR, which is deleted at logout while workers still run.
+	runtime := filepath.Join(cmp.Or(env.Get("ORCH_RUNTIME_DIR"), "/tmp"), fmt.Sprintf("orch-%d", os.Getuid()), id)
+	if len(runtime) > maxRuntimeDir || !filepath.IsAbs(runtime) || strings.Contains(runtime, ":") {
+		return Home{}, fault.New(fault.Usage, "%s cannot hold a socket", runtime).
+			Then("set ORCH_RUNTIME_DIR to a short, absolute path with no colon")
+	}
+	return Home{CommonDir: p.CommonDir, State: filepath.Join(state, plainName(name)+"-"+id), Runtime: runtime}, nil
+}
+
+// plainName keeps a folder's name recognisable, and harmless to build tools that do not quote paths.
+func plainName(name string) string {
+	name = strings.Map(func(r rune) rune {
+		if r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' || r >= '0' && r <= '9' {
+			return r
+		}
+		return '_'
+	}, name)
+	return name[:min(len(name), 32)]
+}
+
+// checkPrivate refuses a runtime folder that another user could have planted or could read.
+func (h Home) checkPrivate() error {
+	dir := filepath.Dir(h.Runtime)
+	info, err := os.Lstat(dir)
+	if err != nil {
+		return err
+	}
+	if stat, ok := info.Sys().(*syscall.Stat_t); !ok || int(stat.Uid) != os.Getuid() || !info.IsDir() || info.Mode().Perm()&0o077 != 0 {
+		return fault.New(fault.Usage, "%s is not a folder that only you can use", dir).
+			Then("run orch as the user who owns it, or remove it")
+	}
+	return nil
+}
+
+// WriteFile replaces a private file whole, so that no reader or crash finds half of it.
+func WriteFile(path string, data []byte) error {
+	f, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC|os.O_SYNC, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(data)
+	if err := cmp.Or(err, f.Close()); err != nil {
+		return err
+	}
+	return os.Rename(f.Name(), path)
+}

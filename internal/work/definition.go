@@ -1,0 +1,107 @@
+package work
+
+import (
+	"slices"
+	"time"
+)
+
+// Defaults, for whatever a plan and the project leave unsaid.
+const (
+	DefaultJobs            = 4
+	DefaultAgentAttempts   = 3
+	DefaultCommandAttempts = 1
+	DefaultTimeout         = 2 * time.Hour    // of one attempt
+	DefaultCheckTimeout    = 20 * time.Minute // also of set-up, and of commit hooks
+)
+
+// ConfigFile is the project's configuration, at the root of its checkout.
+const ConfigFile = "orch.yaml"
+
+// Check is a line of shell that passes if it exits 0.
+type Check struct {
+	Run     string        `json:"run"`
+	Timeout time.Duration `json:"timeout_ns"`
+}
+
+// Criterion is one thing that must hold of a task's work.
+type Criterion struct {
+	Text  string `json:"text"`
+	Check *Check `json:"check,omitempty"` // without one, the worker's word is all there is
+}
+
+// Definition is what a task asks for. It is frozen when the task is created.
+type Definition struct {
+	Spec       string        `json:"spec,omitempty"`
+	Context    string        `json:"context,omitempty"`
+	Command    string        `json:"command,omitempty"` // in place of an agent
+	Criteria   []Criterion   `json:"criteria,omitempty"`
+	Checks     []Check       `json:"checks,omitempty"`
+	Scope      []string      `json:"scope,omitempty"`
+	ReadOnly   bool          `json:"read_only,omitempty"`
+	AllowEmpty bool          `json:"allow_empty,omitempty"`
+	Timeout    time.Duration `json:"timeout_ns"`
+}
+
+// Policy is what the user's checkout said when tasks were created. No worker can change it.
+type Policy struct {
+	Checkout  string            `json:"checkout"`
+	Head      string            `json:"head"` // the base of a task that has no target
+	Checks    []Check           `json:"checks"`
+	CheckJobs int               `json:"check_jobs"`
+	Setup     *Check            `json:"setup"`
+	Env       map[string]string `json:"env"`
+	Protected []string          `json:"protected"`
+	Includes  []string          `json:"includes"` // ignored files to copy into each tree
+	Identity  []string          `json:"identity"` // git's variables for author and committer
+	Sign      bool              `json:"sign"`
+}
+
+// Order asks the hub for new tasks, with every default filled in.
+type Order struct {
+	Objective string    `json:"objective"`
+	Target    string    `json:"target"` // "" on a detached HEAD
+	Jobs      int       `json:"jobs"`
+	Checks    []Check   `json:"checks"`
+	Tasks     []NewTask `json:"tasks"`
+	Policy    Policy    `json:"policy"`
+}
+
+// NewTask is one task of an Order.
+type NewTask struct {
+	Key        string     `json:"key"`
+	Title      string     `json:"title"`
+	Agent      string     `json:"agent"`
+	Needs      []string   `json:"needs"`
+	Attempts   int        `json:"attempts"`
+	Promote    Mode       `json:"promote"`
+	Definition Definition `json:"definition"`
+}
+
+// Job is all that is needed to work on a task.
+type Job struct {
+	Task       Task
+	Run        Run
+	Definition Definition
+	Policy     Policy
+	Env        []string // nil if a reboot has removed it
+}
+
+// Checks lists every check of the job once, the most specific first.
+func (j Job) Checks() []Check {
+	var all []Check
+	for _, c := range j.Definition.Criteria {
+		if c.Check != nil {
+			all = append(all, *c.Check)
+		}
+	}
+	all = append(all, j.Definition.Checks...)
+	if !j.Definition.ReadOnly {
+		all = slices.Concat(all, j.Run.Checks, j.Policy.Checks)
+	}
+	seen := map[string]bool{}
+	return slices.DeleteFunc(all, func(c Check) bool {
+		repeated := seen[c.Run]
+		seen[c.Run] = true
+		return repeated
+	})
+}

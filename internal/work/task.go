@@ -1,0 +1,172 @@
+// Package work holds orch's words and their rules: Runs, tasks, workers,
+// attempts and verdicts. It does no I/O.
+package work
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// State is where a task is in its life.
+type State string
+
+// The states of a task, each with what ends it.
+const (
+	Waiting   State = "waiting"   // until all that it needs is promoted or done
+	Ready     State = "ready"     // until it is released and its Run has room
+	Running   State = "running"   // until its attempt reports or ends
+	Verifying State = "verifying" // until orch has a verdict on the sealed commit
+	Accepted  State = "accepted"  // until it is promoted or sent back
+	Promoted  State = "promoted"  // its work is on the target
+	Done      State = "done"      // accepted, with nothing to land
+	Failed    State = "failed"    // until it is retried
+	Blocked   State = "blocked"   // until what it needs is retried
+	Cancelled State = "cancelled" // until it is retried
+)
+
+var moves = map[State][]State{
+	Waiting:   {Ready, Blocked, Cancelled},
+	Ready:     {Running, Cancelled},
+	Running:   {Verifying, Running, Ready, Failed, Cancelled},
+	Verifying: {Accepted, Done, Running, Ready, Failed, Cancelled},
+	Accepted:  {Promoted, Ready, Cancelled},
+	Failed:    {Ready},
+	Blocked:   {Waiting, Cancelled},
+	Cancelled: {Ready, Waiting, Blocked},
+}
+
+// CanBecome reports whether a task may go from s to next.
+func (s State) CanBecome(next State) bool { return slices.Contains(moves[s], next) }
+
+// Active reports whether a worker or a check is busy with the task.
+func (s State) Active() bool { return s == Running || s == Verifying }
+
+// Succeeded reports whether the task's dependants may start.
+func (s State) Succeeded() bool { return s == Promoted || s == Done }
+
+// Stuck reports whether the task blocks its dependants.
+func (s State) Stuck() bool { return s == Failed || s == Blocked || s == Cancelled }
+
+// Mode says who promotes a task.
+type Mode string
+
+// The modes of promoting.
+const (
+	Auto   Mode = "auto"
+	Manual Mode = "manual"
+)
+
+// Run is an objective and its tasks.
+type Run struct {
+	ID        string `json:"id"`
+	Objective string `json:"objective"`
+	Target    string `json:"target"`
+	Jobs      int    `json:"jobs"`
+
+	Checks   []Check `json:"-"` // the plan's, for every task and for the merged tree
+	Promotes bool    `json:"-"` // set by `orch run` and `orch resume`: only they promote by themselves
+}
+
+// Task is the part of a task that changes. What it asks for is its Definition.
+type Task struct {
+	ID          int64     `json:"-"`
+	Run         string    `json:"run"`
+	Key         string    `json:"key"`
+	Title       string    `json:"title"`
+	State       State     `json:"state"`
+	Reason      string    `json:"reason"`
+	Agent       string    `json:"agent"` // "" for a command
+	Target      string    `json:"target"`
+	Promote     Mode      `json:"promote"`
+	Session     string    `json:"session"`
+	Attempts    int       `json:"attempts"`
+	MaxAttempts int       `json:"max_attempts"`
+	Criteria    []Finding `json:"criteria"`
+	Checked     bool      `json:"checked"`           // a check ran on its latest work
+	Commit      string    `json:"commit,omitempty"`  // the commit that was accepted
+	Landed      string    `json:"landed,omitempty"`  // the target's commit that holds it
+	Held        bool      `json:"held,omitempty"`    // it starts only when someone says so
+	Queued      bool      `json:"queued,omitempty"`  // orch is about to promote it
+	Behind      bool      `json:"behind,omitempty"`  // it does not merge with the target, or fails when merged
+	Guarded     bool      `json:"guarded,omitempty"` // it changes what only the operator may land
+
+	Feedback string `json:"-"` // what the next attempt is told
+	Policy   int64  `json:"-"`
+	Env      string `json:"-"` // names the stored environment of the request behind it
+}
+
+// AttemptsLeft reports whether the task may have another attempt.
+func (t Task) AttemptsLeft() bool { return t.Attempts < t.MaxAttempts }
+
+// Unchecked reports whether the task is an agent's work on which no check ran.
+func (t Task) Unchecked() bool { return t.Agent != "" && !t.Checked }
+
+// SelfPromotes reports whether `orch run` may land the accepted task unasked.
+func (t Task) SelfPromotes() bool { return t.Promote == Auto && !t.Unchecked() && !t.Guarded }
+
+// Busy reports whether orch will move the task on without being asked.
+func (t Task) Busy() bool { return t.State.Active() || t.State == Ready && !t.Held || t.Queued }
+
+// Next is the command that moves the task on, or "" if it needs none.
+func (t Task) Next() string {
+	switch {
+	case t.Busy():
+		return ""
+	case t.State == Ready:
+		return "orch task run " + ShellWord(t.Key)
+	case t.State == Failed, t.State == Cancelled, t.State == Accepted && t.Behind:
+		return "orch task retry " + ShellWord(t.Key)
+	case t.State == Accepted && t.Target == "":
+		return "orch worktree promote " + ShellWord(t.Session) + " --target BRANCH"
+	case t.State == Accepted:
+		return "orch worktree promote " + ShellWord(t.Session)
+	}
+	return ""
+}
+
+// ShellWord quotes a name, if need be, for a command that someone will paste.
+func ShellWord(name string) string {
+	if strings.ContainsAny(name, "!\"#$&'()*;<>?[\\]`{|}~ \t\n") {
+		return "'" + strings.ReplaceAll(name, "'", `'\''`) + "'"
+	}
+	return name
+}
+
+// List names the first few items, for a message.
+func List(items []string) string {
+	const most = 8
+	if len(items) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(items[:most], ", "), len(items)-most)
+	}
+	return strings.Join(items, ", ")
+}
+
+// Count writes a number with its noun.
+func Count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// Headline returns the first line of text, cut between characters to at most n of them.
+func Headline(text string, n int) string {
+	line, rest, _ := strings.Cut(strings.TrimSpace(text), "\n")
+	count := 0
+	for i := range line {
+		if count++; count > n {
+			return line[:i] + "…"
+		}
+	}
+	if rest != "" {
+		return strings.TrimSpace(line) + " …"
+	}
+	return line
+}
+
+// LastLine returns the last line of a program's output, cut for a message.
+func LastLine(output string) string {
+	output = strings.TrimSpace(output)
+	return Headline(output[strings.LastIndexByte(output, '\n')+1:], 200)
+}

@@ -1,0 +1,192 @@
+package work
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bmatcuk/doublestar/v4"
+)
+
+// Report is a worker's claim about its attempt.
+type Report struct {
+	Summary  string  `json:"summary,omitempty" jsonschema:"What you did, in a sentence or two"`
+	Criteria []Claim `json:"criteria,omitempty" jsonschema:"One entry for each acceptance criterion"`
+	Failed   bool    `json:"failed,omitempty" jsonschema:"True only if you give up; say why in summary"`
+}
+
+// Claim is a worker's word on one criterion.
+type Claim struct {
+	Number   int    `json:"number" jsonschema:"Its number in the task, from 1"`
+	Met      bool   `json:"met"`
+	Evidence string `json:"evidence,omitempty" jsonschema:"What shows it is met, or why it is not"`
+}
+
+// Outcome is how a check ended. Only Passed is a pass.
+type Outcome string
+
+// The outcomes of a check.
+const (
+	Passed      Outcome = "passed"
+	CheckFailed Outcome = "failed"
+	TimedOut    Outcome = "timed_out"
+	CouldNotRun Outcome = "could_not_run"
+)
+
+// Result is one run of one check.
+type Result struct {
+	Check   string        `json:"check"`
+	Setup   bool          `json:"setup,omitempty"` // it was the project's set-up, before any check
+	Outcome Outcome       `json:"outcome"`
+	Detail  string        `json:"detail,omitempty"` // such as "exit status 1"
+	Output  string        `json:"output,omitempty"`
+	Took    time.Duration `json:"took_ns"`
+}
+
+func (r Result) String() string {
+	noun := "check"
+	if r.Setup {
+		noun = "setup"
+	}
+	text := fmt.Sprintf("%s `%s` %s", noun, Headline(r.Check, 80), strings.ReplaceAll(string(r.Outcome), "_", " "))
+	if r.Detail != "" {
+		text += " (" + r.Detail + ")"
+	}
+	return text
+}
+
+// Failure returns the result that best explains why checks did not pass, or nil if all did.
+// One that could not run comes first, because no change to the work would mend it.
+func Failure(results []Result) *Result {
+	for _, outcome := range []Outcome{CouldNotRun, CheckFailed, TimedOut} {
+		if i := slices.IndexFunc(results, func(r Result) bool { return r.Outcome == outcome }); i >= 0 {
+			return &results[i]
+		}
+	}
+	return nil
+}
+
+// Proof is how well a criterion is shown to hold.
+type Proof string
+
+// The degrees of proof.
+const (
+	Verified Proof = "verified" // its check passed
+	Claimed  Proof = "claimed"  // it has no check, and the worker says it is met
+	Unmet    Proof = "unmet"
+)
+
+// Finding is orch's word on one criterion.
+type Finding struct {
+	Text     string `json:"text"`
+	State    Proof  `json:"state"`
+	Evidence string `json:"evidence"`
+}
+
+// AllUnmet is the findings of a task that has no report.
+func AllUnmet(criteria []Criterion) []Finding {
+	findings := make([]Finding, len(criteria))
+	for i, c := range criteria {
+		findings[i] = Finding{Text: c.Text, State: Unmet}
+	}
+	return findings
+}
+
+// A Verdict holds for one commit, so work added after the report needs a new one.
+type Verdict struct {
+	Problem  string    `json:"problem,omitempty"` // why the work is not accepted
+	Final    bool      `json:"final,omitempty"`   // another attempt would not help
+	Criteria []Finding `json:"criteria"`
+	Checks   []Result  `json:"checks"`
+	Changed  int       `json:"changed"`           // how many paths
+	Guarded  []string  `json:"guarded,omitempty"` // those that only the operator may land
+}
+
+// Accepted reports whether the work passed.
+func (v Verdict) Accepted() bool { return v.Problem == "" }
+
+// Evidence is what orch knows of a reported attempt.
+type Evidence struct {
+	Report     Report
+	Seal       Seal
+	Changed    []string // paths, against the worker's base
+	Submodules []string // those of them that now point into another repository
+	Checks     []Result
+}
+
+// Objection says why the work cannot be accepted whatever its checks say, or is "".
+func (j Job) Objection(e Evidence) string {
+	def := j.Definition
+	switch {
+	case e.Report.Failed:
+		return "the worker gave up: " + cmp.Or(Headline(e.Report.Summary, 300), "it gave no reason")
+	case e.Seal.Rejected != "":
+		return "the work could not be committed: " + LastLine(e.Seal.Rejected)
+	case def.ReadOnly && len(e.Changed) > 0:
+		return "the task is read-only, but these changed: " + List(e.Changed)
+	case len(e.Changed) == 0 && j.Task.Agent != "" && !def.ReadOnly && !def.AllowEmpty:
+		return "no changes: the worker reported, but changed no file"
+	}
+	outside := slices.DeleteFunc(slices.Clone(e.Changed), func(path string) bool { return Matches(def.Scope, path) })
+	if len(def.Scope) > 0 && len(outside) > 0 {
+		return "changed outside the task's scope: " + List(outside)
+	}
+	return ""
+}
+
+// Judge gives the verdict on a reported attempt.
+func (j Job) Judge(e Evidence) Verdict {
+	v := Verdict{Problem: j.Objection(e), Criteria: []Finding{}, Checks: append([]Result{}, e.Checks...), Changed: len(e.Changed)}
+	// Pressing an agent that has said it cannot do the task only buys a false "done".
+	v.Final = e.Report.Failed && j.Task.Agent != ""
+	if failure := Failure(e.Checks); failure != nil && v.Accepted() {
+		v.Problem, v.Final = failure.String(), failure.Outcome == CouldNotRun
+	}
+	for i, c := range j.Definition.Criteria {
+		finding := e.finding(i+1, c)
+		v.Criteria = append(v.Criteria, finding)
+		if finding.State == Unmet && v.Accepted() {
+			v.Problem = fmt.Sprintf("criterion %d is unmet: %s", i+1, Headline(finding.Evidence, 200))
+		}
+	}
+	for _, path := range e.Changed {
+		if strings.EqualFold(path, ConfigFile) || Matches(j.Policy.Protected, path) || slices.Contains(e.Submodules, path) {
+			v.Guarded = append(v.Guarded, path)
+		}
+	}
+	return v
+}
+
+func (e Evidence) finding(number int, c Criterion) Finding {
+	f := Finding{Text: c.Text, State: Unmet}
+	if c.Check != nil {
+		f.Evidence = "its check was not run"
+		if i := slices.IndexFunc(e.Checks, func(r Result) bool { return !r.Setup && r.Check == c.Check.Run }); i >= 0 {
+			f.Evidence = e.Checks[i].String()
+			if e.Checks[i].Outcome == Passed {
+				f.State = Verified
+			}
+		}
+		return f
+	}
+	i := slices.IndexFunc(e.Report.Criteria, func(c Claim) bool { return c.Number == number })
+	switch {
+	case i < 0:
+		f.Evidence = "the report does not mention it"
+	case e.Report.Criteria[i].Met:
+		f.State, f.Evidence = Claimed, e.Report.Criteria[i].Evidence
+	default:
+		f.Evidence = cmp.Or(e.Report.Criteria[i].Evidence, "the worker says so")
+	}
+	return f
+}
+
+// Matches reports whether a glob matches the path or a folder that holds it.
+func Matches(globs []string, path string) bool {
+	return slices.ContainsFunc(globs, func(glob string) bool {
+		glob = strings.Trim(strings.TrimPrefix(glob, "./"), "/")
+		return glob == "." || doublestar.MatchUnvalidated(glob, path) || doublestar.MatchUnvalidated(glob+"/**", path)
+	})
+}

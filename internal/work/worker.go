@@ -1,0 +1,111 @@
+package work
+
+import "time"
+
+// WorkerState is where a worker is in its life.
+type WorkerState string
+
+// The states of a worker, each with what ends it.
+const (
+	WorkerStarting WorkerState = "starting" // until its agent has taken a prompt
+	WorkerWorking  WorkerState = "working"  // until it reports or ends
+	WorkerReported WorkerState = "reported" // until the verdict
+	WorkerStopped  WorkerState = "stopped"  // it has no process, and keeps its tree, until its task runs again
+	WorkerPruned   WorkerState = "pruned"   // it has no tree either
+)
+
+// Live reports whether the worker may have processes.
+func (s WorkerState) Live() bool { return s != WorkerStopped && s != WorkerPruned }
+
+// Worker is a named session: an agent, a worktree and a branch.
+type Worker struct {
+	ID      int64       `json:"-"`
+	Task    int64       `json:"-"`
+	Session string      `json:"session"`
+	State   WorkerState `json:"state"`
+	Branch  string      `json:"branch"`
+	Path    string      `json:"path"`
+	PID     int         `json:"pid"`  // of its agent or command, or 0
+	Base    string      `json:"base"` // the target's commit that it builds on
+	Head    string      `json:"head"` // its latest commit that the project has
+	Usage   Usage       `json:"usage"`
+
+	Conversation string `json:"conversation,omitempty"` // the agent's own id for it
+}
+
+// Usage is what an agent says it has used. What it does not say is unknown, not zero.
+type Usage struct {
+	Known        bool     `json:"known"`
+	InputTokens  int64    `json:"input_tokens"` // cached ones included
+	OutputTokens int64    `json:"output_tokens"`
+	CostUSD      *float64 `json:"cost_usd"`
+}
+
+// Plus adds two usages. The cost is that of those which have one.
+func (u Usage) Plus(more Usage) Usage {
+	u.Known = u.Known || more.Known
+	u.InputTokens += more.InputTokens
+	u.OutputTokens += more.OutputTokens
+	switch {
+	case u.CostUSD == nil:
+		u.CostUSD = more.CostUSD
+	case more.CostUSD != nil:
+		u.CostUSD = new(*u.CostUSD + *more.CostUSD)
+	}
+	return u
+}
+
+// AttemptState is where an attempt is in its life.
+type AttemptState string
+
+// The states of an attempt, each with what ends it.
+const (
+	AttemptStarting AttemptState = "starting" // until its prompt is delivered, from when it counts
+	AttemptWorking  AttemptState = "working"  // until it reports, or ends without
+	AttemptReported AttemptState = "reported" // until the verdict
+	AttemptEnded    AttemptState = "ended"
+)
+
+// Open reports whether the attempt can still report.
+func (s AttemptState) Open() bool { return s == AttemptStarting || s == AttemptWorking }
+
+// Attempt is one task given to one worker, with at most one report.
+type Attempt struct {
+	ID        int64        `json:"-"`
+	Task      int64        `json:"-"`
+	Number    int          `json:"number"`
+	State     AttemptState `json:"state"`
+	Reminders int          `json:"reminders"`
+	Report    *Report      `json:"report"`
+	Seal      Seal         `json:"seal,omitzero"`
+	Verdict   *Verdict     `json:"verdict"`
+	Ending    string       `json:"ending,omitempty"` // why there is no verdict
+}
+
+// Seal ties a report to a commit.
+type Seal struct {
+	Commit   string `json:"commit,omitempty"`
+	Rejected string `json:"rejected,omitempty"` // why there is none, such as a commit hook's output
+}
+
+// Event is one change to the project, in the order that it was stored.
+type Event struct {
+	Seq   int64     `json:"seq"`
+	At    time.Time `json:"at"`
+	Run   string    `json:"run"`
+	Task  string    `json:"task,omitempty"`
+	Kind  EventKind `json:"kind"`
+	State State     `json:"state,omitempty"` // the task's, after the change
+	Text  string    `json:"text"`
+}
+
+// EventKind says what an Event is about.
+type EventKind string
+
+// The kinds of Event.
+const (
+	RunEvent    EventKind = "run"
+	TaskEvent   EventKind = "task" // it changed state
+	WorkerEvent EventKind = "worker"
+	CheckEvent  EventKind = "check"
+)
