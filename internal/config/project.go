@@ -1,0 +1,105 @@
+// Package config reads the project's settings and the user's own. A repository may
+// say how its work is checked, but only the user says which programs are agents.
+package config
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"orch/internal/fault"
+	"orch/internal/plan"
+	"orch/internal/userfile"
+	"orch/internal/work"
+)
+
+// MaxBytes is the limit of each file.
+const MaxBytes = 1 << 20
+
+const includeFile = ".worktreeinclude"
+
+// Project is what a checkout says about its own work. A zero field asks for the default.
+type Project struct {
+	Agent     string            `json:"agent,omitempty"`
+	Jobs      int               `json:"jobs,omitempty"`
+	Attempts  int               `json:"attempts,omitempty"`
+	CheckJobs int               `json:"check_jobs,omitempty"`
+	Checks    []plan.Check      `json:"checks,omitempty"`
+	Setup     *plan.Check       `json:"setup,omitempty"`
+	Env       map[string]string `json:"env,omitempty"`
+	Protected []string          `json:"protected,omitempty"`
+	Includes  []string          `json:"-"` // the patterns of .worktreeinclude
+}
+
+// ReadProject reads orch.yaml and .worktreeinclude, both optional, at the root of a
+// checkout. The checkout "" has neither.
+func ReadProject(checkout string) (Project, error) {
+	var p Project
+	if checkout == "" {
+		return p, nil
+	}
+	file := newFile(filepath.Join(checkout, work.ConfigFile))
+	file.Misplaced = map[string]string{}
+	for _, name := range []string{"agents", "sandbox", "gates", "tools", "notify", "launchers"} {
+		file.Misplaced[name] = "remove it: agents and what they may do belong in your own configuration, " +
+			"~/.config/orch/config.yaml, because a repository must not widen their authority"
+	}
+	err := readOptional(file, &p)
+	if err == nil {
+		p.Includes, err = readIncludes(newFile(filepath.Join(checkout, includeFile)))
+	}
+	if err := cmp.Or(
+		err,
+		file.Count(&p.Jobs, "jobs", plan.MaxJobs),
+		file.Count(&p.Attempts, "attempts", plan.MaxAttempts),
+		file.Count(&p.CheckJobs, "check_jobs", plan.MaxJobs),
+		plan.ValidateChecks(file, p.Checks),
+		plan.ValidateCheck(file, &p.Setup),
+		validateEnv(file, &p.Env),
+		file.Globs(p.Protected, "protected"),
+	); err != nil {
+		return Project{}, err
+	}
+	return p, nil
+}
+
+// readIncludes leaves each pattern as written, since spaces and escapes mean something to git.
+func readIncludes(file *userfile.File) ([]string, error) {
+	if !exists(file.Name) {
+		return nil, nil
+	}
+	text, err := file.ReadText(file.Name)
+	var patterns []string
+	for line := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == '\n' || r == '\r' }) {
+		if strings.TrimSpace(line) != "" && !strings.HasPrefix(line, "#") {
+			patterns = append(patterns, line)
+		}
+	}
+	return patterns, err
+}
+
+func newFile(path string) *userfile.File {
+	return &userfile.File{Name: path, Code: fault.InvalidConfig, Limit: MaxBytes}
+}
+
+// readOptional decodes a .yaml file if there is one. It refuses a lone .yml in its
+// place, whose settings would otherwise be skipped in silence.
+func readOptional(file *userfile.File, into any) error {
+	if exists(file.Name) {
+		return file.Read(file.Name, into)
+	}
+	if misnamed := strings.TrimSuffix(file.Name, ".yaml") + ".yml"; exists(misnamed) {
+		return newFile(misnamed).Errorf(0, "orch does not read a file of this name").Then("rename it to %s", filepath.Base(file.Name))
+	}
+	return nil
+}
+
+// exists counts a broken link or an unreadable folder, so that reading reports it.
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR)
+}

@@ -1,0 +1,123 @@
+package config
+
+import (
+	"cmp"
+	"maps"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"orch/internal/agent"
+	"orch/internal/fault"
+	"orch/internal/proc"
+	"orch/internal/project"
+	"orch/internal/userfile"
+)
+
+// User is the user's own configuration. Its zero value has the built-in agents.
+type User struct {
+	Agents map[string]agent.Agent // the user's own, by name in lower case
+}
+
+// agentEntry is an agent as the user's file gives it.
+type agentEntry struct {
+	Driver  string            `json:"driver"`
+	Command string            `json:"command"`
+	Args    []string          `json:"args"`
+	Model   string            `json:"model"`
+	Env     map[string]string `json:"env"`
+}
+
+var (
+	builtIn   = []string{string(agent.Claude), string(agent.Codex)}
+	agentName = regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN_.-]*$`)
+)
+
+// ReadUser reads orch/config.yaml in env's XDG configuration folder, if there is one.
+func ReadUser(env proc.Env) (User, error) {
+	dir, err := project.XDG(env, "XDG_CONFIG_HOME", ".config")
+	if err != nil {
+		return User{}, nil //nolint:nilerr // with no home there is no file
+	}
+	var written struct {
+		Agents map[string]*agentEntry `json:"agents"`
+	}
+	file := newFile(filepath.Join(dir, "config.yaml"))
+	if err := readOptional(file, &written); err != nil {
+		return User{}, err
+	}
+	u := User{Agents: map[string]agent.Agent{}}
+	for _, name := range slices.Sorted(maps.Keys(written.Agents)) {
+		line, key := file.KeyLine(&written.Agents, name), strings.ToLower(name)
+		if !agentName.MatchString(name) {
+			return User{}, file.Errorf(line, "%s cannot name an agent", userfile.Quote(name)).Then("use letters, digits and dashes")
+		}
+		if other, taken := u.Agents[key]; taken {
+			return User{}, file.Errorf(line, "agents %q and %q differ only in letter case", other.Name, name).Then("rename or remove one of them")
+		}
+		if u.Agents[key], err = written.Agents[name].resolve(file, name, line, env.Get("HOME")); err != nil {
+			return User{}, err
+		}
+	}
+	return u, nil
+}
+
+func (e *agentEntry) resolve(file *userfile.File, name string, line int, home string) (agent.Agent, error) {
+	driver := string(agent.Command)
+	if lower := strings.ToLower(name); slices.Contains(builtIn, lower) {
+		name, driver = lower, lower
+	}
+	driver = cmp.Or(strings.ToLower(e.Driver), driver)
+	a := agent.Agent{Name: name, Protocol: agent.Protocol(driver), Command: e.Command, Args: e.Args, Model: e.Model}
+	for _, variable := range slices.Sorted(maps.Keys(e.Env)) {
+		a.Env = append(a.Env, variable+"="+e.Env[variable])
+	}
+	switch a.Protocol {
+	case agent.Claude, agent.Codex:
+		a.Command = cmp.Or(a.Command, driver)
+		if rest, ok := strings.CutPrefix(a.Command, "~/"); ok && filepath.IsAbs(home) {
+			a.Command = filepath.Join(home, rest)
+		}
+		// A relative path would name a file of whichever repository the agent works in.
+		if strings.Contains(a.Command, "/") && !filepath.IsAbs(a.Command) {
+			return a, file.Errorf(file.Line(&e.Command), "command %s is a relative path", userfile.Quote(a.Command)).
+				Then("give the program's full path, or its name on PATH; its arguments go in `args`")
+		}
+	case agent.Command:
+		if strings.TrimSpace(a.Command) == "" {
+			return a, file.Errorf(line, "agent %q has no command", name).Then("give it a line of shell as its `command`, or set `driver` to claude or codex")
+		}
+		if a.Model != "" {
+			return a, file.Errorf(file.Line(&e.Model), "agent %q is a line of shell, so orch cannot set its model", name).
+				Then("name the model in its `command`, or set `driver` to claude or codex")
+		}
+	default:
+		return a, file.Errorf(file.Line(&e.Driver), "unknown driver %s", userfile.Quote(e.Driver)).Then("write claude, codex or command")
+	}
+	return a, validateEnv(file, &e.Env)
+}
+
+// Agent returns the agent of that name, in any letter case.
+func (u User) Agent(name string) (agent.Agent, error) {
+	key := strings.ToLower(name)
+	if a, ok := u.Agents[key]; ok {
+		return a, nil
+	}
+	if slices.Contains(builtIn, key) {
+		return agent.Agent{Name: key, Protocol: agent.Protocol(key), Command: key}, nil
+	}
+	return agent.Agent{}, fault.New(fault.AgentMissing, "unknown agent %s; the known ones are %s", userfile.Quote(name), strings.Join(u.Names(), ", ")).
+		Then("choose one of those, or add it under `agents` in ~/.config/orch/config.yaml")
+}
+
+// Names lists the built-in agents, then the user's own in order.
+func (u User) Names() []string {
+	names := slices.Clone(builtIn)
+	for _, key := range slices.Sorted(maps.Keys(u.Agents)) {
+		if !slices.Contains(builtIn, key) {
+			names = append(names, u.Agents[key].Name)
+		}
+	}
+	return names
+}

@@ -1,0 +1,138 @@
+package plan
+
+import (
+	"cmp"
+	"strings"
+
+	"orch/internal/fault"
+	"orch/internal/userfile"
+)
+
+// Validate returns the plan's first problem, as a fault.InvalidPlan.
+func (p Plan) Validate() error {
+	return rules{&userfile.File{Name: p.Source, Code: fault.InvalidPlan}}.plan(&p)
+}
+
+// Validate returns the first problem of a task that is in no plan, as a fault.Usage.
+// It does not look up what the task needs.
+func (t Task) Validate() error { return rules{&userfile.File{Code: fault.Usage}}.task(&t) }
+
+// ValidateChecks returns the first problem of checks that were decoded from another file.
+func ValidateChecks(file *userfile.File, checks []Check) error { return rules{file}.checks(checks) }
+
+// rules take pointers into the plan, by which the file knows each value's line.
+type rules struct{ *userfile.File }
+
+func (r rules) plan(p *Plan) error {
+	switch {
+	case len(p.Tasks) == 0:
+		return r.Errorf(r.Line(&p.Tasks), "the plan has no tasks").Then("list them under `tasks`, each with a `key` and a `spec` or `command`")
+	case len(p.Tasks) > MaxTasks:
+		return r.Errorf(p.Tasks[MaxTasks].Line, "the plan has %d tasks, more than %d", len(p.Tasks), MaxTasks).Then("split it into several plans")
+	}
+	if err := cmp.Or(
+		r.text(&p.Objective, "objective"),
+		r.text(&p.Agent, "agent"),
+		r.branch(&p.Target, "target"),
+		r.Count(&p.Jobs, "jobs", MaxJobs),
+		r.Count(&p.Attempts, "attempts", MaxAttempts),
+		r.mode(&p.Promote),
+		r.checks(p.Checks),
+	); err != nil {
+		return err
+	}
+	for i := range p.Tasks {
+		t := &p.Tasks[i]
+		if r.Line(t) > 0 {
+			if err := r.task(t); err != nil {
+				return err
+			}
+		} else if err := t.Validate(); err != nil {
+			// No line of a field is known, so the task must be named.
+			return r.Errorf(t.Line, "task %d, %s: %v", i+1, userfile.Quote(t.Key), err).Then("%s", fault.From(err).Next)
+		}
+	}
+	return r.graph(p.Tasks)
+}
+
+func (r rules) task(t *Task) error {
+	switch {
+	case t.Key == "":
+		return r.Errorf(r.Line(t), "the task has no key").Then("give it a short name as its `key`")
+	case len(t.Key) > MaxKeyBytes:
+		return r.Errorf(r.Line(&t.Key), "key %s is longer than %d bytes", userfile.Quote(t.Key), MaxKeyBytes).Then("shorten it; a `title` can say the rest")
+	case t.Command == "" && strings.TrimSpace(t.Spec) == "":
+		return r.Errorf(r.Line(t), "task %q has no spec or command", t.Key).Then("give it a `spec` for an agent, or a `command` for the shell")
+	case t.Command != "" && t.Agent != "":
+		return r.Errorf(r.Line(&t.Agent), "task %q has both a command and an agent", t.Key).Then("remove one of them: a command runs in place of an agent")
+	case t.Command != "" || r.Line(&t.Command) > 0: // an empty command must not become an agent's task
+		if err := r.shell(&t.Command, r.Line(&t.Command), "command"); err != nil {
+			return err
+		}
+	}
+	return cmp.Or(
+		r.branch(&t.Key, "key"),
+		r.text(&t.Title, "title"),
+		r.text(&t.Spec, "spec"),
+		r.text(&t.Context, "context"),
+		r.text(&t.Agent, "agent"),
+		r.needs(t),
+		r.texts(t.Scope, "scope"),
+		r.Globs(t.Scope, "scope"),
+		r.criteria(t.Criteria),
+		r.checks(t.Checks),
+		r.Count(&t.Attempts, "attempts", MaxAttempts),
+		r.duration(&t.Timeout),
+		r.mode(&t.Promote),
+	)
+}
+
+func (r rules) needs(t *Task) error {
+	for i, need := range t.Needs {
+		if need == t.Key {
+			return r.Errorf(r.Line(&t.Needs[i]), "task %q needs itself", t.Key).Then("remove it from its own `needs`")
+		}
+	}
+	return r.texts(t.Needs, "needs")
+}
+
+func (r rules) criteria(criteria []Criterion) error {
+	if len(criteria) > MaxCriteria {
+		return r.Errorf(r.Line(&criteria[MaxCriteria]), "there are more than %d criteria", MaxCriteria).Then("split the task")
+	}
+	for i := range criteria {
+		c := &criteria[i]
+		if strings.TrimSpace(c.Text) == "" {
+			return r.Errorf(r.Line(c), "criterion %d has no text", i+1).
+				Then("say what must hold in its `text`; if the line is itself the text, put it in 'single quotes'")
+		}
+		if err := cmp.Or(r.text(&c.Text, "a criterion"), r.check(c.Check, r.Line(&c.Check))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r rules) checks(checks []Check) error {
+	if len(checks) > MaxChecks {
+		return r.Errorf(r.Line(&checks[MaxChecks]), "there are more than %d checks", MaxChecks).Then("move them into a script, and run that")
+	}
+	for i := range checks {
+		if err := r.check(&checks[i], r.Line(&checks[i])); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r rules) check(c *Check, line int) error {
+	if c == nil {
+		return nil
+	}
+	return cmp.Or(r.shell(&c.Run, cmp.Or(r.Line(&c.Run), line), "the line to run"), r.duration(&c.Timeout))
+}
+
+// ValidateCheck is ValidateChecks for an optional field, given a pointer to it.
+func ValidateCheck(file *userfile.File, field **Check) error {
+	return rules{file}.check(*field, file.Line(field))
+}

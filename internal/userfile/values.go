@@ -1,0 +1,34 @@
+package userfile
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"orch/internal/fault"
+)
+
+// Count refuses a number outside 1 to most. Zero means unset, unless the file wrote it.
+func (f *File) Count(n *int, name string, most int) error {
+	if *n < 0 || *n > most || *n == 0 && f.Line(n) > 0 {
+		return f.Errorf(f.Line(n), "%s must be from 1 to %d, not %d", name, most, *n).Then("change it, or leave it out for the default")
+	}
+	return nil
+}
+
+// Globs refuses a pattern that could match no path of a repository.
+func (f *File) Globs(globs []string, name string) error {
+	for i, glob := range globs {
+		refuse := func(why string) *fault.Error { return f.Errorf(f.Line(&globs[i]), "%s %s %s", name, Quote(glob), why) }
+		switch {
+		case strings.TrimSpace(glob) == "" || !doublestar.ValidatePattern(glob):
+			return refuse("is not a valid pattern").Then("write one such as 'src/**', and close every [ and {")
+		case strings.HasPrefix(glob, "/") || strings.HasPrefix(glob, "~/") || slices.Contains(strings.Split(glob, "/"), ".."):
+			return refuse("is not inside the repository").Then("write it from the repository's root, such as 'src/**'")
+		case strings.HasPrefix(glob, "!"):
+			return refuse("cannot exclude paths").Then("list only the paths to include")
+		}
+	}
+	return nil
+}
