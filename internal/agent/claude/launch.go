@@ -1,0 +1,91 @@
+package claude
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"orch/internal/agent"
+)
+
+// withheldTools would let a worker start agents, leave its tree or wake itself, all unseen by orch.
+const withheldTools = "Agent,Workflow,SendMessage,ListAgents,EnterWorktree,ExitWorktree," +
+	"CronCreate,CronDelete,CronList,ScheduleWakeup,Monitor"
+
+// settings keep the user's other sessions from prompting the worker, and leave sandboxing to orch.
+const settings = `{"crossSessionInbound":"refuse","sandbox":{"enabled":false}}`
+
+func arguments(a agent.Agent, mcpConfig string) []string {
+	args := []string{
+		"--print", "--verbose", "--input-format", "stream-json", "--output-format", "stream-json",
+		"--permission-mode", "dontAsk", "--disallowedTools", withheldTools,
+		"--strict-mcp-config", "--mcp-config", mcpConfig,
+	}
+	// A second --settings would replace the user's. Ours are laid over theirs once the agent is up.
+	if _, ok := flagValue(a.Args, "--settings"); !ok {
+		args = append(args, "--settings", settings)
+	}
+	if a.Model != "" {
+		args = append(args, "--model", a.Model)
+	}
+	return args
+}
+
+// briefing includes what the user's arguments add to the system prompt, which it would otherwise replace.
+func briefing(l agent.Launch) (string, error) {
+	theirs, _ := flagValue(l.Agent.Args, "--append-system-prompt")
+	if path, ok := flagValue(l.Agent.Args, "--append-system-prompt-file"); ok {
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(l.Dir, path)
+		}
+		text, err := os.ReadFile(path)
+		if err != nil {
+			return "", fmt.Errorf("read the system prompt of agent %s: %w", l.Agent.Name, err)
+		}
+		theirs = string(text)
+	}
+	return strings.TrimSpace(theirs + "\n\n" + l.Briefing), nil
+}
+
+// flagValue finds the last value that args give to a flag.
+func flagValue(args []string, flag string) (value string, found bool) {
+	for i, arg := range args {
+		if rest, ok := strings.CutPrefix(arg, flag+"="); ok {
+			value, found = rest, true
+		} else if arg == flag && i+1 < len(args) {
+			value, found = args[i+1], true
+		}
+	}
+	return value, found
+}
+
+type mcpServer struct {
+	Type       string            `json:"type"`
+	Command    string            `json:"command"`
+	Args       []string          `json:"args,omitempty"`
+	Env        map[string]string `json:"env,omitempty"`
+	AlwaysLoad bool              `json:"alwaysLoad"` // or the model must search for the tools
+	TimeoutMS  int64             `json:"timeout"`
+}
+
+// writeMCPConfig uses a private file, since any user can read a command line
+// and the server's environment may hold a secret.
+func writeMCPConfig(tools agent.MCPServer) (path string, err error) {
+	f, err := os.CreateTemp("", "orch-mcp-*.json")
+	if err != nil {
+		return "", err
+	}
+	err = json.NewEncoder(f).Encode(struct {
+		Servers map[string]mcpServer `json:"mcpServers"`
+	}{map[string]mcpServer{agent.ServerName: {
+		Type: "stdio", Command: tools.Argv[0], Args: tools.Argv[1:], Env: tools.Env,
+		AlwaysLoad: true, TimeoutMS: agent.ToolTimeout.Milliseconds(),
+	}}})
+	if err = errors.Join(err, f.Close()); err != nil {
+		os.Remove(f.Name())
+	}
+	return f.Name(), err
+}

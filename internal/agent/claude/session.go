@@ -1,0 +1,140 @@
+package claude
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/google/uuid"
+
+	"orch/internal/agent"
+	"orch/internal/work"
+)
+
+type session struct {
+	*agent.Child
+	sink         agent.Sink
+	conversation string
+	gate         gate
+
+	// Only handle touches these.
+	usage    work.Usage
+	prompted bool
+}
+
+func (s *session) Conversation() string { return s.conversation }
+
+func (s *session) Send(ctx context.Context, text string) error {
+	type message struct {
+		Role    string `json:"role"`
+		Content string `json:"content"`
+	}
+	id := uuid.NewString()
+	_, err := s.Ask(ctx, id, struct {
+		Type     string  `json:"type"`
+		UUID     string  `json:"uuid"`
+		Verbatim bool    `json:"client_composed"` // or "/clear" and "@file" in the text would be obeyed
+		Message  message `json:"message"`
+	}{"user", id, true, message{"user", text}})
+	return err
+}
+
+func (s *session) Interrupt(ctx context.Context) error {
+	return s.control(ctx, request{Subtype: "interrupt", CancelQueued: true}, nil)
+}
+
+// request is a control request to Claude Code. Each subtype has its own fields.
+type request struct {
+	Subtype            string            `json:"subtype"`
+	Hooks              map[string][]hook `json:"hooks,omitempty"`
+	AppendSystemPrompt string            `json:"appendSystemPrompt,omitempty"`
+	Settings           json.RawMessage   `json:"settings,omitempty"`
+	CancelQueued       bool              `json:"cancel_queued,omitempty"`
+}
+
+// response answers a control request, in either direction.
+type response struct {
+	Subtype   string          `json:"subtype"`
+	RequestID string          `json:"request_id"`
+	Response  json.RawMessage `json:"response,omitempty"`
+	Error     string          `json:"error,omitempty"`
+}
+
+type controlFrame struct {
+	Type      string   `json:"type"`
+	RequestID string   `json:"request_id,omitempty"`
+	Request   request  `json:"request,omitzero"`
+	Response  response `json:"response,omitzero"`
+}
+
+func (s *session) control(ctx context.Context, r request, result any) error {
+	id := uuid.NewString()
+	answer, err := s.Ask(ctx, id, controlFrame{Type: "control_request", RequestID: id, Request: r})
+	if err == nil && result != nil {
+		agent.Decode(answer, result)
+	}
+	return err
+}
+
+func (s *session) handle(frame []byte) {
+	var head struct{ Type string }
+	agent.Decode(frame, &head)
+	switch head.Type {
+	case "control_response":
+		s.onResponse(frame)
+	case "control_request":
+		s.onRequest(frame)
+	case "command_lifecycle":
+		s.onReceipt(frame)
+	case "assistant", "user":
+		s.onMessage(head.Type, frame)
+	case "system":
+		s.onSystem(frame)
+	case "result":
+		s.onResult(frame)
+	}
+}
+
+func (s *session) onResponse(frame []byte) {
+	var f controlFrame
+	agent.Decode(frame, &f)
+	var err error
+	if f.Response.Subtype != "success" {
+		err = errors.New("Claude Code refused a request: " + f.Response.Error)
+	}
+	s.Answer(f.Response.RequestID, f.Response.Response, err)
+}
+
+// onRequest answers every request, so that the agent never waits on a dialog.
+func (s *session) onRequest(frame []byte) {
+	var f struct {
+		RequestID string `json:"request_id"`
+		Request   struct {
+			Subtype string
+			Input   toolCall
+		}
+	}
+	agent.Decode(frame, &f)
+	r := response{Subtype: "error", RequestID: f.RequestID, Error: "nobody is here to answer"}
+	if f.Request.Subtype == "hook_callback" {
+		r = response{Subtype: "success", RequestID: f.RequestID, Response: s.gate.decide(f.Request.Input)}
+	}
+	s.Tell(controlFrame{Type: "control_response", Response: r})
+}
+
+func (s *session) onReceipt(frame []byte) {
+	var f struct {
+		Prompt string `json:"command_uuid"`
+		State  string
+	}
+	agent.Decode(frame, &f)
+	switch f.State {
+	case "queued": // an interrupt could still drop it
+	case "started", "completed":
+		s.prompted = true
+		s.Answer(f.Prompt, nil, nil)
+	default:
+		s.Answer(f.Prompt, nil, fmt.Errorf("the prompt was not taken: Claude Code says it is %s", f.State))
+	}
+}

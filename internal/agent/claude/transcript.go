@@ -1,0 +1,97 @@
+package claude
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"orch/internal/agent"
+	"orch/internal/work"
+)
+
+func (s *session) onMessage(role string, frame []byte) {
+	var f struct {
+		Message struct {
+			Content []struct {
+				Type, Text, Name string
+				Input            json.RawMessage
+				Content          agent.Content
+			}
+		}
+	}
+	agent.Decode(frame, &f)
+	for _, block := range f.Message.Content {
+		switch {
+		case block.Type == "text" && role == "assistant":
+			s.sink.Record(agent.Text, block.Text)
+		case block.Type == "tool_use":
+			s.sink.Record(agent.Tool, block.Name+": "+subject(block.Name, block.Input))
+		case block.Type == "tool_result":
+			s.sink.Record(agent.Result, string(block.Content))
+		}
+	}
+}
+
+// subject is what a reader most wants to know of a call.
+func subject(tool string, input json.RawMessage) string {
+	var in toolInput
+	if !strings.HasPrefix(tool, "mcp__") {
+		agent.Decode(input, &in)
+	}
+	return cmp.Or(in.Command, in.FilePath, in.NotebookPath, string(input))
+}
+
+func (s *session) onSystem(frame []byte) {
+	var f struct {
+		Subtype, Error string
+		Attempt        int
+		MaxRetries     int `json:"max_retries"`
+	}
+	agent.Decode(frame, &f)
+	switch f.Subtype {
+	case "api_retry":
+		s.sink.Record(agent.Note, fmt.Sprintf("retry %d of %d: %s", f.Attempt, f.MaxRetries, f.Error))
+	case "compact_boundary":
+		s.sink.Record(agent.Note, "the conversation was compacted")
+	}
+}
+
+// result is the frame that ends a turn.
+type result struct {
+	Subtype, Result string
+	Errors          []string
+	IsError         bool   `json:"is_error"`
+	Reason          string `json:"terminal_reason"`
+
+	// The running totals are of no use: a resume may or may not carry them over.
+	Models map[string]struct {
+		InputTokens, CacheReadInputTokens, CacheCreationInputTokens, OutputTokens int64
+		CostUSD                                                                   *float64
+	} `json:"model_usage_since_last_result"`
+}
+
+func (s *session) onResult(frame []byte) {
+	if !s.prompted {
+		return // a resume that fails has a result too
+	}
+	var r result
+	agent.Decode(frame, &r)
+	for _, m := range r.Models {
+		s.usage = s.usage.Plus(work.Usage{
+			Known:        true,
+			InputTokens:  m.InputTokens + m.CacheReadInputTokens + m.CacheCreationInputTokens,
+			OutputTokens: m.OutputTokens,
+			CostUSD:      m.CostUSD,
+		})
+	}
+	s.sink.Used(s.usage)
+	s.sink.TurnEnded(r.failure())
+}
+
+func (r result) failure() string {
+	if interrupted := strings.HasPrefix(r.Reason, "aborted"); interrupted || !r.IsError {
+		return ""
+	}
+	return cmp.Or(r.Result, strings.Join(r.Errors, "; "), r.Reason, r.Subtype)
+}

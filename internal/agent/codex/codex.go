@@ -1,0 +1,86 @@
+// Package codex drives Codex through its app-server protocol.
+package codex
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"orch/internal/agent"
+	"orch/internal/proc"
+)
+
+// Driver is the agent.Driver for agent.Codex.
+type Driver struct{}
+
+// Check asks an app-server for its account. `codex login status` knows nothing of
+// providers that need no login. Only a clear no counts as logged out.
+func (Driver) Check(ctx context.Context, a agent.Agent, env proc.Env) error {
+	if err := a.Find(env); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, agent.CheckTimeout)
+	defer cancel()
+	var status struct {
+		Account            *struct{}
+		RequiresOpenaiAuth bool
+	}
+	if s, err := connect(ctx, agent.Launch{Agent: a, Env: env}, agent.Discard{}); err == nil {
+		_ = s.call(ctx, "account/read", struct{}{}, &status)
+		s.Stop()
+	}
+	if status.Account == nil && status.RequiresOpenaiAuth {
+		return a.LoggedOut("login")
+	}
+	return nil
+}
+
+// Start starts an app-server in the tree, with one thread.
+func (Driver) Start(ctx context.Context, l agent.Launch, sink agent.Sink) (agent.Session, error) {
+	s, err := connect(ctx, l, sink)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.open(ctx, l); err != nil {
+		s.Stop()
+		return nil, err
+	}
+	return s, nil
+}
+
+func connect(ctx context.Context, l agent.Launch, sink agent.Sink) (*session, error) {
+	child, err := agent.StartChild(l, []string{"app-server"}, sink)
+	if err != nil {
+		return nil, err
+	}
+	s := &session{Child: child, sink: sink, meter: meter{total: l.Usage}}
+	child.Listen(s.handle)
+	hello := json.RawMessage(`{"clientInfo":{"name":"orch","version":"1"},"capabilities":{"experimentalApi":true}}`)
+	if err := s.call(ctx, "initialize", hello, nil); err != nil {
+		child.Stop()
+		return nil, err
+	}
+	child.Write(request{Method: "initialized"})
+	return s, nil
+}
+
+// open resumes the launch's thread, or starts one.
+func (s *session) open(ctx context.Context, l agent.Launch) error {
+	var opened struct{ Thread struct{ ID string } }
+	if l.Conversation != "" {
+		params := newThreadParams(l)
+		params.ThreadID, params.ExcludeTurns = l.Conversation, true
+		err := s.call(ctx, "thread/resume", params, &opened)
+		if _, refused := errors.AsType[*rpcError](err); !refused {
+			s.thread = opened.Thread.ID
+			return err
+		}
+		s.sink.Record(agent.Note, fmt.Sprintf("cannot continue conversation %s (%v); starting a new one", l.Conversation, err))
+	}
+	if err := s.call(ctx, "thread/start", newThreadParams(l), &opened); err != nil {
+		return fmt.Errorf("start a Codex thread: %w", err)
+	}
+	s.thread = opened.Thread.ID
+	return nil
+}

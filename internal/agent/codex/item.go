@@ -1,0 +1,66 @@
+package codex
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"orch/internal/agent"
+)
+
+// An item is one step of a turn. Its type says which fields it has.
+type item struct {
+	Type, Status string
+
+	ClientID string // userMessage
+	Text     string // agentMessage
+	Query    string // webSearch
+
+	Command, AggregatedOutput string // commandExecution
+	ExitCode                  int
+
+	Changes []struct{ Path string } // fileChange
+
+	Server, Tool string // mcpToolCall
+	Arguments    json.RawMessage
+	Result       struct{ Content agent.Content }
+	Error        problem
+}
+
+// recordStart names tools as Claude Code does, so that all transcripts read alike.
+func (it item) recordStart(sink agent.Sink) {
+	switch it.Type {
+	case "commandExecution":
+		sink.Record(agent.Tool, "Bash: "+it.Command)
+	case "fileChange":
+		paths := make([]string, len(it.Changes))
+		for i, change := range it.Changes {
+			paths[i] = change.Path
+		}
+		sink.Record(agent.Tool, "Edit: "+strings.Join(paths, ", "))
+	case "mcpToolCall":
+		sink.Record(agent.Tool, fmt.Sprintf("mcp__%s__%s: %s", it.Server, it.Tool, it.Arguments))
+	}
+}
+
+func (it item) recordEnd(sink agent.Sink) {
+	switch it.Type {
+	case "agentMessage":
+		sink.Record(agent.Text, it.Text)
+	case "commandExecution":
+		output := it.AggregatedOutput
+		if it.ExitCode != 0 {
+			output = fmt.Sprintf("Exit code %d\n%s", it.ExitCode, output)
+		}
+		sink.Record(agent.Result, strings.TrimRight(output, "\n"))
+	case "fileChange":
+		sink.Record(agent.Result, it.Status)
+	case "mcpToolCall":
+		sink.Record(agent.Result, cmp.Or(it.Error.Message, string(it.Result.Content)))
+	case "webSearch": // its query is known only now
+		sink.Record(agent.Tool, "WebSearch: "+it.Query)
+	case "contextCompaction":
+		sink.Record(agent.Note, "the conversation was compacted")
+	}
+}

@@ -1,0 +1,151 @@
+package codex
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"strings"
+	"sync"
+
+	"github.com/google/uuid"
+
+	"orch/internal/agent"
+)
+
+// promptPrefix marks the ids of requests that wait for a receipt, not just for an answer.
+const promptPrefix = "prompt-"
+
+type session struct {
+	*agent.Child
+	sink   agent.Sink
+	thread string
+
+	// Only handle touches these.
+	meter   meter
+	prompts []string // ids of those that the running turn was given
+
+	mu   sync.Mutex
+	turn string // the running one, or ""
+}
+
+type turnParams struct {
+	ThreadID  string  `json:"threadId"`
+	TurnID    string  `json:"turnId,omitempty"`
+	MessageID string  `json:"clientUserMessageId,omitempty"`
+	Input     []input `json:"input,omitempty"`
+}
+
+type input struct {
+	Type string `json:"type"`
+	Text string `json:"text"`
+}
+
+func (s *session) Conversation() string { return s.thread }
+
+func (s *session) Send(ctx context.Context, text string) error {
+	id := promptPrefix + uuid.NewString()
+	params := turnParams{ThreadID: s.thread, MessageID: id, Input: []input{{"text", text}}}
+	_, err := s.Ask(ctx, id, request{ID: id, Method: "turn/start", Params: params})
+	return err
+}
+
+func (s *session) Interrupt(ctx context.Context) error {
+	turn := s.running()
+	if turn == "" {
+		return nil
+	}
+	err := s.call(ctx, "turn/interrupt", turnParams{ThreadID: s.thread, TurnID: turn}, nil)
+	if err != nil && s.running() == turn { // if not, it ended by itself meanwhile
+		return err
+	}
+	// The turn's commands outlive it.
+	return s.call(ctx, "thread/backgroundTerminals/clean", turnParams{ThreadID: s.thread}, nil)
+}
+
+func (s *session) running() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.turn
+}
+
+func (s *session) setRunning(turn string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.turn = turn
+}
+
+func (s *session) onAnswer(m message) {
+	var id string
+	agent.Decode(m.ID, &id)
+	switch {
+	case m.Error != nil:
+		s.Answer(id, nil, m.Error)
+	case strings.HasPrefix(id, promptPrefix):
+		s.prompts = append(s.prompts, id)
+	default:
+		s.Answer(id, m.Result, nil)
+	}
+}
+
+type turn struct {
+	ID, Status string
+	Error      problem
+}
+
+type problem struct{ Message, AdditionalDetails string }
+
+func (p problem) String() string {
+	if p.AdditionalDetails == "" {
+		return p.Message
+	}
+	return p.Message + ": " + p.AdditionalDetails
+}
+
+func (s *session) onNotification(method string, params json.RawMessage) {
+	var n struct {
+		TurnID, Message string
+		Turn            turn
+		Item            item
+		TokenUsage      struct{ Total tokens }
+		Error           problem
+		WillRetry       bool
+	}
+	agent.Decode(params, &n)
+	switch method {
+	case "turn/started":
+		s.setRunning(n.Turn.ID)
+	case "turn/completed":
+		s.endTurn(n.Turn)
+	case "item/started":
+		n.Item.recordStart(s.sink)
+	case "item/completed":
+		if n.Item.Type == "userMessage" {
+			s.Answer(n.Item.ClientID, nil, nil)
+		}
+		n.Item.recordEnd(s.sink)
+	case "thread/tokenUsage/updated":
+		if s.meter.read(n.TokenUsage.Total, n.TurnID != "" && n.TurnID == s.running()) {
+			s.sink.Used(s.meter.total)
+		}
+	case "error":
+		if n.WillRetry { // if not, the turn's end repeats it
+			s.sink.Record(agent.Note, n.Error.String())
+		}
+	case "warning":
+		s.sink.Record(agent.Note, n.Message)
+	}
+}
+
+func (s *session) endTurn(t turn) {
+	s.setRunning("")
+	var failure string
+	if t.Status == "failed" {
+		failure = cmp.Or(t.Error.String(), "the turn failed")
+	}
+	for _, id := range s.prompts { // those without a receipt by now are lost
+		s.Answer(id, nil, errors.New("the turn ended before Codex took the prompt: "+cmp.Or(failure, t.Status)))
+	}
+	s.prompts = nil
+	s.sink.TurnEnded(failure)
+}

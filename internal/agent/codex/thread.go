@@ -1,0 +1,51 @@
+package codex
+
+import "orch/internal/agent"
+
+// threadParams has no cwd: given one, Codex would mark the repository as trusted
+// in the user's config.toml. It works in the process's directory instead.
+type threadParams struct {
+	ThreadID     string `json:"threadId,omitempty"`
+	ExcludeTurns bool   `json:"excludeTurns,omitempty"`
+
+	Model          string `json:"model,omitempty"`
+	ApprovalPolicy string `json:"approvalPolicy"`
+	Sandbox        string `json:"sandbox"`
+	Instructions   string `json:"developerInstructions,omitempty"`
+	Config         config `json:"config"`
+}
+
+// config overrides the user's, for one thread. The switches stay off, since they
+// would let a worker start agents or turns that orch does not know of.
+type config struct {
+	Agents bool      `json:"agents.enabled"`
+	Goals  bool      `json:"features.goals"`
+	Sleep  bool      `json:"features.sleep_tool"`
+	Tools  mcpServer `json:"mcp_servers.orch"`
+}
+
+type mcpServer struct {
+	Command  string            `json:"command"`
+	Args     []string          `json:"args,omitempty"`
+	Env      map[string]string `json:"env,omitempty"`
+	Required bool              `json:"required"`
+	Timeout  float64           `json:"tool_timeout_sec"`
+	Approval string            `json:"default_tools_approval_mode"`
+	OmitFrom []string          `json:"omit_tools_from"`
+}
+
+func newThreadParams(l agent.Launch) threadParams {
+	return threadParams{
+		Model:          l.Agent.Model,
+		ApprovalPolicy: "never",
+		Sandbox:        "danger-full-access", // sandboxing is left to orch
+		Instructions:   l.Briefing,
+		Config: config{Tools: mcpServer{
+			Command: l.Tools.Argv[0], Args: l.Tools.Argv[1:], Env: l.Tools.Env,
+			Required: true,
+			Timeout:  agent.ToolTimeout.Seconds(),
+			Approval: "approve",
+			OmitFrom: []string{"deferred", "code_mode"}, // which puts them in the model's own list
+		}},
+	}
+}

@@ -1,0 +1,23 @@
+// Package drivers finds the driver for a protocol.
+package drivers
+
+import (
+	"orch/internal/agent"
+	"orch/internal/agent/claude"
+	"orch/internal/agent/codex"
+	"orch/internal/agent/command"
+)
+
+// For returns the protocol's driver, or nil if orch does not speak it.
+func For(p agent.Protocol) agent.Driver {
+	switch p {
+	case agent.Claude:
+		return claude.Driver{}
+	case agent.Codex:
+		return codex.Driver{}
+	case agent.Command:
+		return command.Driver{}
+	default:
+		return nil
+	}
+}

@@ -1,0 +1,55 @@
+package agent
+
+import (
+	"slices"
+	"time"
+
+	"orch/internal/fault"
+	"orch/internal/proc"
+	"orch/internal/work"
+)
+
+// What the drivers agree on.
+const (
+	// ServerName is what an agent calls orch's MCP server.
+	ServerName = "orch"
+
+	// ToolTimeout is how long one of orch's tools may take. Some wait for a person.
+	ToolTimeout = time.Hour
+
+	// CheckTimeout is how long a Check waits to hear about the login, before it assumes there is one.
+	CheckTimeout = 10 * time.Second
+)
+
+// Argv is the agent's command line. The user's arguments come before the
+// driver's, so that the program can be a wrapper around the real one.
+func (a Agent) Argv(args ...string) []string {
+	return slices.Concat([]string{a.Command}, a.Args, args)
+}
+
+// Find returns a fault.AgentMissing error unless env has the agent's program.
+func (a Agent) Find(env proc.Env) error {
+	if _, err := env.LookPath(a.Command); err != nil {
+		return fault.New(fault.AgentMissing, "agent %s needs the program %q, which was not found", a.Name, a.Command).
+			Then("install it and put it on PATH, or choose another agent")
+	}
+	return nil
+}
+
+// LoggedOut is the error for an agent that has no login. login is the command that gives it one.
+func (a Agent) LoggedOut(login string) error {
+	return fault.New(fault.AgentLoggedOut, "agent %s is not logged in", a.Name).
+		Then("run `%s %s`, or choose another agent", a.Command, login)
+}
+
+// Discard is a Sink that keeps nothing.
+type Discard struct{}
+
+// Record does nothing.
+func (Discard) Record(Kind, string) {}
+
+// Used does nothing.
+func (Discard) Used(work.Usage) {}
+
+// TurnEnded does nothing.
+func (Discard) TurnEnded(string) {}
