@@ -54,7 +54,7 @@ func (d decoder) scalar(n *yaml.Node, v reflect.Value, name string) error {
 		}
 		v.SetString(n.Value)
 	case reflect.Int:
-		number, err := strconv.Atoi(strings.TrimSpace(n.Value))
+		number, err := strconv.Atoi(strings.TrimSuffix(strings.TrimSpace(n.Value), ".0"))
 		if err != nil {
 			return d.Errorf(n.Line, "%s must be a whole number, not %s", name, describe(n)).Then("write a number such as 3")
 		}

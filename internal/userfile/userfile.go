@@ -47,6 +47,9 @@ func (f *File) Read(path string, into any) error {
 
 // Decode fills a pointer to a struct from text. An empty document sets nothing.
 func (f *File) Decode(text string, into any) error {
+	if strings.HasPrefix(text, "```") {
+		return f.Errorf(1, "starts with a Markdown code fence").Then("remove the ``` lines")
+	}
 	parse := f.parseYAML
 	if strings.EqualFold(filepath.Ext(f.Name), ".json") || json.Valid([]byte(text)) {
 		parse = f.parseJSON

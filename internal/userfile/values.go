@@ -26,6 +26,8 @@ func (f *File) Globs(globs []string, name string) error {
 			return refuse("is not a valid pattern").Then("write one such as 'src/**', and close every [ and {")
 		case strings.HasPrefix(glob, "/") || strings.HasPrefix(glob, "~/") || slices.Contains(strings.Split(glob, "/"), ".."):
 			return refuse("is not inside the repository").Then("write it from the repository's root, such as 'src/**'")
+		case strings.Contains(glob, ", ") || strings.Contains(glob, "\n") || glob != strings.TrimSpace(glob):
+			return refuse("would be read as one path, spaces included").Then("list each pattern by itself, as in ['src/**', 'docs/**']")
 		case strings.HasPrefix(glob, "!"):
 			return refuse("cannot exclude paths").Then("list only the paths to include")
 		}

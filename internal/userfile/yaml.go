@@ -32,14 +32,20 @@ func (f *File) parseYAML(text string) (*yaml.Node, error) {
 		case errors.Is(err, io.EOF):
 			return root, nil
 		case err != nil:
+			if i := strings.Index(text, ":\u00a0"); i >= 0 { // as in text pasted from a web page
+				return nil, f.Errorf(lineAt(text, i), "not valid YAML: a no-break space follows a colon").Then("replace it with an ordinary space")
+			}
 			return nil, f.syntaxError(parser, err)
 		}
 		n := document.Content[0]
-		if err := f.refuseLostText(n, &cursor{rest: text, line: 1, column: 1}); err != nil {
-			return nil, err
+		if isNull(n) {
+			continue // such as after a closing `---`
 		}
 		if root != nil {
 			return nil, f.Errorf(document.Line, "a second YAML document starts here").Then("remove the `---`, or split the file")
+		}
+		if err := f.refuseLostText(n, &cursor{rest: text, line: 1, column: 1}); err != nil {
+			return nil, err
 		}
 		root = n
 	}
