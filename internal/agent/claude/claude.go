@@ -90,7 +90,8 @@ func (s *session) prepare(ctx context.Context, briefing string) error {
 		return err
 	}
 	if !ready.HooksApplied {
-		s.sink.Record(agent.Note, "Claude Code did not confirm orch's hook, without which it refuses most tools")
+		// Without the gate, dontAsk would refuse nearly every tool.
+		return errors.New("orch's hook was not accepted: update Claude Code, and check that no policy forbids hooks")
 	}
 	if err := s.control(ctx, request{Subtype: "apply_flag_settings", Settings: []byte(settings)}, nil); err != nil {
 		return err

@@ -101,7 +101,7 @@ func (s *session) onResponse(frame []byte) {
 	agent.Decode(frame, &f)
 	var err error
 	if f.Response.Subtype != "success" {
-		err = errors.New("Claude Code refused a request: " + f.Response.Error)
+		err = errors.New("refused by Claude Code: " + f.Response.Error)
 	}
 	s.Answer(f.Response.RequestID, f.Response.Response, err)
 }

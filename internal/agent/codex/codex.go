@@ -50,7 +50,9 @@ func (Driver) Start(ctx context.Context, l agent.Launch, sink agent.Sink) (agent
 }
 
 func connect(ctx context.Context, l agent.Launch, sink agent.Sink) (*session, error) {
-	child, err := agent.StartChild(l, []string{"app-server"}, sink)
+	l.Env = l.Env.With("NO_COLOR=1") // its log goes to the transcript
+	// Threads are told this too. Told only there, the server complains that it has no sandbox program.
+	child, err := agent.StartChild(l, []string{"-c", "sandbox_mode=" + noSandbox, "app-server"}, sink)
 	if err != nil {
 		return nil, err
 	}

@@ -32,7 +32,7 @@ type item struct {
 func (it item) recordStart(sink agent.Sink) {
 	switch it.Type {
 	case "commandExecution":
-		sink.Record(agent.Tool, "Bash: "+it.Command)
+		sink.Record(agent.Tool, "Bash: "+script(it.Command))
 	case "fileChange":
 		paths := make([]string, len(it.Changes))
 		for i, change := range it.Changes {

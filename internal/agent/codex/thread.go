@@ -2,6 +2,9 @@ package codex
 
 import "orch/internal/agent"
 
+// noSandbox leaves sandboxing to orch.
+const noSandbox = "danger-full-access"
+
 // threadParams has no cwd: given one, Codex would mark the repository as trusted
 // in the user's config.toml. It works in the process's directory instead.
 type threadParams struct {
@@ -18,10 +21,14 @@ type threadParams struct {
 // config overrides the user's, for one thread. The switches stay off, since they
 // would let a worker start agents or turns that orch does not know of.
 type config struct {
-	Agents bool      `json:"agents.enabled"`
-	Goals  bool      `json:"features.goals"`
-	Sleep  bool      `json:"features.sleep_tool"`
-	Tools  mcpServer `json:"mcp_servers.orch"`
+	Agents bool `json:"agents.enabled"`
+	Goals  bool `json:"features.goals"`
+	Sleep  bool `json:"features.sleep_tool"`
+
+	// LoginShell stays off, since a login shell's profile may replace the task's PATH.
+	LoginShell bool `json:"allow_login_shell"`
+
+	Tools mcpServer `json:"mcp_servers.orch"`
 }
 
 type mcpServer struct {
@@ -38,7 +45,7 @@ func newThreadParams(l agent.Launch) threadParams {
 	return threadParams{
 		Model:          l.Agent.Model,
 		ApprovalPolicy: "never",
-		Sandbox:        "danger-full-access", // sandboxing is left to orch
+		Sandbox:        noSandbox,
 		Instructions:   l.Briefing,
 		Config: config{Tools: mcpServer{
 			Command: l.Tools.Argv[0], Args: l.Tools.Argv[1:], Env: l.Tools.Env,

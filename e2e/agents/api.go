@@ -1,0 +1,51 @@
+package agents
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+)
+
+// An api is one vendor's wire format.
+type api interface {
+	parse(header http.Header, body []byte) (Conversation, error)
+	reply(w io.Writer, id string, c Conversation, step Step)
+}
+
+// event writes one server-sent event. fields is a format for the rest of its JSON object.
+func event(w io.Writer, kind, fields string, args ...any) {
+	if fields != "" {
+		fields = "," + fmt.Sprintf(fields, args...)
+	}
+	fmt.Fprintf(w, "event: %s\ndata: {\"type\":%q%s}\n\n", kind, kind, fields)
+}
+
+// quote makes a JSON string.
+func quote(s string) string {
+	quoted, _ := json.Marshal(s)
+	return string(quoted)
+}
+
+// blocks is content as both APIs give it: a list of blocks, or a string that stands for one.
+type blocks []struct {
+	Type, Text string
+	Content    blocks
+}
+
+func (b *blocks) UnmarshalJSON(data []byte) error {
+	if data[0] == '"' {
+		data = fmt.Appendf(nil, `[{"type":"text","text":%s}]`, data)
+	}
+	type plain blocks
+	return json.Unmarshal(data, (*plain)(b))
+}
+
+func (b blocks) String() string {
+	var text strings.Builder
+	for _, block := range b {
+		text.WriteString(block.Text + "\n")
+	}
+	return text.String()
+}

@@ -1,0 +1,72 @@
+package agents
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+)
+
+// messagesAPI is Anthropic's format, which Claude Code speaks.
+type messagesAPI struct{}
+
+func (messagesAPI) parse(header http.Header, body []byte) (Conversation, error) {
+	var request struct {
+		Model    string
+		System   blocks
+		Tools    []struct{ Name string }
+		Messages []struct {
+			Role    string
+			Content blocks
+		}
+	}
+	err := json.Unmarshal(body, &request)
+	c := Conversation{ID: header.Get("X-Claude-Code-Session-Id"), Model: request.Model, System: request.System.String()}
+	for _, tool := range request.Tools {
+		c.Tools = append(c.Tools, tool.Name)
+	}
+	for _, message := range request.Messages {
+		for _, block := range message.Content {
+			switch {
+			case block.Type == "tool_result":
+				c.Results = append(c.Results, block.Content.String())
+			// After an HTTP 400, Claude Code tries again with its system messages as reminders.
+			case message.Role == "system", strings.HasPrefix(block.Text, "<system-reminder>"):
+				c.System += block.Text + "\n"
+			case message.Role == "user":
+				c.User = append(c.User, block.Text)
+			}
+		}
+	}
+	return c, err
+}
+
+func (messagesAPI) reply(w io.Writer, id string, c Conversation, step Step) {
+	block, stop := `{"type":"text","text":""}`, "end_turn"
+	delta := fmt.Sprintf(`{"type":"text_delta","text":%s}`, quote(step.text))
+	if step.action != say {
+		tool, input := claudeTool(step)
+		block, stop = fmt.Sprintf(`{"type":"tool_use","id":"toolu_%s","name":%s,"input":{}}`, id, quote(tool)), "tool_use"
+		delta = fmt.Sprintf(`{"type":"input_json_delta","partial_json":%s}`, quote(input))
+	}
+	usage := fmt.Sprintf(`{"input_tokens":%d,"cache_read_input_tokens":%d,"output_tokens":1}`, InputTokens-cachedTokens, cachedTokens)
+	event(w, "message_start", `"message":{"id":"msg_%s","type":"message","role":"assistant","model":%s,"content":[],"usage":%s}`,
+		id, quote(c.Model), usage)
+	event(w, "content_block_start", `"index":0,"content_block":%s`, block)
+	event(w, "content_block_delta", `"index":0,"delta":%s`, delta)
+	event(w, "content_block_stop", `"index":0`)
+	event(w, "message_delta", `"delta":{"stop_reason":%q},"usage":{"output_tokens":%d}`, stop, OutputTokens)
+	event(w, "message_stop", "")
+}
+
+func claudeTool(step Step) (name, input string) {
+	switch step.action {
+	case shell:
+		return "Bash", fmt.Sprintf(`{"command":%s}`, quote(step.text))
+	case write:
+		return "Write", fmt.Sprintf(`{"file_path":%s,"content":%s}`, quote(step.name), quote(step.text))
+	default:
+		return "mcp__orch__" + step.name, step.text
+	}
+}

@@ -1,0 +1,49 @@
+package agents
+
+// Every reply of the model reports this usage.
+const (
+	InputTokens  = 1000 // cached ones included
+	OutputTokens = 50
+
+	cachedTokens = 200
+)
+
+// FailureText is the message of the error that Fail gives.
+const FailureText = "the script says no"
+
+// A Step is one reply of the model, in terms that hold for any agent.
+type Step struct {
+	action action
+	name   string // of a file or a tool
+	text   string
+	status int
+}
+
+type action int
+
+const (
+	say action = iota
+	shell
+	write
+	call
+	fail
+	hang
+)
+
+// Say ends the turn with text.
+func Say(text string) Step { return Step{action: say, text: text} }
+
+// Shell runs a command in the agent's shell. Codex moves on after 30 seconds.
+func Shell(command string) Step { return Step{action: shell, text: command} }
+
+// Write creates a file with the agent's own editing tool. Codex ends it with a newline.
+func Write(path, content string) Step { return Step{action: write, name: path, text: content} }
+
+// Call calls a tool of orch's MCP server, with arguments in JSON.
+func Call(tool, arguments string) Step { return Step{action: call, name: tool, text: arguments} }
+
+// Fail answers with an HTTP error until the next prompt, which ends the turn.
+func Fail(status int) Step { return Step{action: fail, status: status} }
+
+// Hang does not answer until the agent gives up.
+func Hang() Step { return Step{action: hang} }

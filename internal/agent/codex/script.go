@@ -1,0 +1,31 @@
+package codex
+
+import (
+	"regexp"
+	"strings"
+)
+
+var (
+	shellCall = regexp.MustCompile(`^\S*sh -l?c `)
+	wordPart  = regexp.MustCompile(`(?s)'[^']*'|"(?:[^"\\]|\\.)*"|[^\s'"\\]+`)
+	escape    = regexp.MustCompile("\\\\([\"\\\\$`])")
+)
+
+// script finds what the model wrote in a command like `/bin/bash -c 'go test'`.
+// It leaves any other command as it is.
+func script(command string) string {
+	call := shellCall.FindString(command)
+	parts := wordPart.FindAllString(command[len(call):], -1)
+	if call == "" || call+strings.Join(parts, "") != command {
+		return command
+	}
+	for i, part := range parts {
+		switch part[0] {
+		case '\'':
+			parts[i] = part[1 : len(part)-1]
+		case '"':
+			parts[i] = escape.ReplaceAllString(part[1:len(part)-1], "$1")
+		}
+	}
+	return strings.Join(parts, "")
+}
