@@ -38,6 +38,7 @@ const (
 	RequestReused Code = "request_reused"
 	Inactive      Code = "dispatch_inactive"
 	Kept          Code = "kept"
+	NoHub         Code = "no_hub"
 )
 
 // A person is needed, and nothing is lost: exit 4.
@@ -57,7 +58,7 @@ func (c Code) Exit() int {
 	case Usage, InvalidPlan, InvalidConfig, NoRepository, NoCommits, BadGit, BadStore,
 		AgentMissing, AgentLoggedOut, NotFound, WrongState:
 		return 2
-	case Denied, RequestReused, Inactive, Kept:
+	case Denied, RequestReused, Inactive, Kept, NoHub:
 		return 3
 	case NeedsPerson, Interrupted:
 		return 4

@@ -61,21 +61,7 @@ func (c Config) File() string {
 	return b.String()
 }
 
-// Identity is a name and address on a commit.
-type Identity struct {
-	Name  string `json:"name"`
-	Email string `json:"email"`
-}
-
-// Identity returns who git would name as a commit's AUTHOR or COMMITTER.
-func (r Repo) Identity(ctx context.Context, role string) (Identity, error) {
-	ident, err := r.output(ctx, "var", "GIT_"+role+"_IDENT")
-	name, rest, _ := strings.Cut(ident, " <")
-	email, _, _ := strings.Cut(rest, ">")
-	return Identity{Name: name, Email: email}, err
-}
-
-// Env returns the variables that make this a commit's AUTHOR or COMMITTER.
-func (i Identity) Env(role string) []string {
-	return []string{"GIT_" + role + "_NAME=" + i.Name, "GIT_" + role + "_EMAIL=" + i.Email}
+// CheckIdentity fails if git would not know whom to name on a commit.
+func (r Repo) CheckIdentity(ctx context.Context) error {
+	return r.run(ctx, "var", "GIT_COMMITTER_IDENT")
 }

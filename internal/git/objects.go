@@ -64,6 +64,11 @@ func (r Repo) Distance(ctx context.Context, commit, other string) (ahead, behind
 	return ahead, behind, err
 }
 
+// Graph draws the history of HEAD.
+func (r Repo) Graph(ctx context.Context) (string, error) {
+	return r.output(ctx, "log", "--graph", "--format=%h %s")
+}
+
 // StrayTips returns the tips of the history that refs, stashes and reflogs hold and known does not.
 func (r Repo) StrayTips(ctx context.Context, known ...string) ([]string, error) {
 	out, err := r.output(ctx, slices.Concat([]string{"rev-list", "--topo-order", "--parents", "--all", "--reflog", "--not"}, known, []string{"--"})...)

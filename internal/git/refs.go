@@ -20,10 +20,9 @@ type Ref struct {
 	Checkout string // the worktree that has it checked out, if any
 }
 
-// Refs lists the refs that match the patterns, in any letter case, because some
-// file systems cannot tell such names apart. A pattern also matches what is below it.
+// Refs lists the refs that match the globs. One with no wildcard also matches what is below it.
 func (r Repo) Refs(ctx context.Context, patterns ...string) ([]Ref, error) {
-	args := []string{"for-each-ref", "--ignore-case", "--format=%(refname)%00%(objectname)%00%(worktreepath)%00", "--"}
+	args := []string{"for-each-ref", "--format=%(refname)%00%(objectname)%00%(worktreepath)%00", "--"}
 	f, err := r.fields(ctx, append(args, patterns...)...)
 	var refs []Ref
 	for ; len(f) >= 3; f = f[3:] {
@@ -31,6 +30,18 @@ func (r Repo) Refs(ctx context.Context, patterns ...string) ([]Ref, error) {
 	}
 	return refs, err
 }
+
+// Branch returns a branch. Its Commit is "" if there is none of that name.
+func (r Repo) Branch(ctx context.Context, name string) (Ref, error) {
+	refs, err := r.Refs(ctx, BranchRef(name))
+	if len(refs) == 0 || refs[0].Name != BranchRef(name) {
+		return Ref{Name: BranchRef(name)}, err
+	}
+	return refs[0], err
+}
+
+// Short abbreviates an object's id for a message.
+func Short(id string) string { return id[:min(len(id), 9)] }
 
 // Resolve returns the object that rev names, or "" if there is none.
 func (r Repo) Resolve(ctx context.Context, rev string) (string, error) {

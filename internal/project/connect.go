@@ -3,7 +3,6 @@ package project
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -17,8 +16,9 @@ import (
 	"orch/internal/proc"
 )
 
-// ErrNoHub means that no hub is listening for the project.
-var ErrNoHub = errors.New("the hub is not running")
+func noHub() error {
+	return fault.New(fault.NoHub, "the project's hub is not running, and a worker does not start one").Then("unset ORCH_ROLE to act as the operator")
+}
 
 // Started is what a new hub writes to descriptor 3, once it listens or has given up.
 type Started struct {
@@ -29,17 +29,17 @@ type Started struct {
 func (p Project) Dial() (net.Conn, Home, error) {
 	h, ok := p.Home()
 	if !ok || h.checkPrivate() != nil {
-		return nil, h, ErrNoHub
+		return nil, h, noHub()
 	}
 	conn, err := Dial(h.Socket())
 	if err != nil {
-		return nil, h, ErrNoHub
+		return nil, h, noHub()
 	}
 	return conn, h, nil
 }
 
 // Dial connects to a Unix socket.
-func Dial(path string) (net.Conn, error) {
+func Dial(path string) (*net.UnixConn, error) {
 	return net.DialUnix("unix", nil, &net.UnixAddr{Name: path, Net: "unix"})
 }
 

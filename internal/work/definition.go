@@ -1,6 +1,7 @@
 package work
 
 import (
+	"cmp"
 	"slices"
 	"time"
 )
@@ -42,6 +43,9 @@ type Definition struct {
 	Timeout    time.Duration `json:"timeout_ns"`
 }
 
+// DefaultTitle is the title of a task that was given none.
+func DefaultTitle(d Definition) string { return Headline(cmp.Or(d.Spec, d.Command), 60) }
+
 // Policy is what the user's checkout said when tasks were created. No worker can change it.
 type Policy struct {
 	Checkout  string            `json:"checkout"`
@@ -52,8 +56,6 @@ type Policy struct {
 	Env       map[string]string `json:"env"`
 	Protected []string          `json:"protected"`
 	Includes  []string          `json:"includes"` // ignored files to copy into each tree
-	Identity  []string          `json:"identity"` // git's variables for author and committer
-	Sign      bool              `json:"sign"`
 }
 
 // Order asks the hub for new tasks, with every default filled in.

@@ -48,6 +48,9 @@ func (s State) Succeeded() bool { return s == Promoted || s == Done }
 // Stuck reports whether the task blocks its dependants.
 func (s State) Stuck() bool { return s == Failed || s == Blocked || s == Cancelled }
 
+// NotStarted is the reason of a ready task that is held.
+const NotStarted = "not started"
+
 // Mode says who promotes a task.
 type Mode string
 

@@ -7,6 +7,7 @@ type WorkerState string
 
 // The states of a worker, each with what ends it.
 const (
+	WorkerQueued   WorkerState = "queued"   // it has only a name, until its Run has room
 	WorkerStarting WorkerState = "starting" // until its agent has taken a prompt
 	WorkerWorking  WorkerState = "working"  // until it reports or ends
 	WorkerReported WorkerState = "reported" // until the verdict
@@ -15,7 +16,9 @@ const (
 )
 
 // Live reports whether the worker may have processes.
-func (s WorkerState) Live() bool { return s != WorkerStopped && s != WorkerPruned }
+func (s WorkerState) Live() bool {
+	return s == WorkerStarting || s == WorkerWorking || s == WorkerReported
+}
 
 // Worker is a named session: an agent, a worktree and a branch.
 type Worker struct {

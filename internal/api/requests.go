@@ -1,0 +1,166 @@
+package api
+
+import (
+	"cmp"
+	"strings"
+	"unicode"
+
+	"orch/internal/fault"
+	"orch/internal/plan"
+	"orch/internal/work"
+)
+
+// None is the request of an operation that takes no arguments.
+type None struct{}
+
+// A Submission is a request for new tasks. The caller's process turns its plan into an Order.
+type Submission interface{ Submitted() (plan.Plan, error) }
+
+// A Reopening is a request that gives a task the project's policy as it stands now.
+// Its Order holds nothing else.
+type Reopening interface{ reopens() }
+
+// PlanRequest submits a plan.
+type PlanRequest struct {
+	Plan plan.Plan `json:"plan"`
+}
+
+// Submitted returns the plan, if it is valid.
+func (r PlanRequest) Submitted() (plan.Plan, error) { return r.Plan, r.Plan.Validate() }
+
+// TaskRequest submits one task.
+type TaskRequest struct {
+	Prompt   string      `json:"prompt" jsonschema:"The whole task; the worker has not seen this conversation"`
+	Name     string      `json:"name,omitempty" jsonschema:"The task's key, such as fix-login"`
+	Title    string      `json:"title,omitempty" jsonschema:"Subject of its commit"`
+	Context  string      `json:"context,omitempty"`
+	Criteria []Criterion `json:"acceptance_criteria,omitempty"`
+	Checks   []string    `json:"checks,omitempty" jsonschema:"Shell commands that must exit 0, besides the project's"`
+	Scope    []string    `json:"scope,omitempty" jsonschema:"Globs of the only paths it may change"`
+	Needs    []string    `json:"needs,omitempty" jsonschema:"Keys of tasks that must be promoted first"`
+	Agent    string      `json:"agent,omitempty"`
+	Command  string      `json:"command,omitempty" jsonschema:"A shell command to run in place of an agent"`
+	Target   string      `json:"target,omitempty"`
+	Run      string      `json:"run,omitempty"`
+	ReadOnly bool        `json:"read_only,omitempty"`
+
+	AllowEmpty   bool   `json:"allow_empty,omitempty"`
+	Attempts     int    `json:"attempts,omitempty"`
+	Timeout      string `json:"timeout,omitempty"`
+	CheckTimeout string `json:"check_timeout,omitempty"`
+}
+
+// Criterion is an acceptance criterion of a TaskRequest.
+type Criterion struct {
+	Text  string `json:"text"`
+	Check string `json:"check,omitempty" jsonschema:"Shell command that proves it"`
+}
+
+// Submitted returns a plan of the one task, if it is valid.
+func (r TaskRequest) Submitted() (plan.Plan, error) {
+	if strings.TrimSpace(r.Prompt+r.Command) == "" {
+		return plan.Plan{}, fault.New(fault.Usage, "the task has no prompt and no command").
+			Then("say what to do with --prompt TEXT, or --prompt - to read it from standard input")
+	}
+	t := plan.Task{
+		Key: cmp.Or(r.Name, slug(cmp.Or(r.Title, r.Prompt, r.Command))), Title: r.Title, Spec: r.Prompt, Context: r.Context,
+		Command: r.Command, Agent: r.Agent, Needs: r.Needs, Scope: r.Scope, Attempts: r.Attempts, Timeout: r.Timeout,
+		ReadOnly: r.ReadOnly, AllowEmpty: r.AllowEmpty, Promote: work.Manual,
+	}
+	for _, c := range r.Criteria {
+		criterion := plan.Criterion{Text: c.Text}
+		if c.Check != "" {
+			criterion.Check = &plan.Check{Run: c.Check, Timeout: r.CheckTimeout}
+		}
+		t.Criteria = append(t.Criteria, criterion)
+	}
+	for _, run := range r.Checks {
+		t.Checks = append(t.Checks, plan.Check{Run: run, Timeout: r.CheckTimeout})
+	}
+	return plan.Plan{Target: r.Target, Tasks: []plan.Task{t}}, t.Validate()
+}
+
+// slug makes a key from a text's first words.
+func slug(text string) string {
+	words := strings.FieldsFunc(strings.ToLower(work.Headline(text, 24)), func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r)
+	})
+	return cmp.Or(strings.Join(words[:min(len(words), 3)], "-"), "task")
+}
+
+// RunRef names a Run, by default the one that changed last.
+type RunRef struct {
+	Run string `json:"run,omitempty"`
+}
+
+// TaskRef names a task. With no Run it is the newest of that key.
+type TaskRef struct {
+	Key string `json:"key"`
+	Run string `json:"run,omitempty"`
+}
+
+// Selection names tasks of one Run. With no keys it is the whole Run.
+type Selection struct {
+	Keys []string `json:"keys,omitempty"`
+	Run  string   `json:"run,omitempty"`
+}
+
+// RetryRequest sends a task back to its worker.
+type RetryRequest struct {
+	TaskRef
+	Note string `json:"note,omitempty" jsonschema:"What the worker must change"`
+}
+
+func (RetryRequest) reopens() {}
+
+// RecheckRequest asks for a new verdict on reported work.
+type RecheckRequest struct{ TaskRef }
+
+func (RecheckRequest) reopens() {}
+
+// FollowRequest waits for the selected tasks' events after a given one.
+type FollowRequest struct {
+	Selection
+	After int64 `json:"after"`
+}
+
+// EventsRequest asks for the events after a given one, of one Run or of all.
+type EventsRequest struct {
+	Run   string `json:"run,omitempty"`
+	After int64  `json:"after"`
+	Wait  bool   `json:"wait,omitempty"` // until there is one
+}
+
+// WorkersRequest picks the workers to list.
+type WorkersRequest struct {
+	Run  string `json:"run,omitempty"`
+	Live bool   `json:"live,omitempty"`
+}
+
+// SessionRef names a worker.
+type SessionRef struct {
+	Session string `json:"session"`
+}
+
+// ReadRequest asks for a stretch of a transcript.
+type ReadRequest struct {
+	Session string `json:"session"`
+	Cursor  int64  `json:"cursor,omitempty"`
+	Limit   int    `json:"limit,omitempty" jsonschema:"Entries; default 50"`
+}
+
+// SurveyRequest asks how the trees stand. It runs git, and so carries the caller's environment.
+type SurveyRequest struct{}
+
+// PromoteRequest lands workers' accepted work, in the order given.
+type PromoteRequest struct {
+	Sessions []string `json:"sessions"`
+	Target   string   `json:"target,omitempty" jsonschema:"Only for work dispatched from a detached HEAD"`
+}
+
+// PruneRequest removes the named workers' trees or, with no names, all that can go.
+type PruneRequest struct {
+	Sessions []string `json:"sessions,omitempty"`
+	Force    bool     `json:"force,omitempty"`
+	DryRun   bool     `json:"dry_run,omitempty"`
+}

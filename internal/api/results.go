@@ -1,0 +1,160 @@
+package api
+
+import (
+	"orch/internal/fault"
+	"orch/internal/work"
+	"orch/internal/worktree"
+)
+
+// Begun is work that has been set going, or made ready.
+type Begun struct {
+	Run    string   `json:"run"`
+	Target string   `json:"target"`
+	Tasks  []string `json:"tasks"`
+	After  int64    `json:"after"` // the last event before it, to follow from
+}
+
+// Dispatched is one new task. It has a worker unless it was only added.
+type Dispatched struct {
+	Run     string `json:"run"`
+	Task    string `json:"task"`
+	Session string `json:"session"`
+	Branch  string `json:"branch"`
+	Path    string `json:"path"`
+	Target  string `json:"target"`
+	Base    string `json:"base"` // the target's tip now; a task that has to wait starts from the tip then
+	After   int64  `json:"after"`
+}
+
+// Status is a Run as it stands. Run is null in a project that has none.
+type Status struct {
+	Run     *work.Run     `json:"run"`
+	Tasks   []work.Task   `json:"tasks"`
+	Workers []work.Worker `json:"workers"`
+}
+
+// Runs is a list of Runs, oldest first.
+type Runs struct {
+	Runs []RunSummary `json:"runs"`
+}
+
+// RunSummary is a Run, and how many of its tasks are in each state.
+type RunSummary struct {
+	work.Run
+	Tasks map[work.State]int `json:"tasks"`
+}
+
+// Tasks is a list of tasks.
+type Tasks struct {
+	Tasks []work.Task `json:"tasks"`
+}
+
+// TaskDetail is everything about one task.
+type TaskDetail struct {
+	work.Task
+	Needs      []string        `json:"needs"`
+	Definition work.Definition `json:"definition"`
+	History    []work.Attempt  `json:"history"`
+	Feedback   string          `json:"feedback,omitempty"` // what its next attempt would be told
+}
+
+// Progress is a batch of events.
+type Progress struct {
+	Events  []work.Event `json:"events"`
+	Next    int64        `json:"next"`              // to pass as After
+	Settled bool         `json:"settled,omitempty"` // nothing more will happen unasked
+}
+
+// Reported answers a worker's report.
+type Reported struct {
+	Commit string `json:"commit,omitempty"`
+	Next   string `json:"next"`
+}
+
+// Workers is a list of workers.
+type Workers struct {
+	Workers []WorkerDetail `json:"workers"`
+}
+
+// WorkerDetail is a worker, with its task and what it is doing.
+type WorkerDetail struct {
+	work.Worker
+	Run       string     `json:"run"`
+	Key       string     `json:"task"`
+	TaskState work.State `json:"task_state"`
+	Agent     string     `json:"agent"`
+	Activity  string     `json:"activity,omitempty"`
+}
+
+// Trees is a list of workers' trees.
+type Trees struct {
+	Worktrees []Tree `json:"worktrees"`
+}
+
+// Tree is how one worker's tree stands. If that is unknown, Problem says why and the counts are absent.
+type Tree struct {
+	Session string     `json:"session"`
+	Branch  string     `json:"branch"`
+	Path    string     `json:"path"`
+	Target  string     `json:"target"`
+	State   work.State `json:"state"` // its task's
+	Checked bool       `json:"checked"`
+	*worktree.Survey
+	Problem string `json:"problem,omitempty"`
+}
+
+// Promotions is the outcome of a promote, for each session.
+type Promotions struct {
+	Promotions []Promotion `json:"promotions"`
+}
+
+func (p Promotions) failure() (first *fault.Error) {
+	for _, one := range p.Promotions {
+		if one.Error == nil {
+			continue
+		}
+		line := one.Session + " was not promoted: " + one.Error.Message
+		if first == nil {
+			first = &fault.Error{Code: one.Error.Code, Message: line, Next: one.Error.Next}
+		} else {
+			first.Message += "\n" + line
+		}
+	}
+	return first
+}
+
+// Failure returns what failed in a result that has parts, some of which may have succeeded.
+func Failure(result any) *fault.Error {
+	if r, ok := result.(interface{ failure() *fault.Error }); ok {
+		return r.failure()
+	}
+	return nil
+}
+
+// Promotion is the outcome of promoting one worker.
+type Promotion struct {
+	Session string       `json:"session"`
+	Target  string       `json:"target"`
+	Commit  string       `json:"commit,omitempty"` // the target's commit that holds the work
+	Note    string       `json:"note,omitempty"`
+	Error   *fault.Error `json:"error,omitempty"`
+}
+
+// Prunings is the outcome of a prune, for each tree.
+type Prunings struct {
+	Worktrees []Pruning `json:"worktrees"`
+}
+
+// Pruning says whether one tree went, or in a dry run would go, and why.
+type Pruning struct {
+	Session string `json:"session"`
+	Removed bool   `json:"removed"`
+	Reason  string `json:"reason"`
+	Saved   string `json:"saved,omitempty"` // the ref that holds work which had not landed
+}
+
+// Hub is the state of the hub.
+type Hub struct {
+	Running bool `json:"running"`
+	PID     int  `json:"pid,omitempty"`
+}

@@ -1,0 +1,94 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"orch/internal/api"
+	"orch/internal/demo"
+	"orch/internal/git"
+	"orch/internal/plan"
+)
+
+const demoIntroduction = `This is the real supervisor on a scratch repository. The workers are shell scripts
+that stand in for agents, so nothing here needs a model, a key or the network.
+Two of them work at once. Watch "sum": it says that it is done when it is not.
+
+`
+
+func (a *app) demo() *cobra.Command {
+	var keep bool
+	cmd := &cobra.Command{
+		Use: "demo", Short: "Show the whole job on a scratch repository, with script workers", Example: "  orch demo", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			ctx := cmd.Context()
+			if err := api.RunPlan.Permit(a.role()); err != nil {
+				return err
+			}
+			if _, err := git.Version(ctx, a.env); err != nil {
+				return err
+			}
+			root, err := os.MkdirTemp("", "orch-demo-")
+			if err != nil {
+				return err
+			}
+			scratch, err := demo.Make(ctx, root, a.env)
+			a.dir, a.env = scratch.Repo.Dir, scratch.Repo.Env
+			if !keep {
+				defer func() { err = errors.Join(err, a.removeScratch(ctx, root)) }()
+			}
+			if err != nil {
+				return err
+			}
+			return a.runDemo(ctx, scratch, keep)
+		},
+	}
+	cmd.Flags().BoolVar(&keep, "keep", false, "keep the scratch repository, to look around in")
+	return cmd
+}
+
+func (a *app) runDemo(ctx context.Context, scratch demo.Scratch, keep bool) error {
+	p, err := plan.Read(scratch.Plan)
+	if err != nil {
+		return err
+	}
+	if !a.json {
+		a.out.write(demoIntroduction)
+	}
+	end, err := a.follow(ctx, func() (api.Begun, error) {
+		begun, err := call(ctx, a, api.RunPlan, api.PlanRequest{Plan: p})
+		return api.Begun{Run: begun.Run, After: begun.After}, err
+	})
+	if err != nil {
+		return err
+	}
+	if failure := outcome(end, "orch demo"); a.json || failure != nil {
+		return a.finish(end.Status, failure, func() {})
+	}
+
+	a.printEnds(end.Status)
+	history, err := scratch.Repo.Graph(ctx)
+	a.out.printf("\n%s\n", paint(bold, "The history of main:"))
+	a.out.block("  ", history)
+	if keep {
+		a.out.printf("\nThe plan is %s\nNext: orch -C %s task show sum\n", scratch.Plan, scratch.Repo.Dir)
+	} else {
+		a.out.printf("\nThe scratch repository is deleted; --keep keeps it.\nNext: write a plan for your own repository, and run it with orch run plan.yaml\n")
+	}
+	return err
+}
+
+func (a *app) removeScratch(ctx context.Context, root string) error {
+	if p, err := a.client().Project(); err == nil {
+		if err := a.stopHub(ctx); err != nil {
+			return err
+		}
+		if home, ok := p.Home(); ok {
+			defer os.RemoveAll(home.Runtime)
+		}
+	}
+	return os.RemoveAll(root)
+}

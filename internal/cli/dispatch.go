@@ -1,0 +1,110 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"orch/internal/api"
+	"orch/internal/fault"
+	"orch/internal/git"
+	"orch/internal/work"
+)
+
+// taskFlags describe one task on the command line.
+type taskFlags struct {
+	api.TaskRequest
+	criteria []string
+}
+
+func (f *taskFlags) bind(cmd *cobra.Command) *cobra.Command {
+	flags := cmd.Flags()
+	flags.StringVar(&f.Prompt, "prompt", "", "the task's spec, as `TEXT` or - for stdin")
+	flags.StringVar(&f.Name, "name", "", "the task's `KEY`; by default the prompt's first words")
+	flags.StringVar(&f.Title, "title", "", "the subject of its commit, as `TEXT`")
+	flags.StringVar(&f.Context, "context", "", "background for the worker, as `TEXT` or -")
+	flags.StringVar(&f.Agent, "agent", "", "the `AGENT` to give it to")
+	flags.StringVar(&f.Command, "command", "", "a line of `SHELL` to run in place of an agent")
+	flags.StringArrayVar(&f.criteria, "criterion", nil, "an acceptance criterion, as `TEXT`; repeatable")
+	flags.StringArrayVar(&f.Checks, "check", nil, "a line of `SHELL` that must exit 0; repeatable")
+	flags.StringArrayVar(&f.Scope, "scope", nil, "a `GLOB` of the only paths that it may change; repeatable")
+	flags.StringArrayVar(&f.Needs, "needs", nil, "the `KEY` of a task that must be promoted first; repeatable")
+	flags.StringVar(&f.Target, "target", "", "the `BRANCH` that it is for; created if missing")
+	flags.StringVar(&f.Run, "run", "", "the `RUN` to join; by default the standing one")
+	flags.IntVar(&f.Attempts, "attempts", 0, "give it up to `N` attempts")
+	flags.StringVar(&f.Timeout, "timeout", "", "end an attempt after this `DURATION`")
+	flags.StringVar(&f.CheckTimeout, "check-timeout", "", "end each --check after this `DURATION`")
+	flags.BoolVar(&f.ReadOnly, "read-only", false, "it must change no file")
+	flags.BoolVar(&f.AllowEmpty, "allow-empty", false, "it may change no file")
+	return cmd
+}
+
+func (a *app) taskRequest(f *taskFlags) (api.TaskRequest, error) {
+	req := f.TaskRequest
+	texts := []*string{&req.Prompt, &req.Context, &req.Command, &req.Title}
+	req.Criteria = make([]api.Criterion, len(f.criteria))
+	for i, text := range f.criteria {
+		req.Criteria[i].Text = text
+		texts = append(texts, &req.Criteria[i].Text)
+	}
+	err := a.texts(texts...)
+	return req, err
+}
+
+func (a *app) dispatch() *cobra.Command {
+	var flags taskFlags
+	var wait bool
+	const example = "orch dispatch --name login --prompt 'Fix the login test' --check 'go test ./auth' --wait"
+	cmd := a.command(api.Dispatch.Info, "dispatch --prompt TEXT", example, cobra.NoArgs, func(ctx context.Context, _ []string) error {
+		req, err := a.taskRequest(&flags)
+		if err != nil {
+			return err
+		}
+		if !wait {
+			return show(ctx, a, api.Dispatch, req, func(d api.Dispatched) {
+				a.printDispatched(d)
+				a.out.printf("Next: orch task show %s\n", work.ShellWord(d.Task))
+			})
+		}
+		var d api.Dispatched
+		end, err := a.follow(ctx, func() (_ api.Begun, err error) {
+			if d, err = call(ctx, a, api.Dispatch, req); err == nil && !a.json {
+				a.printDispatched(d)
+			}
+			return api.Begun{Run: d.Run, Tasks: []string{d.Task}, After: d.After}, err
+		})
+		if err != nil {
+			return err
+		}
+		return a.summarise(struct {
+			api.Dispatched
+			State  work.State `json:"state"`
+			Reason string     `json:"reason"`
+		}{d, end.Tasks[0].State, end.Tasks[0].Reason}, end, "")
+	})
+	cmd.Flags().BoolVar(&wait, "wait", false, "follow it, and exit 0 once it is accepted or done")
+	return flags.bind(cmd)
+}
+
+func (a *app) printDispatched(d api.Dispatched) {
+	a.out.printf("Dispatched %s on %s, from %s at %s\n  in %s\n", d.Task, d.Branch, cmp.Or(d.Target, "the detached HEAD"), git.Short(d.Base), d.Path)
+}
+
+func (a *app) taskAdd() *cobra.Command {
+	var flags taskFlags
+	const example = "orch task add docs --prompt 'Document the search' --needs search"
+	return flags.bind(a.command(api.AddTask.Info, "add [KEY] --prompt TEXT", example, cobra.MaximumNArgs(1), func(ctx context.Context, args []string) error {
+		if len(args) == 1 && flags.Name != "" {
+			return fault.New(fault.Usage, "the task is named twice").Then("give KEY or --name, not both")
+		}
+		flags.Name = cmp.Or(append(args, flags.Name)...)
+		req, err := a.taskRequest(&flags)
+		if err != nil {
+			return err
+		}
+		return show(ctx, a, api.AddTask, req, func(d api.Dispatched) {
+			a.out.printf("Added %s to the Run %s.\nNext: orch task run %s\n", d.Task, d.Run, work.ShellWord(d.Task))
+		})
+	}))
+}

@@ -1,0 +1,36 @@
+package cli
+
+import (
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"orch/internal/doctor"
+	"orch/internal/fault"
+)
+
+func (a *app) doctor() *cobra.Command {
+	return &cobra.Command{
+		Use: "doctor", Short: "Check git, the repository, the configuration and the agents", Example: "  orch doctor", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			findings := doctor.Examine(cmd.Context(), a.client())
+			var failure *fault.Error
+			if i := slices.IndexFunc(findings, func(f doctor.Finding) bool { return f.Level == doctor.Problem }); i >= 0 {
+				failure = fault.New(fault.Failed, "orch cannot work here: %s", findings[i].Detail).Then("%s", findings[i].Next)
+			}
+			return a.finish(struct {
+				Findings []doctor.Finding `json:"findings"`
+			}{findings}, failure, func() {
+				var rows []row
+				for _, f := range findings {
+					shade := map[doctor.Level]colour{doctor.OK: green, doctor.Warning: yellow, doctor.Problem: red}[f.Level]
+					rows = append(rows, row{paint(shade, string(f.Level)), f.Subject, f.Detail})
+					if f.Next != "" {
+						rows = append(rows, row{"", "", paint(dim, f.Next)})
+					}
+				}
+				a.out.table("", rows)
+			})
+		},
+	}
+}

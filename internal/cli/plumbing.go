@@ -1,0 +1,108 @@
+package cli
+
+import (
+	"context"
+	"net"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"orch/internal/api"
+	"orch/internal/client"
+	"orch/internal/fault"
+	"orch/internal/hub"
+	"orch/internal/keeper"
+	"orch/internal/mcp"
+	"orch/internal/project"
+)
+
+func (a *app) hubStatus() *cobra.Command {
+	return a.command(api.HubStatus.Info, "status", "orch hub status --json", cobra.NoArgs, func(ctx context.Context, _ []string) error {
+		state, err := a.client().Hub(ctx)
+		if err != nil {
+			return err
+		}
+		return a.finish(state, nil, func() {
+			if state.Running {
+				a.out.printf("The hub is running, as process %s.\n", state.PID)
+			} else {
+				a.out.printf("The hub is not running. Any command that needs it starts it.\n")
+			}
+		})
+	})
+}
+
+func (a *app) hubStop() *cobra.Command {
+	return a.command(api.StopHub.Info, "stop", "orch hub stop", cobra.NoArgs, func(ctx context.Context, _ []string) error {
+		if err := a.stopHub(ctx); err != nil {
+			return err
+		}
+		return a.finish(api.Hub{}, nil, func() { a.out.printf("The hub is stopped.\n") })
+	})
+}
+
+// stopHub returns once the hub's process has ended.
+func (a *app) stopHub(ctx context.Context) error {
+	c := a.client()
+	c.NoStart = true
+	running, err := c.Hub(ctx)
+	if err != nil || !running.Running {
+		return err
+	}
+	gone := c.Disconnected()
+	stopped, err := call(ctx, a, api.StopHub, api.None{})
+	if fault.Is(err, fault.NoHub) { // it ended before its answer was out
+		return nil
+	}
+	if err == nil && stopped.PID == running.PID { // else this is the receipt of an earlier stop
+		<-gone
+	}
+	return err
+}
+
+// untilSignalled is the life of a background process. Handling the signals also gives
+// its children their defaults back, if it was started with them ignored.
+func untilSignalled(ctx context.Context) (context.Context, context.CancelFunc) {
+	return signal.NotifyContext(ctx, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+}
+
+func (a *app) hubServe() *cobra.Command {
+	return &cobra.Command{
+		Use: "serve GIT-COMMON-DIR", Hidden: true, Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ctx, stop := untilSignalled(cmd.Context())
+			defer stop()
+			const started = 3
+			syscall.CloseOnExec(started)
+			return hub.Serve(ctx, project.Project{CommonDir: args[0]}, os.NewFile(started, "started"))
+		},
+	}
+}
+
+func (a *app) keeper() *cobra.Command {
+	return &cobra.Command{
+		Use: "keeper NAME", Hidden: true, Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			ctx, stop := untilSignalled(cmd.Context())
+			defer stop()
+			link, err := net.FileConn(os.Stdin)
+			if err != nil {
+				return err
+			}
+			os.Stdin.Close() // so that closing link ends the stream
+			return keeper.Serve(ctx, link)
+		},
+	}
+}
+
+func (a *app) mcp() *cobra.Command {
+	return &cobra.Command{
+		Use: "mcp", Short: "Serve orch's tools to an agent, over MCP on standard input and output",
+		Example: "  claude mcp add orch -- orch mcp", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return mcp.Serve(cmd.Context(), client.New(cmd.Context(), a.dir, a.env, api.Chair))
+		},
+	}
+}

@@ -1,0 +1,147 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/term"
+
+	"orch/internal/api"
+	"orch/internal/work"
+)
+
+// progress shows a Run as it goes. Piped, it prints a line for each event. On a terminal it
+// prints the events that matter, and below them keeps a live line for each task in hand.
+type progress struct {
+	screen *screen
+	live   bool
+	start  time.Time
+
+	mu     sync.Mutex
+	tasks  []*liveTask
+	byKey  map[string]*liveTask
+	pad    int // the width of the keys so far
+	drawn  int // lines of the live part that are on the screen
+	frame  int
+	closed bool
+}
+
+type liveTask struct {
+	key      string
+	state    work.State
+	since    time.Time
+	activity string
+}
+
+func newProgress(s *screen) *progress {
+	return &progress{screen: s, live: s.terminal, start: time.Now(), byKey: map[string]*liveTask{}}
+}
+
+func (p *progress) begin(tasks []work.Task, only []string) {
+	for _, t := range tasks {
+		if len(only) == 0 || slices.Contains(only, t.Key) {
+			p.byKey[t.Key] = &liveTask{key: t.Key, state: t.State, since: p.start}
+			p.tasks = append(p.tasks, p.byKey[t.Key])
+			p.pad = max(p.pad, min(columns(t.Key), 24))
+		}
+	}
+}
+
+func (p *progress) add(events []work.Event) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	var lines strings.Builder
+	for _, e := range events {
+		if t := p.byKey[e.Task]; t != nil && e.Text != stoppedEvent {
+			if t.activity = e.Text; t.state != e.State {
+				t.state, t.since = e.State, time.Now()
+			}
+		}
+		if !p.live && e.Text != stoppedEvent || notable(e) {
+			lines.WriteString(p.line(e))
+		}
+	}
+	p.draw(lines.String())
+}
+
+// stoppedEvent is the ordinary end of a worker, which says nothing that the verdict did not.
+const stoppedEvent = "stopped"
+
+// notable picks the events that stay on a terminal: those that say more than the live lines did.
+func notable(e work.Event) bool {
+	return e.Kind == work.RunEvent || e.Kind == work.TaskEvent && (e.Text != "" || e.State == work.Promoted)
+}
+
+func (p *progress) line(e work.Event) string {
+	at := paint(dim, clock(e.At.Sub(p.start)))
+	if e.Kind == work.RunEvent {
+		return p.screen.sprintf("%s  %s: %s\n", at, e.Run, e.Text)
+	}
+	p.pad = max(p.pad, min(columns(e.Task), 24))
+	key := e.Task + strings.Repeat(" ", max(0, p.pad-columns(e.Task)))
+	state := paint(stateColour(e.State), fmt.Sprintf("%-9s", e.State))
+	return strings.TrimRight(p.screen.sprintf("%s  %s  %s  %s", at, key, state, e.Text), " ") + "\n"
+}
+
+func clock(d time.Duration) string {
+	seconds := int(max(d, 0).Seconds())
+	return fmt.Sprintf("%2d:%02d", seconds/60, seconds%60)
+}
+
+func (p *progress) tick(workers []api.WorkerDetail) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, w := range workers {
+		if t := p.byKey[w.Key]; t != nil && t.state == work.Running && w.Activity != "" {
+			t.activity = w.Activity
+		}
+	}
+	p.frame++
+	p.draw("")
+}
+
+func (p *progress) close() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.closed = true
+	p.draw("")
+}
+
+// draw replaces the live part of the screen, with lines that stay above it.
+func (p *progress) draw(lines string) {
+	if p.drawn > 0 {
+		lines = fmt.Sprintf("\r\x1b[%dA\x1b[J", p.drawn) + lines
+	}
+	p.drawn = 0
+	if p.live && !p.closed {
+		// With wrapping off, each line takes one row however long it is.
+		part := p.livePart()
+		lines += "\x1b[?7l" + part + "\x1b[?7h"
+		p.drawn = strings.Count(part, "\n")
+	}
+	p.screen.write(lines)
+}
+
+func (p *progress) livePart() string {
+	_, height, err := term.GetSize(p.screen.fd)
+	if err != nil || height == 0 {
+		height = 24
+	}
+	spinner := []string{"◐", "◓", "◑", "◒"}[p.frame%4]
+	var rows []row
+	counts := map[work.State]int{}
+	for _, t := range p.tasks {
+		counts[t.state]++
+		if (t.state.Active() || t.state == work.Accepted) && len(rows) < height-4 {
+			mark := spinner
+			if t.state == work.Accepted {
+				mark = "·"
+			}
+			rows = append(rows, row{paint(cyan, mark), t.key, paintState(t.state), clock(time.Since(t.since)), paint(dim, t.activity)})
+		}
+	}
+	return "\n" + p.screen.tabulate("  ", rows) + p.screen.sprintf("  %s\n", paint(dim, tally(counts)+" · Ctrl-C stops the workers and keeps their work"))
+}

@@ -1,0 +1,131 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"orch/internal/api"
+	"orch/internal/fault"
+	"orch/internal/intake"
+	"orch/internal/plan"
+	"orch/internal/work"
+)
+
+// planFlags are what the command line may say in place of a plan's own settings.
+type planFlags struct {
+	agent, target string
+	jobs          int
+	cmd           *cobra.Command
+}
+
+func (f *planFlags) bind(cmd *cobra.Command) *cobra.Command {
+	f.cmd = cmd
+	cmd.Flags().StringVar(&f.agent, "agent", "", "the `AGENT` for tasks that name none")
+	cmd.Flags().IntVar(&f.jobs, "jobs", 0, "run at most `N` tasks at once")
+	cmd.Flags().StringVar(&f.target, "target", "", "the `BRANCH` to promote to; created if missing")
+	return cmd
+}
+
+func (a *app) readPlan(path string, f *planFlags) (plan.Plan, error) {
+	if f.cmd.Flags().Changed("jobs") && (f.jobs < 1 || f.jobs > plan.MaxJobs) {
+		return plan.Plan{}, fault.New(fault.Usage, "--jobs cannot be %d", f.jobs).Then("pass a number from 1 to %d", plan.MaxJobs)
+	}
+	if path != "-" && !filepath.IsAbs(path) {
+		path = filepath.Join(a.dir, path)
+	}
+	p, err := plan.Read(path)
+	p.Agent, p.Target, p.Jobs = cmp.Or(f.agent, p.Agent), cmp.Or(f.target, p.Target), cmp.Or(f.jobs, p.Jobs)
+	return p, cmp.Or(err, intake.CheckTarget(p.Target))
+}
+
+func (a *app) run() *cobra.Command {
+	var flags planFlags
+	var detach bool
+	cmd := a.command(api.RunPlan.Info, "run PLAN", "orch run plan.yaml --agent codex --jobs 2", cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
+		p, err := a.readPlan(args[0], &flags)
+		if err != nil {
+			return err
+		}
+		if detach {
+			return show(ctx, a, api.RunPlan, api.PlanRequest{Plan: p}, func(b api.Begun) {
+				a.out.printf("Started %s: %s for %s.\nNext: orch resume %s\n", b.Run, work.Count(len(b.Tasks), "task"), b.Target, b.Run)
+			})
+		}
+		return a.followRun(ctx, func() (api.Begun, error) { return call(ctx, a, api.RunPlan, api.PlanRequest{Plan: p}) })
+	})
+	cmd.Flags().BoolVar(&detach, "detach", false, "start the Run and return; follow it later with orch resume")
+	return flags.bind(cmd)
+}
+
+func (a *app) resume() *cobra.Command {
+	return a.command(api.Resume.Info, "resume [RUN]", "orch resume", cobra.MaximumNArgs(1), func(ctx context.Context, args []string) error {
+		return a.followRun(ctx, func() (api.Begun, error) { return call(ctx, a, api.Resume, api.RunRef{Run: cmp.Or(args...)}) })
+	})
+}
+
+// planReport is the result of `plan check`.
+type planReport struct {
+	Valid    bool           `json:"valid"`
+	Tasks    int            `json:"tasks"`
+	Warnings []*fault.Error `json:"warnings"`
+	Plan     plan.Plan      `json:"plan"` // as it was read
+}
+
+func (a *app) planCheck() *cobra.Command {
+	var flags planFlags
+	return flags.bind(&cobra.Command{
+		Use: "check PLAN", Short: "Judge a plan's file, changing nothing", Example: "  orch plan check plan.yaml", Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			p, err := a.readPlan(args[0], &flags)
+			if err != nil {
+				return err
+			}
+			project, _ := a.client().Project() // a plan can be judged outside any repository
+			report := planReport{Valid: true, Tasks: len(p.Tasks), Plan: p, Warnings: intake.Warnings(cmd.Context(), project, a.client().Env, p)}
+			return a.finish(report, nil, func() {
+				for _, w := range report.Warnings {
+					a.err.printf("%s %s; %s\n", paint(yellow, "warning:"), w.Message, w.Next)
+				}
+				a.out.printf("The plan is valid: %s.\n", work.Count(report.Tasks, "task"))
+			})
+		},
+	})
+}
+
+func (a *app) planLoad() *cobra.Command {
+	var flags planFlags
+	return flags.bind(a.command(api.LoadPlan.Info, "load PLAN", "orch plan load plan.yaml", cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
+		p, err := a.readPlan(args[0], &flags)
+		if err != nil {
+			return err
+		}
+		return show(ctx, a, api.LoadPlan, api.PlanRequest{Plan: p}, func(b api.Begun) {
+			a.out.printf("Loaded %s: %s for %s, none started.\nNext: orch task run KEY, or for all of them orch resume %s\n",
+				b.Run, work.Count(len(b.Tasks), "task"), b.Target, b.Run)
+		})
+	}))
+}
+
+func (a *app) runsList() *cobra.Command {
+	return a.command(api.ListRuns.Info, "list", "orch runs list", cobra.NoArgs, func(ctx context.Context, _ []string) error {
+		return show(ctx, a, api.ListRuns, api.None{}, func(all api.Runs) {
+			rows := []row{header("RUN", "TARGET", "TASKS", "OBJECTIVE")}
+			for _, r := range all.Runs {
+				rows = append(rows, row{r.ID, r.Target, tally(r.Tasks), work.Headline(r.Objective, 60)})
+			}
+			a.out.table("", rows)
+		})
+	})
+}
+
+func (a *app) runsPause() *cobra.Command {
+	return a.command(api.Pause.Info, "pause [RUN]", "orch runs pause", cobra.MaximumNArgs(1), func(ctx context.Context, args []string) error {
+		return show(ctx, a, api.Pause, api.Selection{Run: cmp.Or(args...)}, func(paused api.Tasks) {
+			a.printTasks(paused.Tasks)
+			a.out.printf("Next: orch resume %s\n", paused.Tasks[0].Run)
+		})
+	})
+}

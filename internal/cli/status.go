@@ -1,0 +1,63 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"orch/internal/api"
+	"orch/internal/work"
+)
+
+func (a *app) status() *cobra.Command {
+	var req api.RunRef
+	return runFlag(a.command(api.GetStatus.Info, "status", "orch status --json", cobra.NoArgs, func(ctx context.Context, _ []string) error {
+		return show(ctx, a, api.GetStatus, req, func(s api.Status) {
+			if s.Run == nil {
+				a.out.printf("Nothing has run in this project yet.\nNext: orch run PLAN, or orch dispatch --prompt TEXT\n")
+				return
+			}
+			a.out.printf("%s for %s  %s\n\n", paint(bold, "Run "+s.Run.ID), cmp.Or(s.Run.Target, "no target"), work.Headline(s.Run.Objective, 100))
+			a.printTasks(s.Tasks)
+			a.out.printf("\nUsage: %s\n", usage(s.Tasks, s.Workers))
+			if next := nextStep(s.Tasks); next != "orch status" {
+				a.out.printf("Next: %s\n", next)
+			}
+		})
+	}), &req.Run)
+}
+
+func (a *app) events() *cobra.Command {
+	var req api.EventsRequest
+	cmd := a.command(api.ListEvents.Info, "events", "orch events --follow", cobra.NoArgs, func(ctx context.Context, _ []string) error {
+		all := api.Progress{Events: []work.Event{}}
+		for {
+			batch, err := call(ctx, a, api.ListEvents, req)
+			if err != nil {
+				return err
+			}
+			if req.After, all.Next = batch.Next, batch.Next; len(batch.Events) == 0 {
+				return a.finish(all, nil, func() {})
+			}
+			for _, e := range batch.Events {
+				switch {
+				case !a.json:
+					a.out.printf("%s  %s  %s  %s  %s  %s\n", e.Seq, paint(dim, e.At.Local().Format(time.DateTime)), e.Run,
+						cmp.Or(e.Task, "-"), paint(stateColour(e.State), cmp.Or(string(e.State), "-")), e.Text)
+				case req.Wait:
+					if err := a.out.json(e); err != nil {
+						return err
+					}
+				default:
+					all.Events = append(all.Events, e)
+				}
+			}
+		}
+	})
+	cmd.Flags().BoolVar(&req.Wait, "follow", false, "go on printing new events; with --json, one object on each line")
+	cmd.Flags().Int64Var(&req.After, "after", 0, "leave out events up to this `NUMBER`")
+	cmd.Flags().StringVar(&req.Run, "run", "", "only the events of this `RUN`")
+	return cmd
+}

@@ -1,0 +1,186 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"orch/internal/api"
+	"orch/internal/fault"
+	"orch/internal/git"
+	"orch/internal/work"
+)
+
+// outcome says whether every task ended as was asked, and if not, what to type next.
+// resume is the command that goes on with a whole Run; for lone tasks it is "".
+func outcome(end followed, resume string) *fault.Error {
+	var failed, open []work.Task
+	for _, t := range end.Tasks {
+		switch {
+		case t.State.Stuck() || t.State == work.Accepted && t.Behind:
+			failed = append(failed, t)
+		case t.State.Succeeded(), t.State == work.Accepted && (t.Promote == work.Manual || resume == ""):
+		default:
+			open = append(open, t)
+		}
+	}
+	total := work.Count(len(end.Tasks), "task")
+	switch {
+	case end.interrupted && len(open) > 0:
+		return fault.New(fault.Interrupted, "interrupted: the workers are stopped, and their work is kept").Then("%s", cmp.Or(resume, nextStep(open)))
+	case len(failed) > 0:
+		// A blocked task is only the echo of another.
+		first := failed[max(0, slices.IndexFunc(failed, func(t work.Task) bool { return t.State != work.Blocked }))]
+		return fault.New(fault.Failed, "%d of %s did not succeed; %s is %s: %s", len(failed), total, first.Key, first.State, first.Reason).
+			Then("orch task show %s", work.ShellWord(first.Key))
+	case len(open) > 0:
+		next := nextStep(end.Tasks)
+		if resume != "" {
+			next += " && " + resume
+		}
+		return fault.New(fault.NeedsPerson, "%d of %s cannot go on without you; %s is %s: %s", len(open), total, open[0].Key, open[0].State, open[0].Reason).
+			Then("%s", next)
+	}
+	return nil
+}
+
+// nextStep is the first command that one of the tasks is waiting for.
+func nextStep(tasks []work.Task) string {
+	for _, t := range tasks {
+		if next := t.Next(); next != "" {
+			return next
+		}
+	}
+	return "orch status"
+}
+
+// summarise prints what landed, what did not and why, the usage, and the next command. result is what --json prints.
+func (a *app) summarise(result any, end followed, resume string) error {
+	failure := outcome(end, resume)
+	if a.json {
+		return a.finish(result, failure, nil)
+	}
+	if failure != nil {
+		a.err.printf("%s\n", paint(red, failure.Message))
+	}
+
+	a.printEnds(end.Status)
+	next := nextStep(end.Tasks)
+	switch {
+	case failure != nil:
+		next = failure.Next
+	case !slices.ContainsFunc(end.Tasks, func(t work.Task) bool { return !t.State.Succeeded() }):
+		next = "orch worktree prune"
+	}
+	a.out.printf("\nUsage: %s\nNext: %s\n", usage(end.Tasks, end.Workers), paint(bold, next))
+	if failure != nil {
+		return told{failure}
+	}
+	return nil
+}
+
+func (a *app) printEnds(end api.Status) {
+	var landed, unchanged, left []row
+	for _, t := range end.Tasks {
+		switch t.State {
+		case work.Promoted:
+			landed = append(landed, row{t.Key, paint(green, git.Short(t.Landed)), t.Title, paint(dim, proof(t))})
+		case work.Done:
+			unchanged = append(unchanged, row{t.Key, t.Title, paint(dim, proof(t))})
+		default:
+			left = append(left, row{t.Key, paintState(t.State), t.Reason})
+		}
+	}
+	a.section("Landed on "+end.Run.Target, landed)
+	a.section("Done, with nothing to land", unchanged)
+	a.section("Not landed", left)
+}
+
+func (a *app) section(title string, rows []row) {
+	if len(rows) > 0 {
+		a.out.printf("\n%s\n", paint(bold, title+":"))
+		a.out.table("  ", rows)
+	}
+}
+
+// proof says in a few words how much of a task's success is proved.
+func proof(t work.Task) string {
+	parts := []string{"unchecked"}
+	if t.Checked {
+		parts = []string{"checks passed"}
+	}
+	if criteria := criteriaTally(t); criteria != "" {
+		parts = append(parts, criteria)
+	}
+	if t.Attempts > 1 {
+		parts = append(parts, work.Count(t.Attempts, "attempt"))
+	}
+	return strings.Join(parts, ", ")
+}
+
+func criteriaTally(t work.Task) string {
+	counts := map[work.Proof]int{}
+	for _, f := range t.Criteria {
+		counts[f.State]++
+	}
+	return countsOf(counts, work.Verified, work.Claimed, work.Unmet)
+}
+
+func tally(counts map[work.State]int) string {
+	return countsOf(counts, work.Promoted, work.Done, work.Accepted, work.Verifying, work.Running,
+		work.Ready, work.Waiting, work.Failed, work.Blocked, work.Cancelled)
+}
+
+func countsOf[K ~string](counts map[K]int, order ...K) string {
+	var parts []string
+	for _, k := range order {
+		if counts[k] > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", counts[k], k))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+// usage adds up what agents reported, and says which of them reported nothing.
+func usage(tasks []work.Task, workers []work.Worker) string {
+	byAgent := map[string]bool{}
+	for _, t := range tasks {
+		byAgent[t.Session] = t.Agent != "" && t.Attempts > 0
+	}
+	var total work.Usage
+	var agents, noTokens, noCost int
+	for _, w := range workers {
+		if byAgent[w.Session] {
+			agents++
+			total = total.Plus(w.Usage)
+			if !w.Usage.Known {
+				noTokens++
+			} else if w.Usage.CostUSD == nil {
+				noCost++
+			}
+		}
+	}
+	if agents == 0 {
+		return "no agent ran"
+	}
+	text := describeUsage(total)
+	if total.CostUSD != nil && noCost > 0 {
+		text += fmt.Sprintf(" plus an unknown cost for %s", work.Count(noCost, "worker"))
+	}
+	if total.Known && noTokens > 0 {
+		text += fmt.Sprintf("; unknown for %s", work.Count(noTokens, "more worker"))
+	}
+	return text
+}
+
+func describeUsage(u work.Usage) string {
+	if !u.Known {
+		return "unknown"
+	}
+	cost := "cost unknown"
+	if u.CostUSD != nil {
+		cost = fmt.Sprintf("$%.2f", *u.CostUSD)
+	}
+	return fmt.Sprintf("%d tokens in, %d out, %s", u.InputTokens, u.OutputTokens, cost)
+}

@@ -1,0 +1,181 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"orch/internal/api"
+	"orch/internal/fault"
+	"orch/internal/git"
+	"orch/internal/work"
+)
+
+func runFlag(cmd *cobra.Command, run *string) *cobra.Command {
+	cmd.Flags().StringVar(run, "run", "", "the `RUN` to look in; by default the latest")
+	return cmd
+}
+
+func waitFlag(cmd *cobra.Command, wait *bool) *cobra.Command {
+	cmd.Flags().BoolVar(wait, "wait", false, "follow the work, and exit 0 once it is accepted or done")
+	return cmd
+}
+
+func (a *app) taskRun() *cobra.Command {
+	var req api.Selection
+	var wait bool
+	cmd := a.command(api.RunTasks.Info, "run KEY...", "orch task run search docs --wait", cobra.MinimumNArgs(1), func(ctx context.Context, keys []string) error {
+		req.Keys = keys
+		return a.followTasks(ctx, wait, func() (api.Begun, error) { return call(ctx, a, api.RunTasks, req) })
+	})
+	return waitFlag(runFlag(cmd, &req.Run), &wait)
+}
+
+func (a *app) taskRetry() *cobra.Command {
+	var req api.RetryRequest
+	var wait bool
+	const example = "orch task retry search --note 'Keep the old API' --wait"
+	cmd := a.command(api.RetryTask.Info, "retry KEY", example, cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
+		req.Key = args[0]
+		if err := a.texts(&req.Note); err != nil {
+			return err
+		}
+		return a.followTasks(ctx, wait, func() (api.Begun, error) { return call(ctx, a, api.RetryTask, req) })
+	})
+	cmd.Flags().StringVar(&req.Note, "note", "", "what to tell the worker, as `TEXT` or -")
+	return waitFlag(runFlag(cmd, &req.Run), &wait)
+}
+
+func (a *app) taskRecheck() *cobra.Command {
+	var req api.RecheckRequest
+	var wait bool
+	cmd := a.command(api.RecheckTask.Info, "recheck KEY", "orch task recheck search --wait", cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
+		req.Key = args[0]
+		return a.followTasks(ctx, wait, func() (api.Begun, error) { return call(ctx, a, api.RecheckTask, req) })
+	})
+	return waitFlag(runFlag(cmd, &req.Run), &wait)
+}
+
+func (a *app) taskCancel() *cobra.Command {
+	var req api.TaskRef
+	return runFlag(a.command(api.CancelTask.Info, "cancel KEY", "orch task cancel search", cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
+		req.Key = args[0]
+		return show(ctx, a, api.CancelTask, req, func(t work.Task) { a.out.printf("Cancelled %s; its work is kept.\n", t.Key) })
+	}), &req.Run)
+}
+
+func (a *app) taskList() *cobra.Command {
+	var req api.RunRef
+	return runFlag(a.command(api.ListTasks.Info, "list", "orch task list", cobra.NoArgs, func(ctx context.Context, _ []string) error {
+		return show(ctx, a, api.ListTasks, req, func(list api.Tasks) { a.printTasks(list.Tasks) })
+	}), &req.Run)
+}
+
+func (a *app) printTasks(tasks []work.Task) {
+	rows := []row{header("TASK", "STATE", "ATTEMPTS", "CRITERIA", "NOTE")}
+	for _, t := range tasks {
+		note := cmp.Or(t.Reason, t.Title)
+		if t.State == work.Promoted && !t.Checked {
+			note += " (unchecked)"
+		}
+		rows = append(rows, row{t.Key, paintState(t.State), fmt.Sprintf("%d/%d", t.Attempts, t.MaxAttempts), cmp.Or(criteriaTally(t), "-"), note})
+	}
+	a.out.table("", rows)
+}
+
+func (a *app) taskShow() *cobra.Command {
+	var req api.TaskRef
+	return runFlag(a.command(api.ShowTask.Info, "show KEY", "orch task show search", cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
+		req.Key = args[0]
+		return show(ctx, a, api.ShowTask, req, a.printTask)
+	}), &req.Run)
+}
+
+// facts prints a table of names and values, leaving out the empty ones.
+func (a *app) facts(pairs ...row) {
+	var rows []row
+	for _, pair := range pairs {
+		if fmt.Sprint(pair[1]) != "" {
+			rows = append(rows, pair)
+		}
+	}
+	a.out.table("  ", rows)
+}
+
+func (a *app) printTask(d api.TaskDetail) {
+	a.out.printf("%s: %s\n", paint(bold, d.Key), d.Title)
+	a.facts(
+		row{"state", paintState(d.State)}, row{"reason", d.Reason}, row{"run", d.Run}, row{"target", d.Target},
+		row{"agent", d.Agent}, row{"command", work.Headline(d.Definition.Command, 100)}, row{"session", d.Session},
+		row{"needs", strings.Join(d.Needs, ", ")}, row{"scope", strings.Join(d.Definition.Scope, ", ")}, row{"landed", git.Short(d.Landed)},
+	)
+	if d.Definition.Spec != "" {
+		a.out.printf("\n%s\n", paint(bold, "Spec:"))
+		a.out.block("  ", d.Definition.Spec)
+	}
+	var criteria []row
+	for i, f := range d.Criteria {
+		shade := map[work.Proof]colour{work.Verified: green, work.Claimed: yellow, work.Unmet: red}[f.State]
+		criteria = append(criteria, row{i + 1, paint(shade, string(f.State)), f.Text, paint(dim, f.Evidence)})
+	}
+	a.section("Criteria", criteria)
+
+	for _, attempt := range d.History {
+		a.printAttempt(attempt)
+	}
+	// Why set-up or a promote failed belongs to no attempt.
+	if d.Feedback != "" && (d.Attempts == 0 || d.State == work.Accepted) {
+		a.out.block("", "\n"+strings.TrimSpace(d.Feedback))
+	}
+	if next := d.Next(); next != "" {
+		a.out.printf("\nNext: %s\n", next)
+	}
+}
+
+func (a *app) printAttempt(attempt work.Attempt) {
+	verdict := cmp.Or(attempt.Ending, string(attempt.State))
+	if attempt.Verdict != nil {
+		verdict = cmp.Or(attempt.Verdict.Problem, "accepted")
+	}
+	a.out.printf("\n%s %s\n", paint(bold, fmt.Sprintf("Attempt %d:", attempt.Number)), verdict)
+	if attempt.Report != nil && attempt.Report.Summary != "" {
+		a.out.printf("  The worker's summary:\n")
+		a.out.block("    ", attempt.Report.Summary)
+	}
+	a.out.block("  ", attempt.Seal.Rejected)
+	if attempt.Verdict != nil {
+		for _, r := range attempt.Verdict.Checks {
+			a.out.printf("  %s\n", r)
+			a.out.block("    ", r.Output)
+		}
+	}
+}
+
+func (a *app) report() *cobra.Command {
+	var report work.Report
+	var met, unmet []string
+	const example = "orch report --summary 'Added the index' --met 1 --met 2='go test passes' --unmet 3='needs a key'"
+	cmd := a.command(api.Report.Info, "report", example, cobra.NoArgs, func(ctx context.Context, _ []string) error {
+		if err := a.texts(&report.Summary); err != nil {
+			return err
+		}
+		for i, claim := range append(met, unmet...) {
+			number, evidence, _ := strings.Cut(claim, "=")
+			n, err := strconv.Atoi(strings.TrimSpace(number))
+			if err != nil {
+				return fault.New(fault.Usage, "%q is not the number of a criterion", number).Then("write --met N, or --met N=EVIDENCE")
+			}
+			report.Criteria = append(report.Criteria, work.Claim{Number: n, Met: i < len(met), Evidence: evidence})
+		}
+		return show(ctx, a, api.Report, report, func(r api.Reported) { a.out.printf("%s\n", r.Next) })
+	})
+	cmd.Flags().StringVar(&report.Summary, "summary", "", "what you did, as `TEXT` or -")
+	cmd.Flags().BoolVar(&report.Failed, "failed", false, "you could not do the task")
+	cmd.Flags().StringArrayVar(&met, "met", nil, "a criterion that is met, as `N[=EVIDENCE]`, counting from 1")
+	cmd.Flags().StringArrayVar(&unmet, "unmet", nil, "a criterion that is not, as `N[=WHY]`")
+	return cmd
+}

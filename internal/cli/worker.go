@@ -1,0 +1,97 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"orch/internal/agent"
+	"orch/internal/api"
+	"orch/internal/git"
+	"orch/internal/transcript"
+)
+
+func (a *app) workerList() *cobra.Command {
+	var req api.WorkersRequest
+	cmd := a.command(api.ListWorkers.Info, "list", "orch worker list --live", cobra.NoArgs, func(ctx context.Context, _ []string) error {
+		return show(ctx, a, api.ListWorkers, req, func(list api.Workers) {
+			rows := []row{header("SESSION", "STATE", "AGENT", "TASK", "DOING")}
+			for _, w := range list.Workers {
+				rows = append(rows, row{w.Session, w.State, cmp.Or(w.Agent, "command"), paintState(w.TaskState), w.Activity})
+			}
+			a.out.table("", rows)
+		})
+	})
+	cmd.Flags().StringVar(&req.Run, "run", "", "only the workers of this `RUN`")
+	cmd.Flags().BoolVar(&req.Live, "live", false, "only those that have processes")
+	return cmd
+}
+
+func (a *app) workerShow() *cobra.Command {
+	return a.command(api.ShowWorker.Info, "show SESSION", "orch worker show search", cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
+		return show(ctx, a, api.ShowWorker, api.SessionRef{Session: args[0]}, func(w api.WorkerDetail) {
+			var pid, used string
+			if w.PID != 0 {
+				pid = strconv.Itoa(w.PID)
+			}
+			if w.Agent != "" {
+				used = describeUsage(w.Usage)
+			}
+			a.out.printf("%s\n", paint(bold, w.Session))
+			a.facts(
+				row{"state", w.State}, row{"task", w.Key + " (" + string(w.TaskState) + ")"}, row{"run", w.Run},
+				row{"agent", w.Agent}, row{"pid", pid}, row{"doing", w.Activity}, row{"branch", w.Branch},
+				row{"base", git.Short(w.Base)}, row{"head", git.Short(w.Head)}, row{"path", w.Path},
+				row{"conversation", w.Conversation}, row{"usage", used},
+			)
+		})
+	})
+}
+
+func (a *app) workerStop() *cobra.Command {
+	return a.command(api.StopWorker.Info, "stop SESSION", "orch worker stop search", cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
+		return show(ctx, a, api.StopWorker, api.SessionRef{Session: args[0]}, func(w api.WorkerDetail) {
+			a.out.printf("%s is %s, and its task is %s. Its work is kept in %s\n", w.Session, w.State, w.TaskState, w.Path)
+		})
+	})
+}
+
+func (a *app) workerRead() *cobra.Command {
+	var req api.ReadRequest
+	cmd := a.command(api.ReadWorker.Info, "read SESSION", "orch worker read search --limit 100", cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
+		req.Session = args[0]
+		if req.Limit != 0 || a.json {
+			req.Limit = cmp.Or(req.Limit, math.MaxInt)
+			return show(ctx, a, api.ReadWorker, req, func(page transcript.Page) {
+				if a.printEntries(page.Entries); page.More {
+					a.err.printf("Next: orch worker read %s --cursor %s\n", req.Session, page.Next)
+				}
+			})
+		}
+		for req.Limit = math.MaxInt; ; {
+			page, err := call(ctx, a, api.ReadWorker, req)
+			if a.printEntries(page.Entries); err != nil || !page.More {
+				return err
+			}
+			req.Cursor = page.Next
+		}
+	})
+	cmd.Flags().Int64Var(&req.Cursor, "cursor", 0, "go on from the `CURSOR` that an earlier read gave")
+	cmd.Flags().IntVar(&req.Limit, "limit", 0, "print at most `N` entries")
+	return cmd
+}
+
+func (a *app) printEntries(entries []transcript.Entry) {
+	for _, e := range entries {
+		if e.Kind != agent.Output { // a program's lines read best as it printed them
+			a.out.printf("%s\n", paint(dim, e.At.Local().Format(time.TimeOnly)+" "+string(e.Kind)))
+			a.out.block("  ", e.Text)
+		} else {
+			a.out.block("", e.Text+"\n")
+		}
+	}
+}

@@ -1,0 +1,102 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"orch/internal/api"
+	"orch/internal/fault"
+	"orch/internal/git"
+	"orch/internal/work"
+)
+
+func (a *app) worktreeStatus() *cobra.Command {
+	return a.command(api.SurveyTrees.Info, "status", "orch worktree status", cobra.NoArgs, func(ctx context.Context, _ []string) error {
+		return show(ctx, a, api.SurveyTrees, api.SurveyRequest{}, func(trees api.Trees) {
+			rows := []row{header("SESSION", "TASK", "TARGET", "AHEAD", "BEHIND", "UNCOMMITTED", "PATH")}
+			for _, t := range trees.Worktrees {
+				state := paintState(t.State)
+				if t.State == work.Accepted && !t.Checked {
+					state.text += ", unchecked"
+				}
+				if t.Survey == nil {
+					rows = append(rows, row{t.Session, state, t.Target, "?", "?", "?", t.Path + ": " + t.Problem})
+				} else {
+					rows = append(rows, row{t.Session, state, cmp.Or(t.Target, "-"), t.Ahead, t.Behind, len(t.Dirty), t.Path})
+				}
+			}
+			a.out.table("", rows)
+		})
+	})
+}
+
+func (a *app) worktreePromote() *cobra.Command {
+	var req api.PromoteRequest
+	cmd := a.command(api.Promote.Info, "promote SESSION...", "orch worktree promote search docs", cobra.MinimumNArgs(1), func(ctx context.Context, sessions []string) error {
+		req.Sessions = sessions
+		return show(ctx, a, api.Promote, req, func(result api.Promotions) {
+			for _, p := range result.Promotions {
+				switch {
+				case p.Error != nil:
+				case p.Note == "":
+					a.out.printf("Promoted %s: %s is now at %s\n", p.Session, p.Target, git.Short(p.Commit))
+				case p.Commit == "":
+					a.out.printf("%s: %s\n", p.Session, p.Note)
+				default:
+					a.out.printf("%s is on %s as %s: %s\n", p.Session, p.Target, git.Short(p.Commit), p.Note)
+				}
+			}
+		})
+	})
+	cmd.Flags().StringVar(&req.Target, "target", "", "the `BRANCH` for work that was dispatched from a detached HEAD")
+	return cmd
+}
+
+func (a *app) worktreePrune() *cobra.Command {
+	var req api.PruneRequest
+	cmd := a.command(api.Prune.Info, "prune [SESSION...]", "orch worktree prune --dry-run", cobra.ArbitraryArgs, func(ctx context.Context, sessions []string) error {
+		req.Sessions = sessions
+		result, err := call(ctx, a, api.Prune, req)
+		if err != nil {
+			return err
+		}
+		// Keeping a tree is a refusal only if that one was asked for.
+		var refusal *fault.Error
+		if i := slices.IndexFunc(result.Worktrees, func(p api.Pruning) bool { return !p.Removed }); i >= 0 && len(sessions) > 0 && !req.DryRun {
+			kept := result.Worktrees[i]
+			refusal = fault.New(fault.Kept, "%s was not pruned: %s", kept.Session, kept.Reason).
+				Then("promote or stop it first; --force saves unlanded work under a ref and then removes it")
+		}
+		return a.finish(result, refusal, func() { a.printPrunings(result.Worktrees, req.DryRun) })
+	})
+	cmd.Flags().BoolVar(&req.Force, "force", false, "also remove work that has not landed, after saving it under a ref")
+	cmd.Flags().BoolVar(&req.DryRun, "dry-run", false, "say what would go and why, and change nothing")
+	return cmd
+}
+
+func (a *app) printPrunings(prunings []api.Pruning, dryRun bool) {
+	if len(prunings) == 0 {
+		a.out.printf("There are no worktrees to prune.\n")
+	}
+	removed, kept := "removed", "kept"
+	if dryRun {
+		removed, kept = "would remove", "would keep"
+	}
+	var rows []row
+	for _, p := range prunings {
+		if p.Removed {
+			rows = append(rows, row{paint(green, removed), p.Session, p.Reason})
+		} else {
+			rows = append(rows, row{paint(yellow, kept), p.Session, p.Reason})
+		}
+	}
+	a.out.table("", rows)
+	for _, p := range prunings {
+		if p.Saved != "" {
+			a.out.printf("The work of %s is saved. To get it back: git switch -c %s-restored %s\n", p.Session, p.Session, p.Saved)
+		}
+	}
+}

@@ -1,0 +1,193 @@
+// Package client calls operations: on the hub, which it starts if need be, or for a worker on its keeper.
+package client
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"os"
+	"strings"
+	"sync"
+
+	"orch/internal/api"
+	"orch/internal/fault"
+	"orch/internal/intake"
+	"orch/internal/keeper"
+	"orch/internal/plan"
+	"orch/internal/proc"
+	"orch/internal/project"
+	"orch/internal/wire"
+)
+
+// repeats is how often a request is sent again when the hub dies before it answers.
+const repeats = 5
+
+// Client is one caller's way to a project.
+type Client struct {
+	Env     proc.Env // the caller's, untied from their repository and agent
+	Role    api.Role // the highest that the caller can have
+	Project func() (project.Project, error)
+
+	// NoStart makes calls fail with fault.NoHub rather than start a hub.
+	NoStart bool
+
+	keeper string
+
+	mu   sync.Mutex
+	peer *wire.Peer
+	key  string
+}
+
+// New returns a client for the project that holds dir.
+func New(ctx context.Context, dir string, env proc.Env, role api.Role) *Client {
+	c := &Client{Env: project.Untied(env), Role: Lowered(role, env), keeper: env.Get(project.EnvKeeper)}
+	c.NoStart = c.Role == api.Worker
+	c.Project = sync.OnceValues(func() (project.Project, error) { return project.Find(ctx, dir, c.Env) })
+	return c
+}
+
+// Lowered returns role, or a worker's if the environment is one's.
+func Lowered(role api.Role, env proc.Env) api.Role {
+	if env.Get(project.EnvKeeper) != "" || strings.EqualFold(env.Get(project.EnvRole), string(api.Worker)) {
+		return api.Worker
+	}
+	return role
+}
+
+// Hub says whether the project's hub is running. It starts none.
+func (c *Client) Hub(ctx context.Context) (api.Hub, error) {
+	defer func(before bool) { c.NoStart = before }(c.NoStart)
+	c.NoStart = true
+	state, err := Call(ctx, c, api.HubStatus, "", api.None{})
+	if fault.Is(err, fault.NoHub) {
+		err = nil
+	}
+	return state, err
+}
+
+// Call runs an operation. A request that changes something acts once for each requestID; "" makes one up.
+func Call[Req, Res any](ctx context.Context, c *Client, op api.Op[Req, Res], requestID string, req Req) (res Res, err error) {
+	result, err := c.Do(ctx, op.Info, requestID, req)
+	if err != nil {
+		return res, err
+	}
+	return res, json.Unmarshal(result, &res)
+}
+
+// Do is Call for a caller that learns the operation only as it runs.
+func (c *Client) Do(ctx context.Context, op *api.Info, requestID string, req any) (json.RawMessage, error) {
+	if err := op.Permit(c.Role); err != nil && c.Role == api.Worker {
+		return nil, err
+	}
+	args, err := json.Marshal(req)
+	if err != nil {
+		return nil, err
+	}
+	call := api.Call{Op: op.Name, Args: args, As: c.Role}
+	if op.Effect != api.Reads {
+		call.Request = cmp.Or(requestID, rand.Text())
+	}
+	if _, runsGit := req.(api.SurveyRequest); c.Role != api.Worker && (runsGit || op.Effect != api.Reads) {
+		call.Env = c.Env
+	}
+	if err := c.order(ctx, &call, req); err != nil {
+		call.Problem = fault.From(err)
+	}
+
+	for range repeats {
+		result, err := c.send(ctx, call)
+		switch {
+		case fault.Is(err, fault.NoHub) && call.Problem != nil:
+			return nil, call.Problem
+		case !errors.Is(err, wire.ErrClosed):
+			return result, err
+		}
+	}
+	lost := fault.New(fault.Unknown, "the hub ended each time before it answered").Then("look with `orch status` and `orch doctor`")
+	if call.Request != "" {
+		lost.Next += "; to repeat the command safely, add --request-id " + call.Request
+	}
+	return nil, lost
+}
+
+func (c *Client) order(ctx context.Context, call *api.Call, req any) (err error) {
+	var submitted plan.Plan
+	switch req := req.(type) {
+	case api.Submission:
+		if submitted, err = req.Submitted(); err != nil {
+			return err
+		}
+	case api.PromoteRequest:
+		return intake.CheckTarget(req.Target)
+	case api.Reopening:
+	default:
+		return nil
+	}
+	p, err := c.Project()
+	if err != nil {
+		return err
+	}
+	order, err := intake.Order(ctx, p, c.Env, submitted)
+	if err != nil {
+		return err
+	}
+	if _, isPlan := req.(api.PlanRequest); isPlan && order.Target == "" {
+		return fault.New(fault.Usage, "HEAD is detached, so there is no branch to promote to").
+			Then("name one with --target BRANCH; if it is new, it starts at this commit")
+	}
+	call.Order = &order
+	return nil
+}
+
+func (c *Client) send(ctx context.Context, call api.Call) (json.RawMessage, error) {
+	// Bad input starts no hub.
+	peer, key, err := c.connect(ctx, !c.NoStart && call.Problem == nil)
+	if err != nil {
+		return nil, err
+	}
+	call.Key = key
+	return wire.Method[api.Call, json.RawMessage](keeper.Call).Call(ctx, peer, call)
+}
+
+func (c *Client) connect(ctx context.Context, start bool) (*wire.Peer, string, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.peer != nil && !c.peer.Closed() {
+		return c.peer, c.key, nil
+	}
+	if c.keeper != "" {
+		conn, err := project.Dial(c.keeper)
+		if err != nil {
+			return nil, "", fault.New(fault.Inactive, "this worker has been stopped").Then("do no more work")
+		}
+		c.peer = wire.NewPeer(conn, nil)
+		return c.peer, "", nil
+	}
+
+	p, err := c.Project()
+	if err != nil {
+		return nil, "", err
+	}
+	conn, home, err := p.Dial()
+	if err != nil && start {
+		var orch string
+		if orch, err = os.Executable(); err == nil {
+			conn, home, err = p.Connect(ctx, orch, c.Env)
+		}
+	}
+	if err != nil {
+		return nil, "", err
+	}
+	key, _ := os.ReadFile(home.KeyFile()) // without it, the hub takes the caller for a worker
+	c.peer, c.key = wire.NewPeer(conn, nil), string(key)
+	return c.peer, c.key, nil
+}
+
+// Disconnected is closed once the connection of the last call has ended.
+func (c *Client) Disconnected() <-chan struct{} {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.peer.Done()
+}

@@ -1,0 +1,110 @@
+// Package doctor examines what orch needs of a machine and a repository.
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"orch/internal/agent"
+	"orch/internal/api"
+	"orch/internal/client"
+	"orch/internal/config"
+	"orch/internal/fault"
+	"orch/internal/git"
+	"orch/internal/intake"
+	"orch/internal/plan"
+	"orch/internal/project"
+	"orch/internal/work"
+)
+
+// Level is how much a finding matters.
+type Level string
+
+// The levels.
+const (
+	OK      Level = "ok"
+	Warning Level = "warning" // some work cannot be done, or is less safe
+	Problem Level = "problem" // no work can be done
+)
+
+// Finding is the state of one thing that orch needs.
+type Finding struct {
+	Subject string `json:"subject"`
+	Level   Level  `json:"level"`
+	Detail  string `json:"detail"`
+	Next    string `json:"next,omitempty"`
+}
+
+type exam struct {
+	client   *client.Client
+	findings []Finding
+}
+
+// note records detail, or err at the given level if there is one. It reports whether all was well.
+func (e *exam) note(subject, detail string, err error, level Level) bool {
+	finding := Finding{Subject: subject, Level: OK, Detail: detail}
+	if err != nil {
+		failure := fault.From(err)
+		finding.Level, finding.Detail, finding.Next = level, failure.Message, failure.Next
+	}
+	e.findings = append(e.findings, finding)
+	return err == nil
+}
+
+// Examine makes the checks that starting work would make, and changes nothing.
+func Examine(ctx context.Context, c *client.Client) []Finding {
+	e := &exam{client: c}
+	version, err := git.Version(ctx, c.Env)
+	if e.note("git", "version "+version, err, Problem) {
+		p, err := c.Project()
+		if e.note("repository", cmp.Or(p.Checkout, p.CommonDir), err, Problem) {
+			e.project(ctx, p)
+			e.store(ctx, p)
+		}
+	}
+	e.agents(ctx)
+	return e.findings
+}
+
+func (e *exam) project(ctx context.Context, p project.Project) {
+	order, err := intake.Order(ctx, p, e.client.Env, plan.Plan{})
+	if !e.note("project", "new work is for "+cmp.Or(order.Target, "the target that you name, since HEAD is detached"), err, Problem) {
+		return
+	}
+	if len(order.Policy.Checks) == 0 {
+		err = fault.New(fault.InvalidConfig, "the project has none, so only a task's own checks prove its work").
+			Then("list the commands that must pass under `checks` in %s", work.ConfigFile)
+	}
+	e.note("checks", fmt.Sprintf("%s in %s", work.Count(len(order.Policy.Checks), "check"), work.ConfigFile), err, Warning)
+}
+
+// store has the hub open the store, if there is one to open.
+func (e *exam) store(ctx context.Context, p project.Project) {
+	home, used := p.Home()
+	if !used {
+		e.note("store", "none yet; the first command makes it in "+p.Dir(), nil, Problem)
+		return
+	}
+	_, err := client.Call(ctx, e.client, api.GetStatus, "", api.RunRef{})
+	e.note("store", fmt.Sprintf("in %s, with worktrees in %s", p.Dir(), home.State), err, Problem)
+}
+
+func (e *exam) agents(ctx context.Context) {
+	user, err := config.ReadUser(e.client.Env)
+	if err != nil {
+		e.note("agents", "", err, Warning)
+		return
+	}
+	for _, name := range user.Names() {
+		a, err := user.Agent(name)
+		if err == nil {
+			err = intake.CheckAgent(ctx, a, e.client.Env)
+		}
+		detail := "installed and logged in"
+		if a.Protocol == agent.Command {
+			detail = "a shell command, which is not tried here"
+		}
+		e.note("agent "+name, detail, err, Warning)
+	}
+}

@@ -1,0 +1,72 @@
+package hub
+
+import (
+	"context"
+	"encoding/json"
+	"os"
+
+	"orch/internal/api"
+	"orch/internal/fault"
+	"orch/internal/status"
+)
+
+type handler struct {
+	*api.Info
+	run func(context.Context, api.Caller, json.RawMessage) (any, error)
+}
+
+func handle[Req, Res any](h *hub, op api.Op[Req, Res], fn func(context.Context, api.Caller, Req) (Res, error)) {
+	h.handlers[op.Name] = handler{Info: op.Info, run: func(ctx context.Context, from api.Caller, args json.RawMessage) (any, error) {
+		var req Req
+		if err := json.Unmarshal(args, &req); err != nil {
+			return nil, fault.New(fault.Usage, "bad arguments for %s: %v", op.Name, err)
+		}
+		return fn(ctx, from, req)
+	}}
+}
+
+// route gives each operation of the table to the capability that does it.
+func (h *hub) route() {
+	h.handlers = map[string]handler{}
+	view := status.Viewer{DB: h.db, Home: h.home}
+
+	handle(h, api.RunPlan, h.scheduler.RunPlan)
+	handle(h, api.LoadPlan, h.scheduler.LoadPlan)
+	handle(h, api.Resume, h.scheduler.Resume)
+	handle(h, api.Pause, h.scheduler.Pause)
+	handle(h, api.ListRuns, view.Runs)
+	handle(h, api.Follow, view.Follow)
+	handle(h, api.GetStatus, view.Status)
+	handle(h, api.ListEvents, view.Events)
+
+	handle(h, api.Dispatch, h.scheduler.Dispatch)
+	handle(h, api.AddTask, h.scheduler.AddTask)
+	handle(h, api.RunTasks, h.scheduler.RunTasks)
+	handle(h, api.ListTasks, view.Tasks)
+	handle(h, api.ShowTask, view.Task)
+	handle(h, api.RetryTask, h.scheduler.Retry)
+	handle(h, api.RecheckTask, h.scheduler.Recheck)
+	handle(h, api.CancelTask, h.scheduler.Cancel)
+	handle(h, api.Report, h.scheduler.Report)
+
+	handle(h, api.ListWorkers, view.Workers)
+	handle(h, api.ShowWorker, view.Worker)
+	handle(h, api.ReadWorker, view.Transcript)
+	handle(h, api.StopWorker, func(ctx context.Context, from api.Caller, req api.SessionRef) (api.WorkerDetail, error) {
+		if err := h.scheduler.StopWorker(ctx, from, req); err != nil {
+			return api.WorkerDetail{}, err
+		}
+		return view.Worker(ctx, from, req)
+	})
+	handle(h, api.SurveyTrees, h.workers.Survey)
+	handle(h, api.Promote, h.promoter.Promote)
+	handle(h, api.Prune, h.workers.Prune)
+
+	handle(h, api.HubStatus, func(context.Context, api.Caller, api.None) (api.Hub, error) {
+		return api.Hub{Running: true, PID: os.Getpid()}, nil
+	})
+	handle(h, api.StopHub, func(context.Context, api.Caller, api.None) (api.Hub, error) {
+		h.stop()
+		return api.Hub{PID: os.Getpid()}, nil
+	})
+}

@@ -1,0 +1,91 @@
+package intake
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"orch/internal/agent"
+	"orch/internal/agent/drivers"
+	"orch/internal/config"
+	"orch/internal/fault"
+	"orch/internal/plan"
+	"orch/internal/proc"
+	"orch/internal/project"
+)
+
+// agents picks the agent of each task, and remembers which ones are used.
+type agents struct {
+	user     config.User
+	env      proc.Env
+	fallback string
+	used     []agent.Agent
+}
+
+func readAgents(env proc.Env, fallback string) (*agents, error) {
+	user, err := config.ReadUser(env)
+	return &agents{user: user, env: env, fallback: fallback}, err
+}
+
+func (a *agents) pick(name string) (string, error) {
+	if name == "" && a.fallback == "" {
+		if a.fallback = a.installed(); a.fallback == "" {
+			return "", fault.New(fault.AgentMissing, "no agent is installed: neither claude nor codex is on your PATH").
+				Then("install Claude Code or Codex, or give the task a command")
+		}
+	}
+	picked, err := a.user.Agent(cmp.Or(name, a.fallback))
+	if err == nil && !slices.ContainsFunc(a.used, func(u agent.Agent) bool { return u.Name == picked.Name }) {
+		a.used = append(a.used, picked)
+	}
+	return picked.Name, err
+}
+
+// installed returns the first built-in agent whose program is there, or "".
+func (a *agents) installed() string {
+	for _, name := range []agent.Protocol{agent.Claude, agent.Codex} {
+		if candidate, err := a.user.Agent(string(name)); err == nil {
+			if _, err := a.env.With(candidate.Env...).LookPath(candidate.Command); err == nil {
+				return candidate.Name
+			}
+		}
+	}
+	return ""
+}
+
+func (a *agents) check(ctx context.Context) error {
+	steps := make([]func() error, len(a.used))
+	for i, used := range a.used {
+		steps[i] = func() error { return CheckAgent(ctx, used, a.env) }
+	}
+	return together(steps...)
+}
+
+// CheckAgent says why an agent could not work with env, if it could not.
+func CheckAgent(ctx context.Context, a agent.Agent, env proc.Env) error {
+	return drivers.For(a.Protocol).Check(ctx, a, env.With(a.Env...))
+}
+
+// Warnings lists what would keep a valid plan's agents from running here.
+func Warnings(ctx context.Context, p project.Project, env proc.Env, pl plan.Plan) []*fault.Error {
+	warnings := []*fault.Error{}
+	warn := func(err error) {
+		if err != nil && !slices.ContainsFunc(warnings, func(w *fault.Error) bool { return w.Message == err.Error() }) {
+			warnings = append(warnings, fault.From(err))
+		}
+	}
+	conf, err := config.ReadProject(p.Checkout)
+	warn(err)
+	agents, err := readAgents(env, cmp.Or(pl.Agent, conf.Agent))
+	warn(err)
+	for _, t := range pl.Tasks {
+		if t.Command == "" {
+			_, err := agents.pick(t.Agent)
+			warn(err)
+		}
+	}
+	for _, used := range agents.used {
+		warn(CheckAgent(ctx, used, env))
+	}
+	return warnings
+}

@@ -1,0 +1,160 @@
+// Package intake turns a plan into an Order. It runs in the caller's process, with their
+// checkout and PATH, so that bad input is refused before anything has been started or stored.
+package intake
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"sync"
+
+	"orch/internal/config"
+	"orch/internal/fault"
+	"orch/internal/git"
+	"orch/internal/plan"
+	"orch/internal/proc"
+	"orch/internal/project"
+	"orch/internal/work"
+)
+
+// maxIncludes bounds the files of .worktreeinclude, each of which is copied for every tree.
+const maxIncludes = 10_000
+
+// Order fills in a plan's defaults, and checks that the repository and the agents can run it.
+func Order(ctx context.Context, p project.Project, env proc.Env, pl plan.Plan) (work.Order, error) {
+	conf, err := config.ReadProject(p.Checkout)
+	if err != nil {
+		return work.Order{}, err
+	}
+	policy, branch, err := readCheckout(ctx, p, env, conf)
+	if err != nil {
+		return work.Order{}, err
+	}
+	order := work.Order{
+		Objective: pl.Objective, Target: cmp.Or(pl.Target, branch), Jobs: cmp.Or(pl.Jobs, conf.Jobs, work.DefaultJobs),
+		Checks: resolve(pl.Checks), Policy: policy,
+	}
+	if err := CheckTarget(order.Target); err != nil {
+		return order, err
+	}
+	order.Policy.CheckJobs = cmp.Or(conf.CheckJobs, order.Jobs)
+
+	agents, err := readAgents(env, cmp.Or(pl.Agent, conf.Agent))
+	if err != nil {
+		return order, err
+	}
+	for _, t := range pl.Tasks {
+		task := work.NewTask{
+			Key: t.Key, Needs: t.Needs, Attempts: work.DefaultCommandAttempts, Promote: work.Auto, Definition: t.Definition(),
+		}
+		task.Title = cmp.Or(t.Title, work.DefaultTitle(task.Definition))
+		if t.Command == "" {
+			if task.Agent, err = agents.pick(t.Agent); err != nil {
+				return order, err
+			}
+			task.Attempts = work.DefaultAgentAttempts
+			if len((work.Job{Definition: task.Definition, Run: work.Run{Checks: order.Checks}, Policy: policy}).Checks()) == 0 {
+				task.Promote = work.Manual
+			}
+		}
+		task.Attempts = cmp.Or(t.Attempts, pl.Attempts, conf.Attempts, task.Attempts)
+		task.Promote = cmp.Or(t.Promote, pl.Promote, task.Promote)
+		order.Tasks = append(order.Tasks, task)
+	}
+	return order, agents.check(ctx)
+}
+
+// CheckTarget refuses a name that cannot be a target. It allows none at all.
+func CheckTarget(target string) error {
+	if target == "" {
+		return nil
+	}
+	if err := git.CheckBranchName(target); err != nil {
+		return fault.New(fault.Usage, "the target %q is no valid branch name: %v", target, err).Then("name another with --target")
+	}
+	if first, _, _ := strings.Cut(target, "/"); first == "orch" || first == "refs" {
+		return fault.New(fault.Usage, "the target cannot be %q: names under %s/ are taken", target, first).
+			Then("name a plain branch of your own with --target")
+	}
+	return nil
+}
+
+func resolve(checks []plan.Check) []work.Check {
+	resolved := make([]work.Check, len(checks))
+	for i, c := range checks {
+		resolved[i] = c.Resolve()
+	}
+	return resolved
+}
+
+// readCheckout returns the project's policy and the branch that is checked out.
+func readCheckout(ctx context.Context, p project.Project, env proc.Env, conf config.Project) (policy work.Policy, branch string, err error) {
+	policy = work.Policy{Checkout: p.Checkout, Checks: resolve(conf.Checks), Env: conf.Env, Protected: conf.Protected}
+	if conf.Setup != nil {
+		policy.Setup = new(conf.Setup.Resolve())
+	}
+	repo := p.In(p.Checkout, env)
+	err = together(
+		func() error {
+			_, err := git.Version(ctx, env)
+			return err
+		},
+		func() (err error) {
+			if policy.Head, err = repo.Resolve(ctx, "HEAD"); err == nil && policy.Head == "" {
+				err = fault.New(fault.NoCommits, "the repository has no commits on this branch, and workers start from one").
+					Then("make one: git add -A && git commit -m 'First commit'")
+			}
+			return err
+		},
+		func() (err error) {
+			branch, err = repo.CurrentBranch(ctx)
+			return err
+		},
+		func() error { return CheckIdentity(ctx, repo) },
+		func() (err error) {
+			policy.Includes, err = includes(ctx, repo, conf.Includes)
+			return err
+		},
+	)
+	return policy, branch, err
+}
+
+// CheckIdentity refuses to go on if git could not make a commit in the user's name.
+func CheckIdentity(ctx context.Context, repo git.Repo) error {
+	if err := repo.CheckIdentity(ctx); err != nil {
+		return fault.New(fault.Usage, "git does not know whom to name on commits (%s)", work.LastLine(err.Error())).
+			Then("set your identity: git config --global user.name NAME; git config --global user.email ADDRESS")
+	}
+	return nil
+}
+
+// includes lists the ignored files that .worktreeinclude names.
+func includes(ctx context.Context, repo git.Repo, patterns []string) ([]string, error) {
+	if len(patterns) == 0 {
+		return nil, nil
+	}
+	paths, err := repo.Untracked(ctx, patterns)
+	if err != nil {
+		return nil, err
+	}
+	if len(paths) > maxIncludes {
+		return nil, fault.New(fault.InvalidConfig, ".worktreeinclude matches %d files, and the limit is %d", len(paths), maxIncludes).
+			Then("list only files such as .env there, and install dependencies with `setup` in %s", work.ConfigFile)
+	}
+	return repo.Ignored(ctx, paths)
+}
+
+// together runs the steps at once, and returns the error of the first in the list that has one.
+func together(steps ...func() error) error {
+	errs := make([]error, len(steps))
+	var wg sync.WaitGroup
+	for i, step := range steps {
+		wg.Go(func() { errs[i] = step() })
+	}
+	wg.Wait()
+	if i := slices.IndexFunc(errs, func(err error) bool { return err != nil }); i >= 0 {
+		return errs[i]
+	}
+	return nil
+}

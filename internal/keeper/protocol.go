@@ -1,0 +1,159 @@
+// Package keeper holds one tree and the processes in it. A keeper outlives the hub,
+// so its calls are safe to repeat: a new hub asks again, and gets the same answer.
+package keeper
+
+import (
+	"cmp"
+	"encoding/json"
+	"path/filepath"
+	"time"
+
+	"orch/internal/agent"
+	"orch/internal/proc"
+	"orch/internal/project"
+	"orch/internal/wire"
+	"orch/internal/work"
+	"orch/internal/worktree"
+)
+
+// What the hub asks of a keeper.
+const (
+	// open is the first call to a new keeper.
+	open wire.Method[Spec, wire.None] = "open"
+	// Prepare makes a worker's tree ready for an attempt, or a check tree for checks.
+	Prepare wire.Method[Preparation, Prepared] = "prepare"
+	// Check runs one check in the tree.
+	Check wire.Method[work.Check, work.Result] = "check"
+	// Send starts a turn, and the agent if need be. It returns once the agent has the text.
+	Send wire.Method[Turn, Status] = "send"
+	// Wait returns when the latest turn has ended.
+	Wait wire.Method[wire.None, TurnEnd] = "wait"
+	// Seal commits the tree, given the commit's message.
+	Seal wire.Method[string, work.Seal] = "seal"
+	// Stop ends the agent and every other process of the tree.
+	Stop wire.Method[wire.None, Status] = "stop"
+	// Snapshot records the tree, given a commit that the project has.
+	Snapshot wire.Method[string, Saved] = "snapshot"
+	// Nested names a repository inside the tree, if there is one.
+	Nested wire.Method[wire.None, string] = "nested"
+	// Remove deletes the tree if it is still as the snapshot found it.
+	Remove wire.Method[worktree.Snapshot, wire.None] = "remove"
+	// Survey reads any tree of the project, without disturbing it.
+	Survey wire.Method[Comparison, worktree.Survey] = "survey"
+
+	pack wire.Method[packRequest, packChunk] = "pack"
+	exit wire.Method[wire.None, wire.None]   = "exit"
+)
+
+// Call is how a client asks for an operation. A worker sends it to its keeper, which does not read it.
+const Call wire.Method[json.RawMessage, json.RawMessage] = "call"
+
+// Forward is a worker's Call as the hub gets it, with the identity that only the keeper can add.
+const Forward wire.Method[Forwarded, json.RawMessage] = "forward"
+
+// Forwarded is a Call and the attempt that made it.
+type Forwarded struct {
+	Attempt int64
+	Call    json.RawMessage
+}
+
+// Spec says what a keeper holds.
+type Spec struct {
+	Home project.Home
+	Name string // short and unique in the project
+	Tree string
+	Env  proc.Env
+
+	// Records is the folder for a worker's transcript and prompt. A keeper with none
+	// holds no worker, and ends with its link, since whatever it was doing can be redone.
+	Records string
+}
+
+// Files in a worker's Records.
+const (
+	TranscriptFile = "transcript.ndjson"
+	promptFile     = "prompt.md"
+)
+
+func (s Spec) file(extension string) string {
+	return filepath.Join(s.Home.Runtime, s.Name+extension)
+}
+
+func (s Spec) lockFile() string      { return s.file(".lock") }
+func (s Spec) controlSocket() string { return s.file(".ctl") }
+func (s Spec) workerSocket() string  { return s.file(".sock") }
+
+// mark is in the environment of every process that runs in the tree.
+func (s Spec) mark() string { return project.EnvWorktree + "=" + s.Tree }
+
+// Preparation is what a tree must hold before work starts in it.
+type Preparation struct {
+	Env   proc.Env // in place of the keeper's
+	Start worktree.Start
+	Merge string // a commit of the target to merge in, or ""
+	Setup *work.Check
+}
+
+// Prepared is what a Preparation left for others to deal with.
+type Prepared struct {
+	Conflicts []string
+	Failure   *work.Result // of set-up
+}
+
+// Turn is one text for the agent.
+type Turn struct {
+	Attempt  int64
+	Number   int           // within the attempt
+	Timeout  time.Duration // of the whole attempt
+	Prompt   string        // the whole task
+	FollowUp string        // sent in its place to an agent that has had the task
+
+	Agent    agent.Agent
+	Briefing string
+	Resume   Status // what an earlier keeper of this worker last said
+}
+
+// Status is what the hub records of an agent.
+type Status struct {
+	PID          int
+	Conversation string
+	Usage        work.Usage
+}
+
+// Update records the status in a worker. A keeper that has run no agent knows nothing newer.
+func (s Status) Update(w *work.Worker) {
+	w.PID, w.Conversation = s.PID, cmp.Or(s.Conversation, w.Conversation)
+	if s.Usage.Known {
+		w.Usage = s.Usage
+	}
+}
+
+// TurnEnd is how a turn ended. None of it says that the task is done.
+type TurnEnd struct {
+	Status   Status
+	Failure  string     // the agent's word that it could not go on
+	TimedOut bool       // the attempt's time ran out, and the agent was ended
+	Exit     *proc.Exit // set if the process ended
+	Output   string     // the last that it said or printed
+}
+
+// Saved is a Snapshot of a tree that may be gone.
+type Saved struct {
+	worktree.Snapshot
+	Missing bool
+}
+
+// Comparison names a tree and the commit to compare it with.
+type Comparison struct {
+	Tree string
+	Tip  string
+}
+
+type packRequest struct {
+	Want, Have []string // none, to continue the last pack
+}
+
+type packChunk struct {
+	Data []byte
+	Last bool
+}

@@ -1,0 +1,156 @@
+package keeper
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"orch/internal/proc"
+	"orch/internal/wire"
+	"orch/internal/work"
+	"orch/internal/worktree"
+)
+
+// chunkBytes is how much of a pack travels in one answer.
+const chunkBytes = 1 << 20
+
+// environ is what runs in the tree gets. Only the agent is also told how to reach the keeper.
+func (k *keeper) environ() proc.Env {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return worktree.Confine(k.spec.Tree, k.env).With(k.spec.mark())
+}
+
+func (k *keeper) tree() worktree.Tree { return worktree.At(k.spec.Tree, k.environ()) }
+
+// sweep ends every process of the tree but the spared ones.
+func (k *keeper) sweep() error {
+	left := proc.End(func() []proc.ID { return proc.Descendants(k.spec.mark(), k.spared) })
+	if len(left) > 0 {
+		return fmt.Errorf("cannot end process %d", left[0].PID)
+	}
+	return nil
+}
+
+func (k *keeper) prepare(ctx context.Context, p Preparation) (done Prepared, err error) {
+	k.mu.Lock()
+	k.env = p.Env
+	k.mu.Unlock()
+
+	tree := k.tree()
+	if k.worker == nil {
+		err = tree.Reset(ctx, p.Start)
+	} else {
+		err = tree.Create(ctx, p.Start)
+	}
+	if err != nil {
+		return done, fmt.Errorf("cannot make the tree: %w", err)
+	}
+	if p.Merge != "" {
+		if done.Conflicts, err = tree.Merge(ctx, p.Start.Target, p.Merge); err != nil {
+			return done, fmt.Errorf("cannot merge the target into the tree: %w", err)
+		}
+	}
+	if p.Setup == nil || tree.IsSetUp() {
+		return done, nil
+	}
+
+	result, err := k.run(ctx, *p.Setup)
+	if err != nil {
+		return done, err
+	}
+	if result.Setup = true; result.Outcome != work.Passed {
+		done.Failure = &result
+		return done, nil
+	}
+	k.spared = proc.Descendants(k.spec.mark(), nil)
+	if k.worker == nil {
+		return done, nil
+	}
+	return done, tree.MarkSetUp(ctx)
+}
+
+func (k *keeper) check(ctx context.Context, c work.Check) (work.Result, error) {
+	result, err := k.run(ctx, c)
+	return result, errors.Join(err, k.sweep())
+}
+
+func (k *keeper) run(ctx context.Context, c work.Check) (work.Result, error) {
+	var output proc.Excerpt
+	start := time.Now()
+	p, err := proc.Start(proc.Spec{Argv: proc.Shell(c.Run), Dir: k.spec.Tree, Env: k.environ(), Output: &output})
+	if err != nil {
+		return work.Result{Check: c.Run, Outcome: work.CouldNotRun, Detail: err.Error()}, nil //nolint:nilerr // it is the check's outcome
+	}
+	limited, cancel := context.WithTimeout(ctx, c.Timeout)
+	defer cancel()
+	exit, stopped := p.Wait(limited)
+	took := time.Since(start)
+	p.Drain()
+
+	result := work.Result{Check: c.Run, Outcome: work.CheckFailed, Detail: exit.String(), Output: output.String(), Took: took}
+	switch {
+	case stopped != nil:
+		result.Outcome, result.Detail = work.TimedOut, "after "+c.Timeout.String()
+	case exit.OK():
+		result.Outcome, result.Detail, result.Output = work.Passed, "", ""
+	case exit.Code == 126 || exit.Code == 127: // the shell's words for "cannot execute" and "not found"
+		if program := strings.Fields(c.Run)[0]; !strings.Contains(program, "/") || !k.tree().Lacks(ctx, program) {
+			result.Outcome = work.CouldNotRun
+			if said := work.LastLine(result.Output); said != "" {
+				result.Detail = said
+			}
+		}
+	}
+	return result, ctx.Err()
+}
+
+func (k *keeper) seal(ctx context.Context, message string) (work.Seal, error) {
+	limited, cancel := context.WithTimeout(ctx, work.DefaultCheckTimeout)
+	defer cancel()
+	seal, err := k.tree().Seal(limited, message)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return work.Seal{Rejected: fmt.Sprintf("a commit hook did not end within %s", work.DefaultCheckTimeout)}, nil
+	}
+	return seal, err
+}
+
+func (k *keeper) snapshot(ctx context.Context, known string) (Saved, error) {
+	if !k.tree().Exists() {
+		return Saved{Missing: true}, nil
+	}
+	s, err := k.tree().Snapshot(ctx, known)
+	return Saved{Snapshot: s}, err
+}
+
+func (k *keeper) nested(context.Context, wire.None) (string, error) { return k.tree().Nested() }
+
+func (k *keeper) remove(ctx context.Context, saved worktree.Snapshot) (wire.None, error) {
+	return wire.None{}, k.tree().Remove(ctx, saved)
+}
+
+func (k *keeper) survey(ctx context.Context, c Comparison) (worktree.Survey, error) {
+	return worktree.At(c.Tree, k.environ()).Survey(ctx, c.Tip)
+}
+
+// packChunk streams a pack a piece at a time, so that large work costs no more memory than small.
+func (k *keeper) packChunk(_ context.Context, req packRequest) (packChunk, error) {
+	tree := k.tree()
+	k.mu.Lock()
+	if len(req.Want) > 0 {
+		if k.pack != nil {
+			k.pack.Close()
+		}
+		r, w := io.Pipe()
+		k.pack = r
+		go func(ctx context.Context) { w.CloseWithError(tree.Pack(ctx, w, req.Want, req.Have)) }(k.work)
+	}
+	stream := k.pack
+	k.mu.Unlock()
+
+	data, err := io.ReadAll(io.LimitReader(stream, chunkBytes))
+	return packChunk{Data: data, Last: len(data) < chunkBytes}, err
+}

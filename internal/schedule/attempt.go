@@ -1,0 +1,217 @@
+package schedule
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"orch/internal/agent"
+	"orch/internal/api"
+	"orch/internal/config"
+	"orch/internal/keeper"
+	"orch/internal/store"
+	"orch/internal/wire"
+	"orch/internal/work"
+)
+
+// maxReminders is how often an agent that ends its turn without a report is asked for one.
+const maxReminders = 2
+
+// begin makes the worker's tree ready, and records a new attempt.
+func (s *supervisor) begin(ctx context.Context, job work.Job) error {
+	s.letFinish(ctx, job.Task)
+	prepared, err := s.hold.Prepare(ctx, job)
+	if err != nil {
+		return err
+	}
+	return s.change(job.Task, func(tx *store.Tx, t *work.Task) error {
+		if f := prepared.Failure; f != nil {
+			// No attempt follows, so only `task show` reads this; a retry drops it.
+			t.Feedback = work.Outputs([]work.Result{*f})
+			return tx.Move(t, work.Failed, withOutput(f.String()+", so no worker started", work.LastLine(f.Output)))
+		}
+		if t.Behind && t.Attempts > 0 {
+			t.Feedback += mergeNote(t.Target, prepared.Conflicts)
+		}
+		t.Behind = false
+		if err := tx.SaveTask(t); err != nil {
+			return err
+		}
+		return tx.AddAttempt(&work.Attempt{Task: t.ID, Number: t.Attempts + 1, State: work.AttemptStarting})
+	})
+}
+
+// attend sees an open attempt through one turn. A report moves the task, and so cuts it short.
+func (s *supervisor) attend(ctx context.Context, job work.Job, a work.Attempt) error {
+	link, err := s.hold.Link(ctx)
+	if err != nil {
+		return err
+	}
+	turn, err := s.turn(job, a)
+	if err != nil {
+		return err
+	}
+	status, err := keeper.Send.Call(ctx, link.Peer, turn)
+	if err != nil && !errors.Is(err, wire.ErrClosed) {
+		return fmt.Errorf("the worker did not start: %w", err)
+	}
+	var end keeper.TurnEnd
+	if err == nil {
+		if err := s.delivered(job, &a, status); err != nil {
+			return err
+		}
+		end, err = keeper.Wait.Call(ctx, link.Peer, wire.None{})
+	}
+	if errors.Is(err, wire.ErrClosed) {
+		link.Exit()
+		return s.endUnreported(job, a, keeper.Status{}, "ended without a report: its keeper died", true)
+	}
+	if err != nil {
+		return err
+	}
+	return s.turnEnded(ctx, job, a, turn.Agent, end)
+}
+
+func (s *supervisor) turn(job work.Job, a work.Attempt) (keeper.Turn, error) {
+	w, err := s.hold.Worker()
+	if err != nil {
+		return keeper.Turn{}, err
+	}
+	runner := agent.Agent{Name: "the command", Protocol: agent.Command, Command: job.Definition.Command}
+	if job.Task.Agent != "" {
+		// Read each time and never stored, since an agent's variables may hold keys.
+		user, err := config.ReadUser(job.Env)
+		if err != nil {
+			return keeper.Turn{}, err
+		}
+		if runner, err = user.Agent(job.Task.Agent); err != nil {
+			return keeper.Turn{}, err
+		}
+	}
+	p := prompt{job: job, worker: w, attempt: a, scripted: runner.Protocol == agent.Command}
+	return keeper.Turn{
+		Attempt: a.ID, Number: a.Reminders, Timeout: job.Definition.Timeout,
+		Prompt: p.whole(), FollowUp: p.followUp(), Agent: runner, Briefing: briefing,
+		Resume: keeper.Status{Conversation: w.Conversation, Usage: w.Usage},
+	}, nil
+}
+
+func (s *supervisor) delivered(job work.Job, a *work.Attempt, status keeper.Status) error {
+	return s.DB.Write(func(tx *store.Tx) error {
+		t, err := tx.TaskIn(s.task, work.Running)
+		if err != nil {
+			return err
+		}
+		if err := count(tx, &t, a); err != nil {
+			return err
+		}
+		return tx.UpdateWorker(job.Task.Session, func(w *work.Worker) {
+			status.Update(w)
+			w.State = work.WorkerWorking
+		})
+	})
+}
+
+// count makes an attempt count, once its prompt is delivered. What was proved of earlier work no longer holds.
+func count(tx *store.Tx, t *work.Task, a *work.Attempt) error {
+	if a.State != work.AttemptStarting {
+		return nil
+	}
+	if err := tx.MoveAttempt(a, work.AttemptWorking); err != nil {
+		return err
+	}
+	t.Attempts, t.Feedback, t.Commit, t.Checked, t.Guarded = a.Number, "", "", false, false
+	for i, f := range t.Criteria {
+		t.Criteria[i] = work.Finding{Text: f.Text, State: work.Unmet}
+	}
+	if err := tx.SaveTask(t); err != nil {
+		return err
+	}
+	return tx.TaskEvent(*t, work.WorkerEvent, fmt.Sprintf("attempt %d of %d, by %s", a.Number, t.MaxAttempts, cmp.Or(t.Agent, "its command")))
+}
+
+// turnEnded decides what follows a turn in which the worker did not report.
+func (s *supervisor) turnEnded(ctx context.Context, job work.Job, a work.Attempt, runner agent.Agent, end keeper.TurnEnd) error {
+	byExitStatus := runner.Protocol == agent.Command && len(job.Definition.Criteria) == 0
+	switch {
+	case end.TimedOut:
+		return s.endUnreported(job, a, end.Status, fmt.Sprintf("ended without a report: timed out after %s", job.Definition.Timeout), false)
+	case end.Failure != "":
+		return s.endUnreported(job, a, end.Status, fmt.Sprintf("%s could not go on: %s", runner.Name, work.Headline(end.Failure, 300)), false)
+	case end.Exit != nil && byExitStatus && end.Exit.OK():
+		_, err := s.seal(ctx, api.Caller{Session: job.Task.Session, Attempt: a.ID}, work.Report{})
+		return err
+	case end.Exit != nil && byExitStatus && end.Exit.Signal == "":
+		return s.endUnreported(job, a, end.Status, withOutput(fmt.Sprintf("the command failed (%s)", end.Exit), end.Output), true)
+	case end.Exit != nil:
+		return s.endUnreported(job, a, end.Status, withOutput(fmt.Sprintf("ended without a report (%s)", end.Exit), end.Output), true)
+	case a.Reminders == maxReminders:
+		return s.endUnreported(job, a, end.Status, withOutput(fmt.Sprintf("ended without a report, after %d reminders", maxReminders), end.Output), true)
+	}
+	return s.change(job.Task, func(tx *store.Tx, t *work.Task) error {
+		a.Reminders++
+		if err := tx.MoveAttempt(&a, a.State); err != nil {
+			return err
+		}
+		return tx.TaskEvent(*t, work.WorkerEvent, "ended its turn without a report, and is reminded")
+	})
+}
+
+func withOutput(why, lastLine string) string {
+	if lastLine == "" {
+		return why
+	}
+	return why + ": " + lastLine
+}
+
+func (s *supervisor) endUnreported(job work.Job, a work.Attempt, status keeper.Status, why string, retry bool) error {
+	return s.change(job.Task, func(tx *store.Tx, t *work.Task) error {
+		if err := count(tx, t, &a); err != nil {
+			return err
+		}
+		a.Ending = why
+		if err := tx.MoveAttempt(&a, work.AttemptEnded); err != nil {
+			return err
+		}
+		if err := tx.UpdateWorker(t.Session, status.Update); err != nil {
+			return err
+		}
+		t.Feedback = fmt.Sprintf("Your last attempt did not count as done: %s\nIts changes are still in the worktree.\n", why)
+		return failOrRetry(tx, t, why, retry)
+	})
+}
+
+func failOrRetry(tx *store.Tx, t *work.Task, why string, retry bool) error {
+	if retry && t.AttemptsLeft() {
+		return tx.Move(t, work.Running, why+"; trying again")
+	}
+	return tx.Move(t, work.Failed, why)
+}
+
+// closeAttempt fences a task's open attempt, if it has one, and reports whether that one had counted.
+func closeAttempt(tx *store.Tx, t *work.Task, why string) (counted bool, err error) {
+	a, err := tx.LastAttempt(t.ID)
+	switch {
+	case err != nil || !a.State.Open():
+		return false, err
+	case a.State == work.AttemptStarting:
+		return false, tx.DropAttempt(a)
+	}
+	a.Ending = why
+	t.Feedback = "You were stopped before you reported. Your changes are still in the worktree.\n"
+	return true, tx.MoveAttempt(&a, work.AttemptEnded)
+}
+
+// interrupt puts an active task back to wait for a resume. That is not the worker's failure, so it costs no attempt.
+func interrupt(tx *store.Tx, t *work.Task, why string) error {
+	counted, err := closeAttempt(tx, t, why)
+	if err != nil {
+		return err
+	}
+	if counted {
+		t.MaxAttempts++
+	}
+	t.Held = true
+	return tx.Move(t, work.Ready, why)
+}

@@ -1,0 +1,182 @@
+package schedule
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"orch/internal/api"
+	"orch/internal/fault"
+	"orch/internal/store"
+	"orch/internal/work"
+)
+
+// selected returns the Run and the tasks that a Selection names.
+func selected(r *store.Reader, s api.Selection) (run work.Run, tasks []work.Task, err error) {
+	for _, key := range s.Keys {
+		t, err := r.FindTask(s.Run, key)
+		if err != nil {
+			return run, nil, err
+		}
+		s.Run, tasks = t.Run, append(tasks, t)
+	}
+	if run, err = r.FindRun(s.Run); errors.Is(err, store.ErrNoRow) {
+		err = fault.New(fault.NotFound, "this project has no Run yet").Then("start one with `orch run PLAN`")
+	}
+	if err == nil && len(s.Keys) == 0 {
+		tasks, err = r.Tasks(`run = ? ORDER BY id`, run.ID)
+	}
+	return run, tasks, err
+}
+
+// setGoing applies fn to each selected task in one transaction, having given it the caller's environment.
+func (s *Scheduler) setGoing(ctx context.Context, from api.Caller, which api.Selection, fn func(*store.Tx, work.Run, *work.Task) error) (result api.Begun, err error) {
+	err = s.DB.Write(func(tx *store.Tx) error {
+		run, tasks, err := selected(tx.Reader, which)
+		if err != nil {
+			return err
+		}
+		result = api.Begun{Run: run.ID, Target: run.Target, Tasks: keys(tasks)}
+		if result.After, err = tx.LastEvent(); err != nil {
+			return err
+		}
+		env, err := tx.AddEnv(from.Env)
+		if err != nil {
+			return err
+		}
+		for _, t := range tasks {
+			if !t.State.Active() {
+				t.Env = env
+			}
+			if err := fn(tx, run, &t); err != nil {
+				return err
+			}
+		}
+		return tx.Acknowledge(ctx, result)
+	})
+	s.DB.Notify(store.AnyEvent)
+	return result, err
+}
+
+// unhold lets a task start when it can.
+func unhold(tx *store.Tx, t *work.Task) error {
+	if t.Held && t.State == work.Ready {
+		t.Reason = ""
+	}
+	t.Held = false
+	return tx.SaveTask(t)
+}
+
+// RunTasks starts tasks that were added, loaded or interrupted.
+func (s *Scheduler) RunTasks(ctx context.Context, from api.Caller, req api.Selection) (api.Begun, error) {
+	if len(req.Keys) == 0 {
+		return api.Begun{}, fault.New(fault.Usage, "no task is named").Then("name the tasks to start, or start a whole Run with `orch resume`")
+	}
+	return s.setGoing(ctx, from, req, func(tx *store.Tx, _ work.Run, t *work.Task) error {
+		if t.State != work.Ready && t.State != work.Waiting {
+			return wrongState(*t, "started")
+		}
+		return unhold(tx, t)
+	})
+}
+
+// Resume starts all of a Run that can start, and from then on promotes what passes.
+func (s *Scheduler) Resume(ctx context.Context, from api.Caller, req api.RunRef) (api.Begun, error) {
+	announced := false
+	return s.setGoing(ctx, from, api.Selection{Run: req.Run}, func(tx *store.Tx, run work.Run, t *work.Task) error {
+		if !announced {
+			announced, run.Promotes = true, true
+			if err := errors.Join(tx.SaveRun(run), tx.RunEvent(run.ID, "resumed")); err != nil {
+				return err
+			}
+		}
+		t.Queued = t.State == work.Accepted && t.SelfPromotes()
+		return unhold(tx, t)
+	})
+}
+
+// Retry gives a task one more attempt. Its worker keeps its tree and its conversation.
+func (s *Scheduler) Retry(ctx context.Context, from api.Caller, req api.RetryRequest) (api.Begun, error) {
+	return s.reopen(ctx, from, req.TaskRef, "retried", func(tx *store.Tx, t *work.Task, last work.Attempt) error {
+		if t.State != work.Failed && t.State != work.Cancelled && t.State != work.Accepted {
+			return wrongState(*t, "retried")
+		}
+		if last.State == work.AttemptReported {
+			last.Ending = "retried before its verdict"
+			if err := tx.MoveAttempt(&last, work.AttemptEnded); err != nil {
+				return err
+			}
+		}
+		if t.Attempts == 0 { // no work is built on the old base, and the target may have mended set-up
+			t.Feedback, t.Behind = "", t.Session != ""
+		}
+		if note := strings.TrimSpace(req.Note); note != "" {
+			t.Feedback += fmt.Sprintf("\nThe %s sends the task back with this note:\n%s", from.Role, work.Fenced(note))
+		}
+		t.MaxAttempts = max(t.MaxAttempts, t.Attempts+1)
+		return nil
+	})
+}
+
+// Recheck asks for a new verdict on the commit that a failed task last reported.
+func (s *Scheduler) Recheck(ctx context.Context, from api.Caller, req api.RecheckRequest) (api.Begun, error) {
+	return s.reopen(ctx, from, req.TaskRef, "to be checked again", func(tx *store.Tx, t *work.Task, last work.Attempt) error {
+		if t.State != work.Failed {
+			return wrongState(*t, "rechecked")
+		}
+		if last.Seal.Commit == "" {
+			return fault.New(fault.WrongState, "%s has no reported commit to check", t.Key).Then("%s", t.Next())
+		}
+		last.Verdict, t.MaxAttempts = nil, t.Attempts // a second failure starts no agent
+		return tx.MoveAttempt(&last, work.AttemptReported)
+	})
+}
+
+// reopen makes an ended task ready again, under the project's policy as it is now,
+// since mending orch.yaml is a usual reason to try again.
+func (s *Scheduler) reopen(ctx context.Context, from api.Caller, ref api.TaskRef, why string, prepare func(*store.Tx, *work.Task, work.Attempt) error) (api.Begun, error) {
+	return s.setGoing(ctx, from, api.Selection{Run: ref.Run, Keys: []string{ref.Key}}, func(tx *store.Tx, _ work.Run, t *work.Task) error {
+		last, err := tx.LastAttempt(t.ID)
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(notLanding(tx, *t), prepare(tx, t, last)); err != nil {
+			return err
+		}
+		job, err := tx.Job(t.ID)
+		if err != nil {
+			return err
+		}
+		policy := from.Order.Policy
+		policy.Head = job.Policy.Head
+		if t.Policy, err = tx.AddPolicy(policy); err != nil {
+			return err
+		}
+		state, reason, err := tx.Standing(t.ID)
+		if err != nil {
+			return err
+		}
+		if t.Held = false; state == work.Ready {
+			reason = why
+		}
+		return tx.Move(t, state, reason)
+	})
+}
+
+func wrongState(t work.Task, verb string) error {
+	next := t.Next()
+	if next == "" {
+		next = "orch task show " + work.ShellWord(t.Key)
+	}
+	return fault.New(fault.WrongState, "%s cannot be %s: it is %s", t.Key, verb, t.State).Then("%s", next)
+}
+
+// notLanding refuses to move a task whose target is being moved.
+func notLanding(tx *store.Tx, t work.Task) error {
+	landing, err := store.One(tx.Reader, store.Value[bool], `SELECT EXISTS (SELECT 1 FROM landing WHERE task = ?)`, t.ID)
+	if landing {
+		return fault.New(fault.WrongState, "%s is landing on %s at this moment", t.Key, t.Target).Then("see how it ends with `orch status`")
+	}
+	return err
+}

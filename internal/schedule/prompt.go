@@ -1,0 +1,117 @@
+package schedule
+
+import (
+	"fmt"
+	"strings"
+
+	"orch/internal/work"
+)
+
+// briefing goes in the agent's system prompt, where it outlasts a compacted conversation.
+const briefing = "You are an unattended worker in a git worktree of your own, supervised by orch. " +
+	"Your task is finished only when you have called orch's verify_report tool."
+
+const reminder = "You ended your turn without calling verify_report, so your work does not count yet. " +
+	"Nobody can answer questions: decide for yourself. Finish the task and call verify_report, " +
+	"or call it with failed: true if you cannot."
+
+// prompt writes what a worker is told in one attempt.
+type prompt struct {
+	job      work.Job
+	worker   work.Worker
+	attempt  work.Attempt
+	scripted bool // it reads the prompt from a file, and reports with the CLI
+}
+
+// whole is the task for a worker that knows nothing: the protocol first, then the work.
+func (p prompt) whole() string {
+	var b strings.Builder
+	def := p.job.Definition
+	p.protocol(&b)
+	fmt.Fprintf(&b, "\n# Task %s\n\n", p.job.Task.Key)
+	if title := p.job.Task.Title; title != work.DefaultTitle(def) {
+		b.WriteString(title + "\n\n")
+	}
+	b.WriteString(def.Spec + "\n")
+	if def.Context != "" {
+		b.WriteString("\n# Context\n\n" + def.Context + "\n")
+	}
+	if len(def.Criteria) > 0 {
+		b.WriteString("\n# Acceptance criteria\n\n")
+		for i, c := range def.Criteria {
+			fmt.Fprintf(&b, "- [ ] %d. %s\n", i+1, c.Text)
+		}
+	}
+	if checks := p.job.Checks(); len(checks) > 0 {
+		b.WriteString("\n# Checks\n\nEach must exit 0:\n\n")
+		for _, c := range checks {
+			b.WriteString(work.Fenced(c.Run))
+		}
+	}
+	if p.job.Task.Feedback != "" {
+		b.WriteString("\n" + p.feedback())
+	}
+	return b.String()
+}
+
+func (p prompt) protocol(b *strings.Builder) {
+	def := p.job.Definition
+	fmt.Fprintf(b, "You are a worker for orch, which runs several agents on this repository. The current folder is your own git worktree, on branch %s. ", p.worker.Branch)
+	b.WriteString("Nobody is watching or can answer questions: decide for yourself, and state your assumptions in your report.\n\n")
+
+	switch {
+	case def.ReadOnly:
+		b.WriteString("- Change no file. Put your findings in the report's summary.\n")
+	case len(def.Scope) > 0:
+		fmt.Fprintf(b, "- Change only paths in this folder that match: %s\n", strings.Join(def.Scope, ", "))
+	default:
+		b.WriteString("- Change files only in this folder.\n")
+	}
+	b.WriteString("- Do not push or start other agents. You need not commit: orch commits what you leave, so remove scratch files.\n")
+	if len(p.job.Checks()) > 0 {
+		b.WriteString("- orch runs the checks below itself, on a fresh checkout of your work. Run them before you report, and never weaken a test to pass.\n")
+	}
+
+	switch {
+	case !p.scripted:
+		b.WriteString("- When you have finished, call the verify_report tool once")
+		if len(def.Criteria) > 0 {
+			b.WriteString(", with an entry for each acceptance criterion")
+		}
+		b.WriteString(", then end your turn. Nothing else counts as done. If you cannot do the task, call it with failed: true and say why.\n")
+	case len(def.Criteria) > 0:
+		b.WriteString("- When you have finished, run `orch report --summary TEXT` once, with `--met N=EVIDENCE` or `--unmet N=WHY` for each acceptance criterion. " +
+			"Nothing else counts as done. If you cannot do the task, add --failed.\n")
+	default:
+		b.WriteString("- When you have finished, exit with status 0. If you cannot do the task, exit with another.\n")
+	}
+}
+
+// followUp is the text for an agent whose conversation already holds the task, or "" if it never had it.
+func (p prompt) followUp() string {
+	switch {
+	case p.attempt.Reminders > 0:
+		return reminder
+	case p.attempt.Number == 1:
+		return ""
+	}
+	return p.feedback()
+}
+
+func (p prompt) feedback() string {
+	report := "call verify_report again"
+	if p.scripted {
+		report = "report again"
+	}
+	return fmt.Sprintf("# Attempt %d of %d\n\n%s\nFinish the task in the same worktree, then %s.\n",
+		p.attempt.Number, p.job.Task.MaxAttempts, p.job.Task.Feedback, report)
+}
+
+// mergeNote tells a worker what became of merging the target into its tree.
+func mergeNote(target string, conflicts []string) string {
+	if len(conflicts) == 0 {
+		return fmt.Sprintf("\norch has merged %s into your worktree.\n", target)
+	}
+	return fmt.Sprintf("\norch has begun merging %s into your worktree. Resolve the conflicts in these files, keeping what both sides intend "+
+		"(`git log --merge` shows their commits). orch concludes the merge when you report.\n%s", target, work.Fenced(strings.Join(conflicts, "\n")))
+}

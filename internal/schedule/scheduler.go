@@ -1,0 +1,167 @@
+// Package schedule creates Runs and tasks, starts each task when it can run, and
+// takes it through its attempts. All its decisions are read from the store, so a new
+// hub carries on with an ordinary pass.
+package schedule
+
+import (
+	"context"
+	"errors"
+	"log"
+	"sync"
+	"time"
+
+	"orch/internal/project"
+	"orch/internal/store"
+	"orch/internal/verify"
+	"orch/internal/work"
+	"orch/internal/worker"
+)
+
+// backoff is the pause after the store itself has failed.
+const backoff = time.Second
+
+// Scheduler runs the project's tasks.
+type Scheduler struct {
+	DB       *store.DB
+	Project  project.Project
+	Workers  *worker.Pool
+	Verifier *verify.Verifier
+
+	mu          sync.Mutex
+	supervisors map[int64]*supervisor
+}
+
+// Serve makes a pass after each change, until ctx ends and every supervisor has let go.
+func (s *Scheduler) Serve(ctx context.Context) {
+	var supervisors sync.WaitGroup
+	defer supervisors.Wait()
+	for ctx.Err() == nil {
+		changed := s.DB.Changed(store.AnyEvent)
+		var retry <-chan time.Time
+		if err := s.pass(ctx, &supervisors); err != nil {
+			log.Printf("cannot schedule: %v", err)
+			changed, retry = nil, time.After(backoff)
+		}
+		select {
+		case <-changed:
+		case <-retry:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// agenda is what one pass finds to do.
+type agenda struct {
+	occupied  []int64 // tasks that are active or whose worker is; each takes one of its Run's jobs
+	startable []int64
+}
+
+func (s *Scheduler) pass(ctx context.Context, supervisors *sync.WaitGroup) error {
+	a, err := store.Read(s.DB, readAgenda)
+	if err != nil {
+		return err
+	}
+	if len(a.startable) > 0 {
+		if err := s.DB.Write(func(tx *store.Tx) error { return start(tx, a.startable) }); err != nil {
+			return err
+		}
+	}
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.supervisors == nil {
+		s.supervisors = map[int64]*supervisor{}
+	}
+	for _, id := range append(a.occupied, a.startable...) {
+		if s.supervisors[id] == nil {
+			sup := newSupervisor(ctx, s, id)
+			s.supervisors[id] = sup
+			supervisors.Go(func() {
+				sup.run(ctx)
+				s.mu.Lock()
+				delete(s.supervisors, id)
+				s.mu.Unlock()
+				close(sup.done)
+				s.DB.Notify(store.AnyEvent) // its task may have been started again meanwhile
+			})
+		}
+	}
+	return nil
+}
+
+func readAgenda(r *store.Reader) (a agenda, err error) {
+	type slot struct {
+		task int64
+		run  string
+	}
+	occupied, err := store.All(r, func(s *slot) []any { return []any{&s.task, &s.run} }, `
+		SELECT id, run FROM task INDEXED BY task_active WHERE state IN ('running', 'verifying') UNION
+		SELECT task.id, run FROM worker INDEXED BY worker_live CROSS JOIN task ON task.id = worker.task
+		WHERE worker.state IN ('starting', 'working', 'reported')`)
+	if err != nil {
+		return a, err
+	}
+	used := map[string]int{}
+	for _, s := range occupied {
+		a.occupied = append(a.occupied, s.task)
+		used[s.run]++
+	}
+
+	const startable = `FROM task INDEXED BY task_startable WHERE state = 'ready' AND NOT held`
+	for run := ""; ; {
+		if run, err = store.One(r, store.Value[string], `SELECT run `+startable+` AND run > ? ORDER BY run LIMIT 1`, run); err != nil {
+			if errors.Is(err, store.ErrNoRow) {
+				err = nil
+			}
+			return a, err
+		}
+		ids, err := store.All(r, store.Value[int64],
+			`SELECT id `+startable+` AND run = ?1 ORDER BY id LIMIT max(0, (SELECT jobs FROM run WHERE id = ?1) - ?2)`, run, used[run])
+		if err != nil {
+			return a, err
+		}
+		a.startable = append(a.startable, ids...)
+	}
+}
+
+func start(tx *store.Tx, ids []int64) error {
+	for _, id := range ids {
+		t, err := tx.Task(id)
+		if err == nil && t.State == work.Ready && !t.Held {
+			err = tx.Move(&t, work.Running, "")
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Idle reports whether no task is being worked on.
+func (s *Scheduler) Idle() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.supervisors) == 0
+}
+
+// windDown stops the workers of tasks that are no longer active, without letting them
+// finish their turns, and waits until their work is saved.
+func (s *Scheduler) windDown(ctx context.Context, tasks ...work.Task) error {
+	var stopping []*supervisor
+	s.mu.Lock()
+	for _, t := range tasks {
+		if sup := s.supervisors[t.ID]; sup != nil {
+			sup.hurry()
+			stopping = append(stopping, sup)
+		}
+	}
+	s.mu.Unlock()
+	for _, sup := range stopping {
+		select {
+		case <-sup.done:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
+}

@@ -1,0 +1,232 @@
+package schedule
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"strings"
+
+	"orch/internal/api"
+	"orch/internal/fault"
+	"orch/internal/git"
+	"orch/internal/store"
+	"orch/internal/work"
+)
+
+// standing is the Run of the tasks that were given outside any plan.
+const standing = "standing"
+
+// RunPlan creates a plan's Run, and starts it.
+func (s *Scheduler) RunPlan(ctx context.Context, from api.Caller, _ api.PlanRequest) (api.Begun, error) {
+	return s.submitPlan(ctx, from, true)
+}
+
+// LoadPlan creates a plan's Run, and starts nothing.
+func (s *Scheduler) LoadPlan(ctx context.Context, from api.Caller, _ api.PlanRequest) (api.Begun, error) {
+	return s.submitPlan(ctx, from, false)
+}
+
+func (s *Scheduler) submitPlan(ctx context.Context, from api.Caller, start bool) (api.Begun, error) {
+	order := from.Order
+	run := work.Run{
+		ID: "run-" + strings.ToLower(rand.Text()[:8]), Objective: order.Objective, Target: order.Target,
+		Jobs: order.Jobs, Checks: order.Checks, Promotes: start,
+	}
+	result := api.Begun{Run: run.ID, Target: run.Target}
+	if _, err := s.Workers.ReadTaken(ctx, order.Tasks[0].Key, from.Env); err != nil {
+		return result, err
+	}
+	tip, err := s.ensureTarget(ctx, from, run.Target)
+	if err != nil {
+		return result, err
+	}
+	err = s.DB.Write(func(tx *store.Tx) (err error) {
+		if result.After, err = tx.LastEvent(); err != nil {
+			return err
+		}
+		if err := tx.SaveRun(run); err != nil {
+			return err
+		}
+		opening := fmt.Sprintf("%s for %s, which is at %s", work.Count(len(order.Tasks), "task"), run.Target, git.Short(tip))
+		if err := tx.RunEvent(run.ID, opening); err != nil {
+			return err
+		}
+		tasks, err := addTasks(tx, from, run.ID, run.Target, !start)
+		if err != nil {
+			return err
+		}
+		result.Tasks = keys(tasks)
+		return tx.Acknowledge(ctx, result)
+	})
+	return result, err
+}
+
+// Dispatch creates one task with its worker, to start as soon as its Run has room.
+func (s *Scheduler) Dispatch(ctx context.Context, from api.Caller, req api.TaskRequest) (api.Dispatched, error) {
+	return s.submitTask(ctx, from, req, true)
+}
+
+// AddTask creates one task, and starts nothing.
+func (s *Scheduler) AddTask(ctx context.Context, from api.Caller, req api.TaskRequest) (api.Dispatched, error) {
+	return s.submitTask(ctx, from, req, false)
+}
+
+func (s *Scheduler) submitTask(ctx context.Context, from api.Caller, req api.TaskRequest, start bool) (result api.Dispatched, err error) {
+	order, draft := from.Order, &from.Order.Tasks[0]
+	run, err := store.Read(s.DB, func(r *store.Reader) (work.Run, error) { return runFor(r, req, order) })
+	if err != nil {
+		return result, err
+	}
+	result.Run, result.Target = run.ID, cmp.Or(req.Target, run.Target)
+	taken, err := s.Workers.ReadTaken(ctx, draft.Key, from.Env)
+	if err != nil {
+		return result, err
+	}
+	if result.Base, err = s.ensureTarget(ctx, from, result.Target); err != nil {
+		return result, err
+	}
+
+	err = s.DB.Write(func(tx *store.Tx) (err error) {
+		if result.After, err = tx.LastEvent(); err != nil {
+			return err
+		}
+		if run.ID == standing {
+			if err := tx.SaveRun(run); err != nil {
+				return err
+			}
+		}
+		if draft.Key, err = freeKey(tx.Reader, run.ID, draft.Key, req.Name != ""); err != nil {
+			return err
+		}
+		tasks, err := addTasks(tx, from, run.ID, result.Target, !start)
+		if err != nil {
+			return err
+		}
+		task := &tasks[0]
+		if err := tx.TaskEvent(*task, work.TaskEvent, task.Reason); err != nil {
+			return err
+		}
+		if result.Task = task.Key; start {
+			w, err := s.Workers.Reserve(tx, task, taken)
+			if err != nil {
+				return err
+			}
+			result.Session, result.Branch, result.Path = w.Session, w.Branch, w.Path
+		}
+		return tx.Acknowledge(ctx, result)
+	})
+	return result, err
+}
+
+// runFor returns the Run that a lone task joins. It makes the refusals that it can
+// before the target is created, so that they leave nothing behind.
+func runFor(r *store.Reader, req api.TaskRequest, order *work.Order) (run work.Run, err error) {
+	run = work.Run{ID: standing, Objective: "Dispatches", Target: order.Target, Jobs: order.Jobs}
+	if req.Run != "" && req.Run != standing {
+		if run, err = r.Run(req.Run); err != nil {
+			return run, err
+		}
+	}
+	for _, key := range req.Needs {
+		if _, err := r.FindTask(run.ID, key); err != nil {
+			return run, fault.New(fault.NotFound, "the task needs %q, which is not a task of the Run %s", key, run.ID).
+				Then("add that one first, or join its Run with --run")
+		}
+	}
+	_, err = freeKey(r, run.ID, order.Tasks[0].Key, req.Name != "")
+	return run, err
+}
+
+// freeKey returns key, or with a suffix if it is taken and was not the user's own choice.
+func freeKey(r *store.Reader, run, key string, chosen bool) (string, error) {
+	for n, candidate := 2, key; ; n++ {
+		t, err := r.FindTask(run, candidate)
+		switch {
+		case fault.Is(err, fault.NotFound):
+			return candidate, nil
+		case err != nil:
+			return "", err
+		case chosen:
+			return "", fault.New(fault.Usage, "there is already a task %q, which is %s", key, t.State).
+				Then("choose another name, or see that one with `orch task show %s`", work.ShellWord(key))
+		}
+		candidate = fmt.Sprintf("%s-%d", key, n)
+	}
+}
+
+// ensureTarget returns the commit that new tasks would start from, and creates the target there if it is missing.
+func (s *Scheduler) ensureTarget(ctx context.Context, from api.Caller, target string) (string, error) {
+	head, repo := from.Order.Policy.Head, s.Project.Repo(from.Env)
+	if target == "" {
+		return head, nil
+	}
+	ref := git.BranchRef(target)
+	if tip, err := repo.Resolve(ctx, ref); err != nil || tip != "" {
+		return tip, err
+	}
+	if err := repo.UpdateRefs(ctx, "orch: create the target", git.MoveRef(ref, head, "")); err != nil {
+		if tip, _ := repo.Resolve(ctx, ref); tip != "" { // another request made it first
+			return tip, nil
+		}
+		return "", fault.New(fault.Usage, "cannot create the target %s: %v", target, err).Then("name another with --target")
+	}
+	return head, nil
+}
+
+// addTasks stores the Order's tasks, each ready, waiting or blocked by what it needs.
+func addTasks(tx *store.Tx, from api.Caller, run, target string, held bool) ([]work.Task, error) {
+	policy, err := tx.AddPolicy(from.Order.Policy)
+	if err != nil {
+		return nil, err
+	}
+	env, err := tx.AddEnv(from.Env)
+	if err != nil {
+		return nil, err
+	}
+	tasks := make([]work.Task, len(from.Order.Tasks))
+	byKey := make(map[string]*work.Task, len(tasks))
+	for i, draft := range from.Order.Tasks {
+		tasks[i] = work.Task{
+			Run: run, Key: draft.Key, Title: draft.Title, State: work.Ready, Agent: draft.Agent, Target: target,
+			Promote: draft.Promote, MaxAttempts: draft.Attempts, Criteria: work.AllUnmet(draft.Definition.Criteria),
+			Held: held, Policy: policy, Env: env,
+		}
+		if held {
+			tasks[i].Reason = work.NotStarted
+		}
+		if err := tx.AddTask(&tasks[i], draft.Definition); err != nil {
+			return nil, err
+		}
+		byKey[draft.Key] = &tasks[i]
+	}
+	for i, draft := range from.Order.Tasks {
+		if len(draft.Needs) > 0 {
+			if err := addNeeds(tx, &tasks[i], draft.Needs, byKey); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return tasks, nil
+}
+
+func addNeeds(tx *store.Tx, t *work.Task, needs []string, byKey map[string]*work.Task) error {
+	prerequisites := make([]work.Task, len(needs))
+	for i, key := range needs {
+		var err error
+		if sibling := byKey[key]; sibling != nil {
+			prerequisites[i] = *sibling
+		} else if prerequisites[i], err = tx.FindTask(t.Run, key); err != nil {
+			return err
+		}
+	}
+	return tx.SetNeeds(t, prerequisites)
+}
+
+func keys(tasks []work.Task) []string {
+	all := make([]string, len(tasks))
+	for i, t := range tasks {
+		all[i] = t.Key
+	}
+	return all
+}

@@ -1,0 +1,162 @@
+package schedule
+
+import (
+	"context"
+	"errors"
+	"log"
+	"time"
+
+	"orch/internal/keeper"
+	"orch/internal/proc"
+	"orch/internal/store"
+	"orch/internal/wire"
+	"orch/internal/work"
+	"orch/internal/worker"
+)
+
+// How long a worker that has reported may take to end its turn. An agent says its last words then.
+const (
+	agentGrace   = 30 * time.Second
+	commandGrace = 5 * time.Second
+)
+
+// A supervisor takes one task from running to its verdict, and then releases its worker.
+type supervisor struct {
+	*Scheduler
+	task int64
+	hold *worker.Hold
+	done chan struct{}
+
+	patient context.Context // ends when someone is waiting for the worker to stop
+	hurry   context.CancelFunc
+}
+
+func newSupervisor(ctx context.Context, s *Scheduler, task int64) *supervisor {
+	sup := &supervisor{Scheduler: s, task: task, done: make(chan struct{})}
+	sup.patient, sup.hurry = context.WithCancel(ctx)
+	return sup
+}
+
+// run does the step that the task's state calls for, again and again. A step is cut
+// short when the task moves, whoever moved it, and is safe to begin again.
+func (s *supervisor) run(ctx context.Context) {
+	defer s.hurry()
+	for ctx.Err() == nil {
+		job, step, cancel, err := s.DB.WatchJob(ctx, s.task)
+		finished := err == nil && !job.Task.State.Active()
+		if finished {
+			err = s.release(ctx, job)
+		} else if err == nil {
+			err = s.step(step, job)
+			if errors.Is(err, store.ErrMoved) || step.Err() != nil {
+				err = nil
+			} else if err != nil {
+				err = s.fail(job.Task, err.Error())
+			}
+		}
+		cancel()
+		if err != nil && !errors.Is(err, store.ErrMoved) && ctx.Err() == nil {
+			log.Printf("task %s: %v", job.Task.Key, err)
+			proc.Within(backoff, ctx.Done())
+		}
+		if finished {
+			return
+		}
+	}
+}
+
+func (s *supervisor) step(ctx context.Context, job work.Job) error {
+	attempt, err := store.Read(s.DB, func(r *store.Reader) (work.Attempt, error) { return r.LastAttempt(s.task) })
+	if err != nil {
+		return err
+	}
+	if job.Env == nil || attempt.State.Open() && s.Workers.Link(job.Task.Session) == nil {
+		return s.change(job.Task, func(tx *store.Tx, t *work.Task) error {
+			return interrupt(tx, t, "interrupted: its processes were gone when orch started again")
+		})
+	}
+	if err := s.takeWorker(ctx, &job); err != nil {
+		return err
+	}
+
+	switch {
+	case job.Task.State == work.Verifying:
+		return s.judge(ctx, job, attempt)
+	case attempt.State == work.AttemptReported: // it was interrupted, or is being rechecked
+		return s.change(job.Task, func(tx *store.Tx, t *work.Task) error { return tx.Move(t, work.Verifying, "") })
+	case attempt.State == work.AttemptEnded:
+		return s.begin(ctx, job)
+	}
+	return s.attend(ctx, job, attempt)
+}
+
+// takeWorker gets hold of the task's worker, naming one if it has none.
+func (s *supervisor) takeWorker(ctx context.Context, job *work.Job) (err error) {
+	if job.Task.Session == "" {
+		taken, err := s.Workers.ReadTaken(ctx, job.Task.Key, job.Env)
+		if err != nil {
+			return err
+		}
+		err = s.change(job.Task, func(tx *store.Tx, t *work.Task) error {
+			_, err := s.Workers.Reserve(tx, t, taken)
+			job.Task = *t
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	if s.hold == nil {
+		s.hold, err = s.Workers.Hold(ctx, *job)
+	}
+	return err
+}
+
+// change runs fn on the stored task, if it is still in the state in which this step found it.
+func (s *supervisor) change(seen work.Task, fn func(*store.Tx, *work.Task) error) error {
+	return s.DB.Write(func(tx *store.Tx) error {
+		t, err := tx.TaskIn(seen.ID, seen.State)
+		if err != nil {
+			return err
+		}
+		return fn(tx, &t)
+	})
+}
+
+// fail ends a task that orch could not take further. A report that has no verdict is kept for a recheck.
+func (s *supervisor) fail(seen work.Task, why string) error {
+	return s.change(seen, func(tx *store.Tx, t *work.Task) error {
+		if _, err := closeAttempt(tx, t, why); err != nil {
+			return err
+		}
+		return tx.Move(t, work.Failed, why)
+	})
+}
+
+// letFinish gives a worker that has reported a little time to end its turn.
+func (s *supervisor) letFinish(ctx context.Context, t work.Task) {
+	link := s.Workers.Link(t.Session)
+	if link == nil {
+		return
+	}
+	grace := agentGrace
+	if t.Agent == "" {
+		grace = commandGrace
+	}
+	ctx, cancel := context.WithTimeout(ctx, grace)
+	defer cancel()
+	_, _ = keeper.Wait.Call(ctx, link.Peer, wire.None{})
+}
+
+func (s *supervisor) release(ctx context.Context, job work.Job) error {
+	if job.Task.Session == "" {
+		return nil
+	}
+	if err := s.takeWorker(ctx, &job); err != nil {
+		return err
+	}
+	if job.Task.State != work.Cancelled && !job.Task.Held {
+		s.letFinish(s.patient, job.Task)
+	}
+	return s.hold.Release(ctx)
+}

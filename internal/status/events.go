@@ -1,0 +1,93 @@
+package status
+
+import (
+	"context"
+	"slices"
+
+	"orch/internal/api"
+	"orch/internal/store"
+	"orch/internal/work"
+)
+
+// batch is the most events in one answer.
+const batch = 1000
+
+// Events returns the next batch of events.
+func (v Viewer) Events(ctx context.Context, _ api.Caller, req api.EventsRequest) (api.Progress, error) {
+	return v.await(ctx, func(r *store.Reader) (api.Progress, bool, error) {
+		if req.Run != "" {
+			if _, err := r.Run(req.Run); err != nil {
+				return api.Progress{}, false, err
+			}
+		}
+		p, err := readEvents(r, req.Run, req.After)
+		return p, len(p.Events) > 0 || !req.Wait, err
+	})
+}
+
+// Follow waits until the selected tasks have events or have come to rest.
+func (v Viewer) Follow(ctx context.Context, _ api.Caller, req api.FollowRequest) (api.Progress, error) {
+	return v.await(ctx, func(r *store.Reader) (api.Progress, bool, error) {
+		p, err := readEvents(r, req.Run, req.After)
+		if err == nil && len(p.Events) < batch {
+			p.Settled, err = settled(r, req.Selection)
+		}
+		news := len(p.Events) > 0
+		if len(req.Keys) > 0 {
+			p.Events = slices.DeleteFunc(p.Events, func(e work.Event) bool { return !slices.Contains(req.Keys, e.Task) })
+		}
+		return p, news || p.Settled, err
+	})
+}
+
+func (v Viewer) await(ctx context.Context, look func(*store.Reader) (api.Progress, bool, error)) (api.Progress, error) {
+	for {
+		changed, enough := v.DB.Changed(store.AnyEvent), false
+		p, err := store.Read(v.DB, func(r *store.Reader) (p api.Progress, err error) {
+			p, enough, err = look(r)
+			return p, err
+		})
+		if err != nil || enough {
+			return p, err
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return p, ctx.Err()
+		}
+	}
+}
+
+func readEvents(r *store.Reader, run string, after int64) (api.Progress, error) {
+	events, err := r.Events(run, after, batch)
+	if len(events) > 0 {
+		after = events[len(events)-1].Seq
+	}
+	return api.Progress{Events: events, Next: after}, err
+}
+
+// settled reports whether nothing more will happen to the selection unless someone asks.
+func settled(r *store.Reader, s api.Selection) (bool, error) {
+	waiting := len(s.Keys) == 0
+	for _, key := range s.Keys {
+		t, err := r.FindTask(s.Run, key)
+		if err != nil || t.Busy() {
+			return false, err
+		}
+		if t.Session != "" {
+			if w, err := r.Worker(t.Session); err != nil || w.State.Live() {
+				return false, err
+			}
+		}
+		waiting = waiting || t.State == work.Waiting
+	}
+	if !waiting {
+		return true, nil
+	}
+	return store.One(r, store.Value[bool], `SELECT NOT (
+		EXISTS (SELECT 1 FROM task INDEXED BY task_active WHERE run = ?1 AND state IN ('running', 'verifying')) OR
+		EXISTS (SELECT 1 FROM task INDEXED BY task_startable WHERE run = ?1 AND state = 'ready' AND NOT held) OR
+		EXISTS (SELECT 1 FROM task INDEXED BY task_queued WHERE run = ?1 AND queued) OR
+		EXISTS (SELECT 1 FROM worker INDEXED BY worker_live CROSS JOIN task ON task.id = worker.task
+			WHERE run = ?1 AND worker.state IN ('starting', 'working', 'reported')))`, s.Run)
+}

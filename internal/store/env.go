@@ -1,0 +1,35 @@
+package store
+
+import (
+	"crypto/rand"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// AddEnv keeps a request's environment in a private file, and returns its name.
+// The file goes once no open task names it.
+func (tx *Tx) AddEnv(env []string) (string, error) {
+	name := rand.Text()
+	tx.envsFreed = true // it may replace another
+	return name, os.WriteFile(filepath.Join(tx.db.envDir, name), []byte(strings.Join(env, "\x00")), 0o600)
+}
+
+func (db *DB) readEnv(name string) []string {
+	data, err := os.ReadFile(filepath.Join(db.envDir, name))
+	if err != nil {
+		return nil
+	}
+	return strings.Split(string(data), "\x00")
+}
+
+func (tx *Tx) removeUnusedEnvs() {
+	files, _ := os.ReadDir(tx.db.envDir)
+	for _, f := range files {
+		used, err := One(tx.Reader, Value[bool], `SELECT EXISTS (SELECT 1 FROM task
+			WHERE env = ? AND state IN ('waiting', 'ready', 'running', 'verifying', 'accepted'))`, f.Name())
+		if err == nil && !used {
+			_ = os.Remove(filepath.Join(tx.db.envDir, f.Name()))
+		}
+	}
+}

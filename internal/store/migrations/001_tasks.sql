@@ -1,0 +1,124 @@
+CREATE TABLE run (
+    id        TEXT PRIMARY KEY,
+    objective TEXT NOT NULL,
+    target    TEXT NOT NULL,
+    jobs      INTEGER NOT NULL,
+    checks    TEXT NOT NULL, -- JSON
+    promotes  INTEGER NOT NULL
+) STRICT;
+
+CREATE TABLE policy (
+    id   INTEGER PRIMARY KEY,
+    body TEXT NOT NULL -- JSON
+) STRICT;
+
+CREATE TABLE task (
+    id           INTEGER PRIMARY KEY,
+    run          TEXT NOT NULL REFERENCES run,
+    key          TEXT NOT NULL,
+    title        TEXT NOT NULL,
+    agent        TEXT NOT NULL,
+    promote      TEXT NOT NULL,
+    state        TEXT NOT NULL,
+    reason       TEXT NOT NULL,
+    target       TEXT NOT NULL,
+    session      TEXT NOT NULL,
+    attempts     INTEGER NOT NULL,
+    max_attempts INTEGER NOT NULL,
+    criteria     TEXT NOT NULL, -- JSON
+    checked      INTEGER NOT NULL,
+    accepted     TEXT NOT NULL, -- a commit
+    landed       TEXT NOT NULL, -- a commit
+    held         INTEGER NOT NULL,
+    queued       INTEGER NOT NULL,
+    behind       INTEGER NOT NULL,
+    guarded      INTEGER NOT NULL,
+    feedback     TEXT NOT NULL,
+    policy       INTEGER NOT NULL REFERENCES policy,
+    env          TEXT NOT NULL,
+    moved        INTEGER NOT NULL DEFAULT 0, -- the event of its last change of state
+    UNIQUE (key, run)
+) STRICT;
+
+-- The partial indexes hold only open work, so scheduling does not slow with history.
+CREATE INDEX task_by_run ON task (run);
+CREATE INDEX task_active ON task (run) WHERE state IN ('running', 'verifying');
+CREATE INDEX task_startable ON task (run) WHERE state = 'ready' AND NOT held;
+CREATE INDEX task_queued ON task (moved) WHERE queued;
+CREATE INDEX task_open ON task (env) WHERE state IN ('waiting', 'ready', 'running', 'verifying', 'accepted');
+
+-- Apart from task, so that listing tasks does not read their specs.
+CREATE TABLE definition (
+    task INTEGER PRIMARY KEY REFERENCES task,
+    body TEXT NOT NULL -- JSON
+) STRICT;
+
+CREATE TABLE need (
+    task  INTEGER NOT NULL REFERENCES task,
+    needs INTEGER NOT NULL REFERENCES task,
+    met   INTEGER NOT NULL,
+    PRIMARY KEY (needs, task)
+) STRICT, WITHOUT ROWID;
+
+CREATE INDEX need_by_task ON need (task, met);
+
+CREATE TABLE worker (
+    id           INTEGER PRIMARY KEY,
+    session      TEXT NOT NULL UNIQUE,
+    folded       TEXT NOT NULL UNIQUE, -- the session as a file system that ignores case sees it
+    task         INTEGER NOT NULL UNIQUE REFERENCES task,
+    branch       TEXT NOT NULL,
+    path         TEXT NOT NULL,
+    state        TEXT NOT NULL,
+    pid          INTEGER NOT NULL,
+    base         TEXT NOT NULL,
+    head         TEXT NOT NULL,
+    usage        TEXT NOT NULL, -- JSON
+    conversation TEXT NOT NULL
+) STRICT;
+
+CREATE INDEX worker_live ON worker (task) WHERE state IN ('starting', 'working', 'reported');
+
+CREATE TABLE attempt (
+    id        INTEGER PRIMARY KEY AUTOINCREMENT, -- never reused: it fences late reports
+    task      INTEGER NOT NULL REFERENCES task,
+    number    INTEGER NOT NULL,
+    state     TEXT NOT NULL,
+    reminders INTEGER NOT NULL,
+    report    TEXT NOT NULL, -- JSON
+    seal      TEXT NOT NULL, -- JSON
+    verdict   TEXT NOT NULL, -- JSON
+    ending    TEXT NOT NULL,
+    UNIQUE (task, number)
+) STRICT;
+
+CREATE TABLE pass (
+    tree   TEXT NOT NULL,
+    digest TEXT NOT NULL, -- of the check and all else that it ran with
+    PRIMARY KEY (tree, digest)
+) STRICT, WITHOUT ROWID;
+
+-- A row is the intent to move a target, written before any file or ref is touched.
+CREATE TABLE landing (
+    task INTEGER PRIMARY KEY REFERENCES task,
+    old  TEXT NOT NULL,
+    new  TEXT NOT NULL
+) STRICT;
+
+CREATE TABLE event (
+    seq   INTEGER PRIMARY KEY,
+    at    INTEGER NOT NULL, -- Unix milliseconds
+    run   TEXT NOT NULL,
+    task  TEXT NOT NULL,
+    kind  TEXT NOT NULL,
+    state TEXT NOT NULL,
+    text  TEXT NOT NULL
+) STRICT;
+
+CREATE INDEX event_by_run ON event (run);
+
+CREATE TABLE receipt (
+    id     TEXT PRIMARY KEY,
+    digest TEXT NOT NULL, -- of the operation and its arguments
+    result TEXT NOT NULL  -- JSON
+) STRICT;

@@ -1,0 +1,106 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+
+	"orch/internal/work"
+)
+
+// SetNeeds gives a new, ready task its prerequisites, and the state that follows from them.
+func (tx *Tx) SetNeeds(t *work.Task, needs []work.Task) error {
+	for _, p := range needs {
+		if err := tx.Exec(`INSERT OR IGNORE INTO need (task, needs, met) VALUES (?, ?, ?)`, t.ID, p.ID, p.State.Succeeded()); err != nil {
+			return err
+		}
+	}
+	state, reason, err := tx.Standing(t.ID)
+	if err != nil || state == work.Ready {
+		return err
+	}
+	t.State, t.Reason = state, reason
+	return tx.updateTask(t, work.Ready)
+}
+
+// Needs lists the keys of a task's prerequisites.
+func (r *Reader) Needs(task int64) ([]string, error) {
+	return All(r, Value[string], `SELECT key FROM need JOIN task ON id = needs WHERE task = ? ORDER BY id`, task)
+}
+
+type prerequisite struct {
+	key   string
+	state work.State
+}
+
+const unmetNeeds = `SELECT key, state FROM need JOIN task ON id = needs WHERE task = ? AND met = 0`
+
+func prerequisiteFields(p *prerequisite) []any { return []any{&p.key, &p.state} }
+
+// Standing says whether a task that has not started is blocked, waiting or ready, and why.
+func (r *Reader) Standing(task int64) (work.State, string, error) {
+	stuck, err := One(r, prerequisiteFields, unmetNeeds+` AND state IN ('failed', 'blocked', 'cancelled') LIMIT 1`, task)
+	switch {
+	case errors.Is(err, ErrNoRow):
+		return r.waitingOrReady(task)
+	case stuck.state == work.Failed:
+		return work.Blocked, fmt.Sprintf("needs %s, which failed", stuck.key), nil
+	}
+	return work.Blocked, fmt.Sprintf("needs %s, which is %s", stuck.key, stuck.state), err
+}
+
+// waitingOrReady reads only two prerequisites, so that each of thousands can end at a constant cost.
+func (r *Reader) waitingOrReady(task int64) (work.State, string, error) {
+	unmet, err := All(r, prerequisiteFields, unmetNeeds+` LIMIT 2`, task)
+	if err != nil || len(unmet) == 0 {
+		return work.Ready, "", err
+	}
+	reason := "waits for " + unmet[0].key
+	if unmet[0].state == work.Accepted {
+		reason += " to be promoted"
+	}
+	if len(unmet) > 1 {
+		reason += ", and others"
+	}
+	return work.Waiting, reason, nil
+}
+
+func (tx *Tx) updateDependants(of *work.Task) error {
+	if of.State.Succeeded() {
+		if err := tx.Exec(`UPDATE need SET met = 1 WHERE needs = ?`, of.ID); err != nil {
+			return err
+		}
+	}
+	ids, err := All(tx.Reader, Value[int64], `SELECT task FROM need WHERE needs = ?`, of.ID)
+	for _, id := range ids {
+		if err := tx.updateDependant(id, of); err != nil {
+			return err
+		}
+	}
+	return err
+}
+
+func (tx *Tx) updateDependant(id int64, of *work.Task) error {
+	t, err := tx.Task(id)
+	if err != nil || t.State != work.Waiting && t.State != work.Blocked {
+		return err
+	}
+	standing := tx.waitingOrReady
+	if t.State == work.Blocked || of.State.Stuck() {
+		standing = tx.Standing
+	}
+	state, reason, err := standing(id)
+	if err != nil {
+		return err
+	}
+	if state == t.State {
+		t.Reason = reason
+		return tx.SaveTask(&t)
+	}
+	if t.State == work.Blocked { // its own environment went when it was blocked
+		t.Env, t.Policy = of.Env, of.Policy
+	}
+	if state == work.Ready && t.Held {
+		reason = work.NotStarted
+	}
+	return tx.Move(&t, state, reason)
+}

@@ -1,0 +1,81 @@
+package store
+
+import (
+	"errors"
+	"time"
+
+	"orch/internal/fault"
+	"orch/internal/work"
+)
+
+const runColumns = `id, objective, target, jobs, checks, promotes`
+
+func runFields(r *work.Run) []any {
+	return []any{&r.ID, &r.Objective, &r.Target, &r.Jobs, asJSON{&r.Checks}, &r.Promotes}
+}
+
+// Run returns a Run by its id.
+func (r *Reader) Run(id string) (work.Run, error) {
+	run, err := One(r, runFields, `SELECT `+runColumns+` FROM run WHERE id = ?`, id)
+	if errors.Is(err, ErrNoRow) {
+		return run, fault.New(fault.NotFound, "there is no Run %q", id).Then("see the Runs with `orch runs list`")
+	}
+	return run, err
+}
+
+// FindRun returns the Run that a user names or, with no name, the one that changed last.
+// It returns ErrNoRow if there is no Run at all.
+func (r *Reader) FindRun(id string) (work.Run, error) {
+	if id != "" {
+		return r.Run(id)
+	}
+	return One(r, runFields, `SELECT `+runColumns+` FROM run WHERE id = (SELECT run FROM event ORDER BY seq DESC LIMIT 1)`)
+}
+
+// Runs lists all Runs, oldest first.
+func (r *Reader) Runs() ([]work.Run, error) {
+	return All(r, runFields, `SELECT `+runColumns+` FROM run ORDER BY rowid`)
+}
+
+// SaveRun stores a Run, new or changed.
+func (tx *Tx) SaveRun(run work.Run) error {
+	return tx.Exec(`INSERT INTO run (`+runColumns+`) VALUES (?, ?, ?, ?, ?, ?)
+		ON CONFLICT DO UPDATE SET (target, jobs, promotes) = (excluded.target, excluded.jobs, excluded.promotes)`, runFields(&run)...)
+}
+
+// RunEvent appends an event about a whole Run.
+func (tx *Tx) RunEvent(run, text string) error {
+	return tx.TaskEvent(work.Task{Run: run}, work.RunEvent, text)
+}
+
+// TaskEvent appends an event about a task.
+func (tx *Tx) TaskEvent(t work.Task, kind work.EventKind, text string) error {
+	tx.notify = append(tx.notify, AnyEvent)
+	return tx.Exec(`INSERT INTO event (at, run, task, kind, state, text) VALUES (?, ?, ?, ?, ?, ?)`,
+		time.Now().UnixMilli(), t.Run, t.Key, kind, t.State, text)
+}
+
+// LastEvent returns the number of the newest event, or 0.
+func (r *Reader) LastEvent() (int64, error) {
+	return One(r, Value[int64], `SELECT coalesce(max(seq), 0) FROM event`)
+}
+
+// Events returns up to limit events after seq, of one Run or, with none, of all.
+func (r *Reader) Events(run string, after int64, limit int) ([]work.Event, error) {
+	fields := func(e *work.Event) []any {
+		return []any{&e.Seq, millis{&e.At}, &e.Run, &e.Task, &e.Kind, &e.State, &e.Text}
+	}
+	const query = `SELECT seq, at, run, task, kind, state, text FROM event WHERE seq > ? `
+	if run == "" {
+		return All(r, fields, query+`ORDER BY seq LIMIT ?`, after, limit)
+	}
+	return All(r, fields, query+`AND run = ? ORDER BY seq LIMIT ?`, after, run, limit)
+}
+
+type millis struct{ time *time.Time }
+
+func (m millis) Scan(column any) error {
+	ms, _ := column.(int64)
+	*m.time = time.UnixMilli(ms).UTC()
+	return nil
+}

@@ -1,0 +1,130 @@
+// Package store keeps a project's state in SQLite. Only the hub opens it.
+// A write is on disk before it returns, and appends its events in the same transaction.
+package store
+
+import (
+	"context"
+	"database/sql"
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+
+	_ "modernc.org/sqlite" // the driver
+
+	"orch/internal/fault"
+)
+
+//go:embed migrations/*.sql
+var migrations embed.FS
+
+// readers is how many reads can run at once.
+const readers = 3
+
+// DB is an open store.
+type DB struct {
+	sql     *sql.DB
+	envDir  string
+	readers chan *Reader
+	writes  chan write
+	closing chan struct{}
+	closed  chan struct{}
+	topics  topics
+}
+
+// Open opens the store at path, creating or migrating it. Tasks' environments,
+// which may hold secrets, stay out of it, in files under envDir.
+func Open(path, envDir string) (*DB, error) {
+	db, err := open(path, envDir)
+	if err != nil && !fault.Is(err, fault.BadStore) {
+		return nil, fault.New(fault.BadStore, "cannot open the store %s: %v", path, err).
+			Then("free some disk space or mend its permissions; if it is damaged, move it aside: branches and worktrees are not in it")
+	}
+	return db, err
+}
+
+func open(path, envDir string) (*DB, error) {
+	if err := os.MkdirAll(envDir, 0o700); err != nil {
+		return nil, err
+	}
+	dsn := url.URL{Scheme: "file", Path: path, RawQuery: url.Values{
+		"_pragma": {"busy_timeout(10000)", "journal_mode(WAL)", "synchronous(FULL)", "foreign_keys(ON)"},
+	}.Encode()}
+	handle, err := sql.Open("sqlite", dsn.String())
+	if err != nil {
+		return nil, err
+	}
+	db := &DB{
+		sql: handle, envDir: envDir, readers: make(chan *Reader, readers),
+		writes: make(chan write), closing: make(chan struct{}), closed: make(chan struct{}),
+	}
+	writer := db.newReader()
+	if err := migrate(writer, path); err != nil {
+		return nil, errors.Join(err, writer.close(), handle.Close())
+	}
+	for range readers {
+		db.readers <- db.newReader()
+	}
+	go db.commitLoop(writer)
+	return db, nil
+}
+
+func migrate(r *Reader, path string) error {
+	names, err := fs.Glob(migrations, "migrations/*.sql")
+	if err != nil {
+		return err
+	}
+	version, err := One(r, Value[int], "PRAGMA user_version")
+	if err != nil {
+		return err
+	}
+	if version > len(names) {
+		return fault.New(fault.BadStore, "the store %s has format %d, and this orch knows only up to %d", path, version, len(names)).
+			Then("upgrade orch")
+	}
+	for i := version; i < len(names); i++ {
+		script, err := migrations.ReadFile(names[i])
+		if err != nil {
+			return err
+		}
+		step := fmt.Sprintf("BEGIN IMMEDIATE;\n%s\nPRAGMA user_version = %d;\nCOMMIT", script, i+1)
+		if _, err := r.conn.ExecContext(context.Background(), step); err != nil {
+			return fmt.Errorf("cannot apply %s: %w", names[i], err)
+		}
+	}
+	return nil
+}
+
+// Close finishes the writes under way and closes the store.
+func (db *DB) Close() error {
+	close(db.closing)
+	<-db.closed
+	var err error
+	for range readers {
+		err = errors.Join(err, (<-db.readers).close())
+	}
+	return errors.Join(err, db.sql.Close())
+}
+
+var errClosed = errors.New("the store is closed")
+
+// Read runs fn on one consistent view of the store.
+func Read[T any](db *DB, fn func(*Reader) (T, error)) (result T, err error) {
+	select {
+	case r := <-db.readers:
+		defer func() { db.readers <- r }()
+		if _, err := r.exec("BEGIN"); err != nil {
+			return result, err
+		}
+		result, err = fn(r)
+		_, rollback := r.exec("ROLLBACK")
+		if err == nil {
+			err = rollback
+		}
+		return result, err
+	case <-db.closing:
+		return result, errClosed
+	}
+}

@@ -1,0 +1,143 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"orch/internal/fault"
+	"orch/internal/work"
+)
+
+// The columns of a task that change, and all of them, in the order of taskFields.
+const (
+	taskChanging = `state, reason, target, session, attempts, max_attempts, criteria, checked,
+		accepted, landed, held, queued, behind, guarded, feedback, policy, env`
+	taskSlots   = `?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?`
+	taskColumns = `id, run, key, title, agent, promote, ` + taskChanging
+)
+
+func changingFields(t *work.Task) []any {
+	return []any{
+		&t.State, &t.Reason, &t.Target, &t.Session, &t.Attempts, &t.MaxAttempts, asJSON{&t.Criteria}, &t.Checked,
+		&t.Commit, &t.Landed, &t.Held, &t.Queued, &t.Behind, &t.Guarded, &t.Feedback, &t.Policy, &t.Env,
+	}
+}
+
+func taskFields(t *work.Task) []any {
+	return append([]any{&t.ID, &t.Run, &t.Key, &t.Title, &t.Agent, &t.Promote}, changingFields(t)...)
+}
+
+// Tasks returns the tasks that a WHERE clause picks.
+func (r *Reader) Tasks(where string, args ...any) ([]work.Task, error) {
+	return All(r, taskFields, `SELECT `+taskColumns+` FROM task WHERE `+where, args...)
+}
+
+// Task returns a task by its id.
+func (r *Reader) Task(id int64) (work.Task, error) {
+	return One(r, taskFields, `SELECT `+taskColumns+` FROM task WHERE id = ?`, id)
+}
+
+// TaskIn returns a task, or ErrMoved if it is not in the state.
+func (r *Reader) TaskIn(id int64, state work.State) (work.Task, error) {
+	t, err := r.Task(id)
+	if err == nil && t.State != state {
+		err = ErrMoved
+	}
+	return t, err
+}
+
+// FindTask returns the task that a user names: the one in the Run or, with no Run, the newest.
+func (r *Reader) FindTask(run, key string) (work.Task, error) {
+	t, err := One(r, taskFields, `SELECT `+taskColumns+` FROM task WHERE key = ?1 AND ?2 IN ('', run) ORDER BY id DESC LIMIT 1`, key, run)
+	if errors.Is(err, ErrNoRow) {
+		return t, fault.New(fault.NotFound, "there is no task %q", key).Then("see the tasks with `orch task list`, and the Runs with `orch runs list`")
+	}
+	return t, err
+}
+
+// Job returns a task with all that is needed to work on it.
+func (r *Reader) Job(id int64) (j work.Job, err error) {
+	if j.Task, err = r.Task(id); err != nil {
+		return j, err
+	}
+	if j.Run, err = r.Run(j.Task.Run); err != nil {
+		return j, err
+	}
+	if j.Definition, err = One(r, document[work.Definition], `SELECT body FROM definition WHERE task = ?`, id); err != nil {
+		return j, err
+	}
+	j.Policy, err = One(r, document[work.Policy], `SELECT body FROM policy WHERE id = ?`, j.Task.Policy)
+	j.Env = r.db.readEnv(j.Task.Env)
+	return j, err
+}
+
+// WatchJob returns a task's Job, and a context that ends when the task moves on from there.
+func (db *DB) WatchJob(ctx context.Context, id int64) (work.Job, context.Context, context.CancelFunc, error) {
+	moved := db.Changed(TaskMoved(id))
+	ctx, cancel := context.WithCancel(ctx)
+	go func() {
+		select {
+		case <-moved:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	job, err := Read(db, func(r *Reader) (work.Job, error) { return r.Job(id) })
+	return job, ctx, cancel, err
+}
+
+// AddPolicy stores a policy and returns its id.
+func (tx *Tx) AddPolicy(p work.Policy) (int64, error) {
+	return tx.insert(`INSERT INTO policy (body) VALUES (?)`, asJSON{&p})
+}
+
+// AddTask stores a new task and sets its id.
+func (tx *Tx) AddTask(t *work.Task, def work.Definition) (err error) {
+	t.ID, err = tx.insert(`INSERT INTO task (`+taskColumns+`) VALUES (NULL, ?, ?, ?, ?, ?, `+taskSlots+`)`, taskFields(t)[1:]...)
+	if err != nil {
+		return err
+	}
+	return tx.Exec(`INSERT INTO definition (task, body) VALUES (?, ?)`, t.ID, asJSON{&def})
+}
+
+// SaveTask stores a change that leaves the task's state as it is.
+func (tx *Tx) SaveTask(t *work.Task) error { return tx.updateTask(t, t.State) }
+
+func (tx *Tx) updateTask(t *work.Task, from work.State) error {
+	return tx.guarded(`UPDATE task SET (`+taskChanging+`) = (`+taskSlots+`) WHERE id = ? AND state = ?`,
+		append(changingFields(t), t.ID, from)...)
+}
+
+// Move stores the task in a new state, with its event, and passes the change on to its dependants.
+func (tx *Tx) Move(t *work.Task, to work.State, reason string) error {
+	from := t.State
+	if !from.CanBecome(to) {
+		return fmt.Errorf("task %s cannot go from %s to %s", t.Key, from, to)
+	}
+	t.State = to
+	t.Queued = t.Queued && to == work.Accepted
+	if err := tx.announce(t, from, reason); err != nil {
+		return err
+	}
+	tx.envsFreed = tx.envsFreed || to.Succeeded() || to.Stuck()
+	if to.Succeeded() || to.Stuck() != from.Stuck() || to == work.Accepted || from == work.Accepted {
+		return tx.updateDependants(t)
+	}
+	return nil
+}
+
+// Restate stores a task whose state stays, but for a new reason that its watchers must hear of.
+func (tx *Tx) Restate(t *work.Task, reason string) error { return tx.announce(t, t.State, reason) }
+
+func (tx *Tx) announce(t *work.Task, from work.State, reason string) error {
+	t.Reason = reason
+	if err := tx.updateTask(t, from); err != nil {
+		return err
+	}
+	tx.notify = append(tx.notify, TaskMoved(t.ID))
+	if err := tx.TaskEvent(*t, work.TaskEvent, reason); err != nil {
+		return err
+	}
+	return tx.Exec(`UPDATE task SET moved = last_insert_rowid() WHERE id = ?`, t.ID)
+}

@@ -1,0 +1,86 @@
+package store
+
+import (
+	"errors"
+
+	"orch/internal/fault"
+	"orch/internal/work"
+)
+
+const (
+	workerChanging = `state, pid, base, head, usage, conversation`
+	workerColumns  = `id, session, task, branch, path, ` + workerChanging
+	attemptColumns = `id, task, number, state, reminders, report, seal, verdict, ending`
+)
+
+func workerFields(w *work.Worker) []any {
+	return []any{&w.ID, &w.Session, &w.Task, &w.Branch, &w.Path, &w.State, &w.PID, &w.Base, &w.Head, asJSON{&w.Usage}, &w.Conversation}
+}
+
+// Workers returns the workers that a WHERE clause picks.
+func (r *Reader) Workers(where string, args ...any) ([]work.Worker, error) {
+	return All(r, workerFields, `SELECT `+workerColumns+` FROM worker WHERE `+where, args...)
+}
+
+// Worker returns a worker by its session.
+func (r *Reader) Worker(session string) (work.Worker, error) {
+	w, err := One(r, workerFields, `SELECT `+workerColumns+` FROM worker WHERE session = ?`, session)
+	if errors.Is(err, ErrNoRow) {
+		return w, fault.New(fault.NotFound, "there is no worker %q", session).Then("see the sessions with `orch worker list`")
+	}
+	return w, err
+}
+
+// AddWorker stores a new worker and sets its id. No two have the same folded name.
+func (tx *Tx) AddWorker(w *work.Worker, folded string) (err error) {
+	w.ID, err = tx.insert(`INSERT INTO worker (`+workerColumns+`, folded) VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+		append(workerFields(w)[1:], folded)...)
+	return err
+}
+
+// UpdateWorker applies a change to the stored worker.
+func (tx *Tx) UpdateWorker(session string, change func(*work.Worker)) error {
+	w, err := tx.Worker(session)
+	if err != nil {
+		return err
+	}
+	change(&w)
+	return tx.Exec(`UPDATE worker SET (`+workerChanging+`) = (?, ?, ?, ?, ?, ?) WHERE id = ?`, append(workerFields(&w)[5:], w.ID)...)
+}
+
+func attemptFields(a *work.Attempt) []any {
+	return []any{&a.ID, &a.Task, &a.Number, &a.State, &a.Reminders, asJSON{&a.Report}, asJSON{&a.Seal}, asJSON{&a.Verdict}, &a.Ending}
+}
+
+// Attempts lists a task's attempts, oldest first.
+func (r *Reader) Attempts(task int64) ([]work.Attempt, error) {
+	return All(r, attemptFields, `SELECT `+attemptColumns+` FROM attempt WHERE task = ? ORDER BY number`, task)
+}
+
+// LastAttempt returns a task's newest attempt. If it has had none, that is an ended one with no id.
+func (r *Reader) LastAttempt(task int64) (work.Attempt, error) {
+	a, err := One(r, attemptFields, `SELECT `+attemptColumns+` FROM attempt WHERE task = ? ORDER BY number DESC LIMIT 1`, task)
+	if errors.Is(err, ErrNoRow) {
+		return work.Attempt{State: work.AttemptEnded}, nil
+	}
+	return a, err
+}
+
+// AddAttempt stores a new attempt and sets its id.
+func (tx *Tx) AddAttempt(a *work.Attempt) (err error) {
+	a.ID, err = tx.insert(`INSERT INTO attempt (`+attemptColumns+`) VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)`, attemptFields(a)[1:]...)
+	return err
+}
+
+// MoveAttempt stores the attempt in a state, if the store still has it in the one it was read in.
+func (tx *Tx) MoveAttempt(a *work.Attempt, to work.AttemptState) error {
+	from := a.State
+	a.State = to
+	return tx.guarded(`UPDATE attempt SET (state, reminders, report, seal, verdict, ending) = (?, ?, ?, ?, ?, ?) WHERE id = ? AND state = ?`,
+		append(attemptFields(a)[3:], a.ID, from)...)
+}
+
+// DropAttempt forgets an attempt whose prompt was never delivered, and so does not count.
+func (tx *Tx) DropAttempt(a work.Attempt) error {
+	return tx.guarded(`DELETE FROM attempt WHERE id = ? AND state = ?`, a.ID, work.AttemptStarting)
+}

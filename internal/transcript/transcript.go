@@ -1,0 +1,133 @@
+// Package transcript writes and reads the record of what a worker was told and did.
+// A transcript is lines of JSON, and a cursor is an offset in its file.
+package transcript
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"orch/internal/agent"
+)
+
+// Limits on a whole transcript, on one entry, and on what one read returns.
+const (
+	maxBytes      = 256 << 20
+	maxEntryBytes = 64 << 10
+	pageBytes     = 1 << 20
+)
+
+// Entry is one thing said or done.
+type Entry struct {
+	At   time.Time  `json:"at"`
+	Kind agent.Kind `json:"kind"`
+	Text string     `json:"text"`
+}
+
+// Writer appends to a transcript.
+type Writer struct {
+	mu   sync.Mutex
+	file *os.File
+	size int64
+}
+
+// Append opens a transcript for writing.
+func Append(path string) (*Writer, error) {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	size, err := file.Seek(0, io.SeekEnd)
+	return &Writer{file: file, size: size}, err
+}
+
+// Record adds an entry. It never fails, since a full disk must not stop the worker's reader.
+func (w *Writer) Record(kind agent.Kind, text string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.size >= maxBytes {
+		return
+	}
+	if cut := len(text) - maxEntryBytes; cut > 0 {
+		text = strings.ToValidUTF8(text[:maxEntryBytes], "") + fmt.Sprintf("\n[… %d bytes left out]", cut)
+	}
+	w.write(kind, text)
+	if w.size >= maxBytes {
+		w.write(agent.Note, "The transcript is full; nothing more is recorded.")
+	}
+}
+
+func (w *Writer) write(kind agent.Kind, text string) {
+	if line, err := json.Marshal(Entry{At: time.Now().UTC().Truncate(time.Millisecond), Kind: kind, Text: text}); err == nil {
+		n, _ := w.file.Write(append(line, '\n'))
+		w.size += int64(n)
+	}
+}
+
+// Page is a stretch of a transcript.
+type Page struct {
+	Entries []Entry `json:"entries"`
+	Next    int64   `json:"next"` // the cursor after them
+	More    bool    `json:"more"`
+}
+
+// Read returns up to limit entries from a cursor on.
+func Read(path string, cursor int64, limit int) (Page, error) {
+	page := Page{Entries: []Entry{}, Next: cursor}
+	file, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return page, nil
+	}
+	if err != nil {
+		return page, err
+	}
+	defer file.Close()
+
+	lines := bufio.NewReader(io.NewSectionReader(file, cursor, 2*maxBytes))
+	for {
+		line, err := lines.ReadBytes('\n')
+		if errors.Is(err, io.EOF) { // what is left is still being written
+			return page, nil
+		}
+		if err != nil {
+			return page, err
+		}
+		if page.More = len(page.Entries) == limit || page.Next-cursor > pageBytes; page.More {
+			return page, nil
+		}
+		page.Next += int64(len(line))
+		var e Entry
+		if json.Unmarshal(line, &e) == nil { // a crash can leave half a line
+			page.Entries = append(page.Entries, e)
+		}
+	}
+}
+
+// Latest returns the newest entry that shows what the worker is doing, if there is a recent one.
+func Latest(path string) (Entry, bool) {
+	file, err := os.Open(path)
+	if err != nil {
+		return Entry{}, false
+	}
+	defer file.Close()
+	size, _ := file.Seek(0, io.SeekEnd)
+	tail := make([]byte, min(size, 16<<10))
+	n, _ := file.ReadAt(tail, size-int64(len(tail)))
+
+	lines := bytes.Split(tail[:n], []byte("\n"))
+	for i := len(lines) - 1; i >= 0; i-- {
+		var e Entry
+		if json.Unmarshal(lines[i], &e) == nil && e.Kind != agent.Result && strings.TrimSpace(e.Text) != "" {
+			return e, e.Kind != agent.Prompt
+		}
+	}
+	return Entry{}, false
+}

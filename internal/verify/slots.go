@@ -1,0 +1,51 @@
+package verify
+
+import (
+	"context"
+	"sync"
+)
+
+// slots hands out check trees, the lowest first, so that few stay warm rather than many cold.
+type slots struct {
+	mu    sync.Mutex
+	taken map[int]bool
+	freed chan struct{}
+}
+
+// take waits for one of the first limit slots.
+func (s *slots) take(ctx context.Context, limit int) (int, error) {
+	for {
+		slot, freed := s.try(limit)
+		if freed == nil {
+			return slot, nil
+		}
+		select {
+		case <-freed:
+		case <-ctx.Done():
+			return 0, ctx.Err()
+		}
+	}
+}
+
+func (s *slots) try(limit int) (slot int, freed <-chan struct{}) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.taken == nil {
+		s.taken, s.freed = map[int]bool{}, make(chan struct{})
+	}
+	for slot := range limit {
+		if !s.taken[slot] {
+			s.taken[slot] = true
+			return slot, nil
+		}
+	}
+	return 0, s.freed
+}
+
+func (s *slots) free(slot int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.taken, slot)
+	close(s.freed)
+	s.freed = make(chan struct{})
+}

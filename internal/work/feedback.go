@@ -1,0 +1,72 @@
+package work
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+)
+
+// maxFeedback bounds the check output in one prompt, since the user pays for each token of it.
+const maxFeedback = 32 << 10
+
+// Feedback tells a worker why its report was not accepted.
+func (v Verdict) Feedback(seal Seal) string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "Your last report was not accepted: %s\n", v.Problem)
+	for i, f := range v.Criteria {
+		if f.State == Unmet {
+			fmt.Fprintf(&b, "\nCriterion %d is unmet: %s (%s)\n", i+1, f.Text, f.Evidence)
+		}
+	}
+	if seal.Rejected != "" {
+		b.WriteString("\n" + Fenced(seal.Rejected))
+	}
+	return b.String() + Outputs(v.Checks)
+}
+
+// Outputs shows the checks that did not pass, with what they printed.
+func Outputs(results []Result) string {
+	var b strings.Builder
+	for _, r := range results {
+		if r.Outcome == Passed {
+			continue
+		}
+		fmt.Fprintf(&b, "\nThe %s.\n", r)
+		if r.Output != "" && b.Len() < maxFeedback {
+			b.WriteString(Fenced(r.Output))
+		}
+	}
+	return b.String()
+}
+
+// Fenced puts a program's output in a Markdown block that it cannot close.
+func Fenced(text string) string {
+	longest, run := 2, 0
+	for _, c := range []byte(text) {
+		if run++; c != '`' {
+			run = 0
+		}
+		longest = max(longest, run)
+	}
+	fence := strings.Repeat("`", longest+1)
+	return fence + "\n" + text + "\n" + fence + "\n"
+}
+
+// CommitMessage is the message of a commit that orch makes for a task.
+func (t Task) CommitMessage(subject, body string) string {
+	message := Headline(subject, 200) + "\n\n"
+	if body = strings.TrimSpace(body); body != "" {
+		message += body + "\n\n"
+	}
+	message += fmt.Sprintf("Orch-Task: %s\nOrch-Run: %s\n", t.Key, t.Run)
+	if t.Agent != "" {
+		message += "Orch-Agent: " + t.Agent + "\n"
+	}
+	// git refuses NUL, and `git log` would pass other control characters to the terminal.
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) && r != '\n' && r != '\t' {
+			return -1
+		}
+		return r
+	}, message)
+}

@@ -1,0 +1,208 @@
+package worker
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"orch/internal/git"
+	"orch/internal/keeper"
+	"orch/internal/proc"
+	"orch/internal/project"
+	"orch/internal/wire"
+	"orch/internal/work"
+	"orch/internal/worktree"
+)
+
+// checkSlots are the port slots of check trees. Workers take the rest in turn.
+const checkSlots = 256
+
+// Hold is sole use of one worker, from its start until it is released.
+type Hold struct {
+	pool    *Pool
+	session string
+	env     proc.Env
+}
+
+// Hold waits for sole use of a job's worker.
+func (p *Pool) Hold(ctx context.Context, job work.Job) (*Hold, error) {
+	for busy := p.take(job.Task.Session); busy != nil; busy = p.take(job.Task.Session) {
+		select {
+		case <-busy:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+	return &Hold{pool: p, session: job.Task.Session, env: job.Env}, nil
+}
+
+// Worker returns the worker as it is stored.
+func (h *Hold) Worker() (work.Worker, error) { return h.pool.load(h.session) }
+
+func (h *Hold) repo() git.Repo { return h.pool.Home.Project().Repo(h.env) }
+
+// Link returns the link to the worker's keeper, and starts one if it has none.
+func (h *Hold) Link(ctx context.Context) (*keeper.Link, error) {
+	p := h.pool
+	if link := p.Link(h.session); link != nil {
+		return link, nil
+	}
+	w, err := h.Worker()
+	if err := cmp.Or(err, p.ours(w)); err != nil {
+		return nil, err
+	}
+	spec := p.spec(w, h.env)
+	if w.State.Live() {
+		keeper.EndOrphans(spec)
+	} else if err := p.update(w, "", func(w *work.Worker) { w.State = work.WorkerStarting }); err != nil {
+		return nil, err // stored first, so that the next hub looks for the keeper
+	}
+	link, err := p.Launcher.Start(ctx, spec, p.mux(w))
+	p.setLink(h.session, link)
+	return link, err
+}
+
+// Prepare makes the worker's branch and tree if they are missing, brings in the target if
+// the task is behind it, and runs set-up.
+func (h *Hold) Prepare(ctx context.Context, job work.Job) (keeper.Prepared, error) {
+	h.env = job.Env
+	linked := make(chan error, 1)
+	go func() { // the keeper starts while git answers
+		_, err := h.Link(ctx)
+		linked <- err
+	}()
+	prep, err := h.preparation(ctx, job)
+	if err := cmp.Or(<-linked, err); err != nil {
+		return keeper.Prepared{}, err
+	}
+	link, err := h.Link(ctx)
+	if err != nil {
+		return keeper.Prepared{}, err
+	}
+	return keeper.Prepare.Call(ctx, link.Peer, prep)
+}
+
+func (h *Hold) preparation(ctx context.Context, job work.Job) (prep keeper.Preparation, err error) {
+	w, err := h.Worker()
+	if err != nil {
+		return prep, err
+	}
+	source, err := worktree.ReadSource(ctx, h.pool.Home.Project(), job)
+	if err != nil {
+		return prep, err
+	}
+	first := w.Head == ""
+	if first || job.Task.Behind {
+		if w.Base, err = Tip(ctx, h.repo(), job); err != nil {
+			return prep, err
+		}
+		w.Head = cmp.Or(w.Head, w.Base)
+	}
+	if job.Task.Behind {
+		prep.Merge = w.Base
+	}
+	if err := h.pinBase(ctx, w, first); err != nil {
+		return prep, err
+	}
+
+	slot := checkSlots + int(w.ID%(project.Slots-checkSlots))
+	prep.Env, prep.Setup = keeper.Environ(h.pool.Home, job, slot, w.Base), job.Policy.Setup
+	prep.Start = worktree.Start{Source: source, Commit: w.Head, Branch: w.Branch, Target: job.Task.Target, Base: w.Base}
+	return prep, nil
+}
+
+// pinBase keeps the commit that the tree borrows, and makes the branch if there is none.
+func (h *Hold) pinBase(ctx context.Context, w work.Worker, first bool) error {
+	event := ""
+	if first {
+		event = fmt.Sprintf("starts on %s at %s", w.Branch, git.Short(w.Base))
+	}
+	err := h.pool.update(w, event, func(stored *work.Worker) { stored.Base, stored.Head = w.Base, w.Head })
+	if err != nil {
+		return err
+	}
+	updates := []git.RefUpdate{git.SetRef(pin(w, "base"), w.Base)}
+	var branch git.Ref
+	if !first {
+		if branch, err = h.repo().Branch(ctx, w.Branch); err != nil {
+			return err
+		}
+	}
+	if branch.Commit == "" {
+		updates = append(updates, git.MoveRef(git.BranchRef(w.Branch), w.Head, ""))
+	}
+	return h.repo().UpdateRefs(ctx, "orch: start "+w.Session, updates...)
+}
+
+// Tip returns the commit that a job builds on: its target's, or with no target the one it was created at.
+func Tip(ctx context.Context, repo git.Repo, job work.Job) (string, error) {
+	if job.Task.Target == "" {
+		return job.Policy.Head, nil
+	}
+	tip, err := repo.Resolve(ctx, git.BranchRef(job.Task.Target))
+	if err == nil && tip == "" {
+		err = fmt.Errorf("the target branch %s no longer exists; create it again", job.Task.Target)
+	}
+	return tip, err
+}
+
+// Import brings a sealed commit into the project, and moves the worker's branch to it.
+func (h *Hold) Import(ctx context.Context, commit string) (work.Worker, error) {
+	link, err := h.Link(ctx)
+	if err != nil {
+		return work.Worker{}, err
+	}
+	w, err := h.Worker()
+	if err != nil {
+		return w, err
+	}
+	return w, h.pool.bringHome(ctx, h.repo(), link, w, commit, kept{"sealed", commit})
+}
+
+// Release stops the worker's processes, saves its work under refs, and ends its keeper.
+// The tree stays as it is.
+func (h *Hold) Release(ctx context.Context) error {
+	defer h.pool.letGo(h.session)
+	w, err := h.Worker()
+	if err != nil || !w.State.Live() {
+		return err
+	}
+	last, err := h.stop(ctx, w)
+	if ctx.Err() != nil {
+		return ctx.Err() // the next hub finishes this
+	}
+	if link := h.pool.Link(h.session); link != nil {
+		link.Exit()
+	}
+	h.pool.setLink(h.session, nil)
+
+	event := "stopped"
+	if err != nil {
+		event = fmt.Sprintf("stopped; its work is only in %s, because saving it failed: %v", w.Path, err)
+	}
+	return h.pool.update(w, event, func(w *work.Worker) {
+		last.Update(w)
+		w.State, w.PID = work.WorkerStopped, 0
+	})
+}
+
+func (h *Hold) stop(ctx context.Context, w work.Worker) (keeper.Status, error) {
+	link, err := h.Link(ctx)
+	if err != nil {
+		return keeper.Status{}, err
+	}
+	last, err := keeper.Stop.Call(ctx, link.Peer, wire.None{})
+	if err != nil || w.Head == "" {
+		return last, err
+	}
+	saved, err := keeper.Snapshot.Call(ctx, link.Peer, w.Base)
+	switch {
+	case err != nil:
+		return last, err
+	case saved.Missing && w.Head == w.Base: // the tree was never made, so its branch would be a stray
+		return last, dropBranch(ctx, h.repo(), w)
+	case saved.Missing:
+		return last, nil
+	}
+	return last, h.pool.bringHome(ctx, h.repo(), link, w, saved.Head, kept{"saved", saved.Commit})
+}

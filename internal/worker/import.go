@@ -1,0 +1,56 @@
+package worker
+
+import (
+	"context"
+	"fmt"
+
+	"orch/internal/git"
+	"orch/internal/keeper"
+	"orch/internal/work"
+)
+
+// kept is a commit, and the name of the pin to keep it under. It may have no commit.
+type kept struct{ name, commit string }
+
+// bringHome copies a tree's new objects into the project, checking each, and moves the worker's refs.
+func (p *Pool) bringHome(ctx context.Context, repo git.Repo, link *keeper.Link, w work.Worker, head string, also kept) error {
+	if head == w.Head && also.commit == "" {
+		return nil
+	}
+	want, updates := []string{head}, []git.RefUpdate{git.SetRef(pin(w, "head"), head)}
+	if also.commit != "" {
+		want, updates = append(want, also.commit), append(updates, git.SetRef(pin(w, also.name), also.commit))
+	}
+	if err := repo.Unpack(ctx, link.Pack(ctx, want, []string{w.Head, w.Base})); err != nil {
+		return fmt.Errorf("cannot import the worker's commits: %w", err)
+	}
+
+	branch, err := repo.Branch(ctx, w.Branch)
+	if err != nil {
+		return err
+	}
+	event := ""
+	if untouched(branch, w) {
+		updates = append(updates, git.MoveRef(branch.Name, head, branch.Commit))
+	} else if branch.Commit != head {
+		event = fmt.Sprintf("%s was moved or checked out by someone else and is left alone; the work is at %s", w.Branch, pin(w, "head"))
+	}
+	if err := repo.UpdateRefs(ctx, "orch: import "+w.Session, updates...); err != nil {
+		return err
+	}
+	return p.update(w, event, func(w *work.Worker) { w.Head = head })
+}
+
+// untouched reports whether a worker's branch is still orch's alone to move.
+func untouched(branch git.Ref, w work.Worker) bool {
+	return branch.Commit == "" || branch.Commit == w.Head && branch.Checkout == ""
+}
+
+// dropBranch deletes a worker's branch, unless someone else has taken it up. Its pins keep the commits.
+func dropBranch(ctx context.Context, repo git.Repo, w work.Worker) error {
+	branch, err := repo.Branch(ctx, w.Branch)
+	if err != nil || branch.Commit == "" || !untouched(branch, w) {
+		return err
+	}
+	return repo.UpdateRefs(ctx, "orch: remove "+w.Session, git.DeleteRef(branch.Name, branch.Commit))
+}

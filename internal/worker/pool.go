@@ -1,0 +1,136 @@
+// Package worker is the hub's side of workers: their names, their keepers, and the
+// refs in the project that keep their work.
+package worker
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"path/filepath"
+	"sync"
+
+	"orch/internal/keeper"
+	"orch/internal/proc"
+	"orch/internal/project"
+	"orch/internal/store"
+	"orch/internal/wire"
+	"orch/internal/work"
+)
+
+// Pool holds the project's workers.
+type Pool struct {
+	DB       *store.DB
+	Home     project.Home
+	Launcher *keeper.Launcher
+
+	// Serve answers a call that a worker's keeper forwards.
+	Serve func(ctx context.Context, session string, call keeper.Forwarded) (json.RawMessage, error)
+
+	mu    sync.Mutex
+	links map[string]*keeper.Link
+	held  map[string]chan struct{} // closed when the holder lets go
+}
+
+// Recover links to the keepers that outlived the last hub. Call it before serving
+// anyone, since a caller's role depends on knowing them.
+func (p *Pool) Recover() error {
+	p.links, p.held = map[string]*keeper.Link{}, map[string]chan struct{}{}
+	live, err := store.Read(p.DB, func(r *store.Reader) ([]work.Worker, error) {
+		return r.Workers(`state IN ('starting', 'working', 'reported')`)
+	})
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, w := range live {
+		if link, err := p.Launcher.Attach(p.spec(w, nil), p.mux(w)); err == nil {
+			p.links[w.Session] = link
+		}
+	}
+	return err
+}
+
+// Link returns the link to a worker's keeper, or nil if it has no live one.
+func (p *Pool) Link(session string) *keeper.Link {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if link := p.links[session]; link != nil && !link.Closed() {
+		return link
+	}
+	return nil
+}
+
+func (p *Pool) setLink(session string, link *keeper.Link) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if link == nil {
+		delete(p.links, session)
+	} else {
+		p.links[session] = link
+	}
+}
+
+func (p *Pool) spec(w work.Worker, env proc.Env) keeper.Spec {
+	return keeper.Spec{Home: p.Home, Name: fmt.Sprint("w", w.ID), Tree: w.Path, Env: env, Records: records(p.Home, w)}
+}
+
+func records(home project.Home, w work.Worker) string {
+	return filepath.Join(home.State, "workers", w.Session)
+}
+
+// Transcript is the path of a worker's transcript.
+func Transcript(home project.Home, w work.Worker) string {
+	return filepath.Join(records(home, w), keeper.TranscriptFile)
+}
+
+func (p *Pool) mux(w work.Worker) wire.Mux {
+	mux := wire.Mux{}
+	keeper.Forward.Handle(mux, func(ctx context.Context, call keeper.Forwarded) (json.RawMessage, error) {
+		return p.Serve(ctx, w.Session, call)
+	})
+	return mux
+}
+
+// take gives the caller sole use of a worker. If another has it, the channel is closed when they let go.
+func (p *Pool) take(session string) (busy <-chan struct{}) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if busy, ok := p.held[session]; ok {
+		return busy
+	}
+	p.held[session] = make(chan struct{})
+	return nil
+}
+
+func (p *Pool) letGo(session string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	close(p.held[session])
+	delete(p.held, session)
+}
+
+func (p *Pool) load(session string) (work.Worker, error) {
+	return store.Read(p.DB, func(r *store.Reader) (work.Worker, error) { return r.Worker(session) })
+}
+
+// update stores a change to a worker, with an event if there is something to tell.
+func (p *Pool) update(w work.Worker, event string, change func(*work.Worker)) error {
+	return p.DB.Write(func(tx *store.Tx) error {
+		if err := tx.UpdateWorker(w.Session, change); err != nil || event == "" {
+			return err
+		}
+		task, err := tx.Task(w.Task)
+		if err != nil {
+			return err
+		}
+		return tx.TaskEvent(task, work.WorkerEvent, event)
+	})
+}
+
+// ours refuses a tree that the store of a copied or moved repository names, since it is another project's.
+func (p *Pool) ours(w work.Worker) error {
+	if filepath.Dir(w.Path) != treesDir(p.Home) {
+		return fmt.Errorf("the tree %s was made for this repository at another path", w.Path)
+	}
+	return nil
+}
+
+func treesDir(home project.Home) string { return filepath.Join(home.State, "trees") }

@@ -1,0 +1,167 @@
+package worker
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"orch/internal/api"
+	"orch/internal/git"
+	"orch/internal/keeper"
+	"orch/internal/proc"
+	"orch/internal/store"
+	"orch/internal/wire"
+	"orch/internal/work"
+)
+
+// Prune removes trees and branches. Unforced, it removes only those whose work has all
+// landed. Forced, it saves the rest under a ref first. It never touches an open task's tree.
+func (p *Pool) Prune(ctx context.Context, from api.Caller, req api.PruneRequest) (api.Prunings, error) {
+	workers, err := store.Read(p.DB, func(r *store.Reader) ([]work.Worker, error) {
+		if len(req.Sessions) == 0 {
+			return r.Workers(`state != 'pruned' ORDER BY id`)
+		}
+		named := make([]work.Worker, len(req.Sessions))
+		for i, session := range req.Sessions {
+			var err error
+			if named[i], err = r.Worker(session); err != nil {
+				return nil, err
+			}
+		}
+		return named, nil
+	})
+	result := api.Prunings{Worktrees: make([]api.Pruning, len(workers))}
+	for i, w := range workers {
+		// A removal that has begun is finished, even if its caller has gone.
+		outcome, err := p.prune(context.WithoutCancel(ctx), w.Session, from.Env, req)
+		if err != nil {
+			outcome = api.Pruning{Reason: err.Error()}
+		}
+		outcome.Session = w.Session
+		result.Worktrees[i] = outcome
+		if ctx.Err() != nil {
+			return result, ctx.Err()
+		}
+	}
+	return result, err
+}
+
+func (p *Pool) prune(ctx context.Context, session string, env proc.Env, req api.PruneRequest) (api.Pruning, error) {
+	if p.take(session) != nil {
+		return api.Pruning{Reason: "its worker is active"}, nil
+	}
+	defer p.letGo(session)
+	w, job, err := p.loadWithJob(session)
+	switch {
+	case err != nil:
+		return api.Pruning{}, err
+	case w.State == work.WorkerPruned:
+		return api.Pruning{Removed: true, Reason: "it was already pruned"}, nil
+	case w.State.Live() || job.Task.Busy() || job.Task.State == work.Waiting:
+		return api.Pruning{Reason: "its worker is active"}, nil
+	}
+	if err := p.ours(w); err != nil {
+		return api.Pruning{}, err
+	}
+
+	spec := p.spec(w, env)
+	spec.Records = ""
+	link, err := p.Launcher.Start(ctx, spec, nil)
+	if err != nil {
+		return api.Pruning{}, err
+	}
+	defer link.Exit()
+	return (&pruner{pool: p, repo: p.Home.Project().Repo(env), link: link, worker: w, job: job}).run(ctx, req)
+}
+
+func (p *Pool) loadWithJob(session string) (w work.Worker, job work.Job, err error) {
+	job, err = store.Read(p.DB, func(r *store.Reader) (work.Job, error) {
+		if w, err = r.Worker(session); err != nil {
+			return work.Job{}, err
+		}
+		return r.Job(w.Task)
+	})
+	return w, job, err
+}
+
+// pruner is the removal of one tree.
+type pruner struct {
+	pool   *Pool
+	repo   git.Repo
+	link   *keeper.Link
+	worker work.Worker
+	job    work.Job
+}
+
+func (p *pruner) run(ctx context.Context, req api.PruneRequest) (api.Pruning, error) {
+	saved, err := keeper.Snapshot.Call(ctx, p.link.Peer, p.worker.Base)
+	if err != nil {
+		return api.Pruning{}, err
+	}
+	if saved.Missing {
+		saved.Head = p.worker.Head
+	} else if nested, err := keeper.Nested.Call(ctx, p.link.Peer, wire.None{}); err != nil || nested != "" {
+		return api.Pruning{Reason: "it holds another repository, in " + nested + "; move or delete that first"}, err
+	}
+
+	unlanded := p.unlanded(ctx, saved)
+	outcome := api.Pruning{Removed: unlanded == "" || req.Force, Reason: cmp.Or(unlanded, "it holds nothing that has not landed")}
+	if !outcome.Removed || req.DryRun {
+		return outcome, nil
+	}
+	var keep kept
+	if unlanded != "" || saved.Commit != "" {
+		// The name is its own, so that no later save of this worker replaces it.
+		keep.commit = cmp.Or(saved.Commit, saved.Head)
+		keep.name = "pruned-" + git.Short(keep.commit)
+		outcome.Saved = pin(p.worker, keep.name)
+	}
+	return outcome, p.remove(ctx, saved, keep)
+}
+
+// unlanded says what work the tree holds that is not on its target, or is "".
+func (p *pruner) unlanded(ctx context.Context, saved keeper.Saved) string {
+	task := p.job.Task
+	if len(saved.Dirty) > 0 {
+		return "it has uncommitted changes: " + work.List(saved.Dirty)
+	}
+	if saved.Head == p.worker.Base || task.State.Succeeded() && saved.Head == task.Commit {
+		return ""
+	}
+	if tip, err := Tip(ctx, p.repo, p.job); err == nil {
+		if merged, _ := p.repo.IsAncestor(ctx, saved.Head, tip); merged {
+			return ""
+		}
+	}
+	what := fmt.Sprintf("it has commits that are not on %s", cmp.Or(task.Target, "any target"))
+	if changes, err := p.repo.DiffSinceFork(ctx, p.worker.Base, saved.Head); err == nil && len(changes) > 0 {
+		what += ", changing " + work.List(git.Paths(changes))
+	}
+	return what
+}
+
+func (p *pruner) remove(ctx context.Context, saved keeper.Saved, keep kept) error {
+	w := p.worker
+	if saved.Missing && keep.commit != "" {
+		if err := p.repo.UpdateRefs(ctx, "orch: remove "+w.Session, git.SetRef(pin(w, keep.name), keep.commit)); err != nil {
+			return err
+		}
+	}
+	if !saved.Missing {
+		if err := p.pool.bringHome(ctx, p.repo, p.link, w, saved.Head, keep); err != nil {
+			return err
+		}
+		if _, err := keeper.Remove.Call(ctx, p.link.Peer, saved.Snapshot); err != nil {
+			return err
+		}
+	}
+	w.Head = saved.Head
+	if err := dropBranch(ctx, p.repo, w); err != nil {
+		return err
+	}
+	event := "pruned"
+	if keep.commit != "" {
+		event += "; its work is saved at " + pin(w, keep.name)
+	}
+	return p.pool.update(w, event, func(w *work.Worker) { w.State = work.WorkerPruned })
+}

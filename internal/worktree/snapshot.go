@@ -1,0 +1,135 @@
+package worktree
+
+import (
+	"context"
+	"io"
+	"os"
+	"slices"
+	"time"
+
+	"orch/internal/git"
+)
+
+// Snapshot is all the work in a tree, ignored files aside.
+type Snapshot struct {
+	Head  string
+	Dirty []string // paths that differ from Head, in the files or in the index
+	Tree  string   // the files, if any is dirty
+
+	// Commit holds the files, and has Head, the index, stashes and other branches in
+	// its history. It is "" if Head alone holds everything.
+	Commit string
+}
+
+// Snapshot records the tree without changing its files, index or refs.
+// The history of known is not counted as the tree's own.
+func (t Tree) Snapshot(ctx context.Context, known string) (Snapshot, error) {
+	repo := t.repo.Unhooked().With(recorder...)
+	status, err := repo.Status(ctx, true)
+	if err != nil {
+		return Snapshot{}, err
+	}
+	s := Snapshot{Head: status.Head}
+	strays, err := repo.StrayTips(ctx, s.Head, known)
+	if err != nil {
+		return s, err
+	}
+	parents, files := append([]string{s.Head}, strays...), s.Head+"^{tree}"
+	if len(status.Changed) > 0 {
+		staged, err := t.recordFiles(ctx, repo, &s)
+		if err != nil {
+			return s, err
+		}
+		if len(s.Dirty) > 0 {
+			parents, files = append(parents, staged), s.Tree
+		}
+	}
+	if len(parents) > 1 {
+		s.Commit, err = repo.CommitTree(ctx, git.NewCommit{Tree: files, Parents: parents, Message: "Save the worktree"})
+	}
+	return s, err
+}
+
+// recorder is named on snapshots, which must work whatever the caller's settings are. They never land.
+var recorder = []string{
+	"GIT_AUTHOR_NAME=orch", "GIT_AUTHOR_EMAIL=orch@localhost",
+	"GIT_COMMITTER_NAME=orch", "GIT_COMMITTER_EMAIL=orch@localhost",
+}
+
+// recordFiles fills in the snapshot's files, and returns a commit of what is staged.
+func (t Tree) recordFiles(ctx context.Context, repo git.Repo, s *Snapshot) (staged string, err error) {
+	index, err := t.copyIndex()
+	if err != nil {
+		return "", err
+	}
+	defer os.Remove(index)
+	repo = repo.With("GIT_INDEX_FILE=" + index)
+
+	inIndex, err := repo.DiffIndex(ctx, s.Head)
+	if err != nil {
+		return "", err
+	}
+	stagedTree, err := repo.WriteTree(ctx)
+	if err != nil { // the index holds conflicts, whose sides are all in commits
+		stagedTree = s.Head + "^{tree}"
+	}
+	if err := t.stage(ctx, repo); err != nil {
+		return "", err
+	}
+	inFiles, err := repo.DiffIndex(ctx, s.Head)
+	if err != nil {
+		return "", err
+	}
+	s.Dirty = slices.Compact(slices.Sorted(slices.Values(git.Paths(append(inIndex, inFiles...)))))
+	if len(s.Dirty) == 0 {
+		return "", nil
+	}
+	if s.Tree, err = repo.WriteTree(ctx); err != nil {
+		return "", err
+	}
+	return repo.CommitTree(ctx, git.NewCommit{Tree: stagedTree, Parents: []string{s.Head}, Message: "Save the index"})
+}
+
+// copyIndex keeps the index's time, by which git tells whether an entry can be trusted.
+func (t Tree) copyIndex() (string, error) {
+	info, err := os.Stat(t.gitFile("index"))
+	if err != nil {
+		return "", err
+	}
+	data, err := os.ReadFile(t.gitFile("index"))
+	if err != nil {
+		return "", err
+	}
+	f, err := os.CreateTemp(t.gitFile(""), "orch-index-")
+	if err != nil {
+		return "", err
+	}
+	defer f.Close()
+	if _, err := f.Write(data); err != nil {
+		return "", err
+	}
+	return f.Name(), os.Chtimes(f.Name(), time.Time{}, info.ModTime())
+}
+
+// Survey is how a tree stands against its target.
+type Survey struct {
+	Ahead  int      `json:"ahead"`
+	Behind int      `json:"behind"`
+	Dirty  []string `json:"dirty"`
+}
+
+// Survey compares the tree with the commit tip. It takes no lock, so the worker can go on.
+func (t Tree) Survey(ctx context.Context, tip string) (Survey, error) {
+	status, err := t.repo.Status(ctx, true)
+	if err != nil {
+		return Survey{}, err
+	}
+	s := Survey{Dirty: append([]string{}, status.Changed...)}
+	s.Ahead, s.Behind, err = t.repo.Distance(ctx, status.Head, tip)
+	return s, err
+}
+
+// Pack writes the objects of the commits in want that the project lacks.
+func (t Tree) Pack(ctx context.Context, w io.Writer, want, have []string) error {
+	return t.repo.Pack(ctx, w, want, have)
+}

@@ -1,0 +1,147 @@
+package worktree
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"orch/internal/git"
+	"orch/internal/project"
+	"orch/internal/work"
+)
+
+// Source is what a tree takes over from its project.
+type Source struct {
+	CommonDir    string
+	Checkout     string
+	ObjectFormat string
+	Settings     git.Config
+	Includes     []string
+}
+
+// carried are the prefixes of the settings that shape commits and files. Remotes
+// are not among them, so a tree has nowhere to push to.
+var carried = []string{
+	"user.", "author.", "committer.", "filter.", "lfs.", "merge.", "diff.", "i18n.",
+	"core.autocrlf", "core.eol", "core.safecrlf", "core.whitespace",
+	"core.excludesfile", "core.attributesfile", "core.hookspath",
+}
+
+// ReadSource reads what a job's trees take over. It runs git only in the project, so the hub may call it.
+func ReadSource(ctx context.Context, p project.Project, job work.Job) (Source, error) {
+	config, err := p.In(job.Policy.Checkout, job.Env).Config(ctx)
+	if err != nil {
+		return Source{}, err
+	}
+	defaults := git.Config{
+		{Key: "core.hookspath", Value: filepath.Join(p.CommonDir, "hooks")},
+		{Key: "lfs.storage", Value: filepath.Join(p.CommonDir, "lfs")},
+	}
+	theirs := slices.DeleteFunc(slices.Clone(config), func(s git.Setting) bool {
+		return !slices.ContainsFunc(carried, func(prefix string) bool { return strings.HasPrefix(s.Key, prefix) })
+	})
+	ours := git.Config{
+		{Key: "commit.gpgsign", Value: "false"}, // nobody is there to unlock a key; the landing commit is signed
+		{Key: "tag.gpgsign", Value: "false"},
+		{Key: "core.fsmonitor", Value: "false"},
+		{Key: "core.splitindex", Value: "false"}, // snapshots copy the index
+		{Key: "core.fsync", Value: "committed"},  // a report is acknowledged once its commit is here
+		{Key: "core.fsyncmethod", Value: "batch"},
+		{Key: "gc.auto", Value: "0"},
+		{Key: "maintenance.auto", Value: "false"},
+	}
+	if config.Get("checkout.workers") == "" {
+		ours = append(ours, git.Setting{Key: "checkout.workers", Value: "0"}) // one for each core
+	}
+	return Source{
+		CommonDir:    p.CommonDir,
+		Checkout:     cmp.Or(job.Policy.Checkout, p.CommonDir),
+		ObjectFormat: cmp.Or(config.Get("extensions.objectformat"), "sha1"),
+		Settings:     slices.Concat(defaults, theirs, ours),
+		Includes:     job.Policy.Includes,
+	}, nil
+}
+
+// borrow ties the tree's git directory to the project, in place of whatever was set there before.
+func (t Tree) borrow(s Source) error {
+	// What `git init` wrote is kept aside the first time, so that a reused tree can return to it.
+	fresh := t.gitFile("orch-config")
+	if !exists(fresh) {
+		if err := os.Rename(t.gitFile("config"), fresh); err != nil {
+			return err
+		}
+	}
+	initial, err := os.ReadFile(fresh)
+	if err != nil {
+		return err
+	}
+	files := map[string]string{
+		"config":                  string(initial) + s.Settings.File(),
+		"objects/info/alternates": filepath.Join(s.CommonDir, "objects") + "\n",
+		project.Pointer:           s.Checkout,
+	}
+	for _, name := range []string{"info/exclude", "info/attributes", "shallow"} {
+		data, err := os.ReadFile(filepath.Join(s.CommonDir, name))
+		if err == nil {
+			files[name] = string(data)
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	// Included files are never committed, even if the rule that ignores them was not.
+	escape := strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`, ` `, `\ `, "\n", "?")
+	var excludes strings.Builder
+	for _, path := range s.Includes {
+		excludes.WriteString("\n/" + escape.Replace(path))
+	}
+	files["info/exclude"] += excludes.String() + "\n"
+
+	if err := os.MkdirAll(t.gitFile("info"), 0o777); err != nil {
+		return err
+	}
+	for name, content := range files {
+		if err := os.WriteFile(t.gitFile(name), []byte(content), 0o666); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// copyIncludes goes through a Root, because the commit's own symlinks must not lead a secret out of the tree.
+func (t Tree) copyIncludes(s Source) error {
+	root, err := os.OpenRoot(t.Path)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	for _, path := range s.Includes {
+		if err := copyInto(root, path, filepath.Join(s.Checkout, path)); err != nil {
+			return fmt.Errorf("cannot copy %s, which .worktreeinclude names: %w", path, err)
+		}
+	}
+	return nil
+}
+
+func copyInto(root *os.Root, path, from string) error {
+	info, err := os.Stat(from)
+	if err != nil || !info.Mode().IsRegular() {
+		return nil //nolint:nilerr // it was deleted since it was listed, or is no file
+	}
+	if _, err := root.Lstat(path); err == nil {
+		return nil // the commit has its own, and that is what is being checked
+	}
+	data, err := os.ReadFile(from)
+	if err != nil {
+		return err
+	}
+	if err := root.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return err
+	}
+	return root.WriteFile(path, data, info.Mode().Perm())
+}

@@ -1,0 +1,196 @@
+// Package worktree makes and reads the trees that workers and checks run in. Each
+// has its own git directory, which borrows the project's objects and can change
+// nothing of the project's. Only a keeper uses this package's verbs.
+package worktree
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"orch/internal/git"
+	"orch/internal/proc"
+)
+
+// Tree is a working tree that orch made.
+type Tree struct {
+	Path string
+	repo git.Repo
+}
+
+// At returns the tree at path, in which git and its hooks run with env.
+func At(path string, env proc.Env) Tree {
+	return Tree{Path: path, repo: git.Repo{Dir: path, Env: Confine(path, env), Hooks: true}}
+}
+
+// Confine keeps git from looking above the tree at path. If its git directory were
+// deleted, git would otherwise work on whichever repository holds orch's state.
+func Confine(path string, env proc.Env) proc.Env {
+	return env.With("GIT_CEILING_DIRECTORIES=" + filepath.Dir(path))
+}
+
+func (t Tree) gitFile(name string) string { return filepath.Join(t.Path, ".git", name) }
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+// unfinished is a file that exists while the tree is being made, before anything has run in it.
+func (t Tree) unfinished() string {
+	return filepath.Join(filepath.Dir(t.Path), "."+filepath.Base(t.Path)+".unfinished")
+}
+
+// Exists reports whether the tree is on disk and whole.
+func (t Tree) Exists() bool { return exists(t.Path) && !exists(t.unfinished()) }
+
+// Start says what a new tree holds.
+type Start struct {
+	Source Source
+	Commit string
+	Branch string // "" for a detached HEAD
+	Target string // a branch to put at Base, so that `git diff TARGET` works in the tree
+	Base   string
+}
+
+// Create makes the tree unless it exists. It leaves nothing behind if it fails.
+func (t Tree) Create(ctx context.Context, s Start) error {
+	if t.Exists() {
+		return nil
+	}
+	if err := os.MkdirAll(filepath.Dir(t.Path), 0o700); err != nil {
+		return err
+	}
+	if err := os.WriteFile(t.unfinished(), nil, 0o600); err != nil {
+		return err
+	}
+	if err := t.build(ctx, s); err != nil {
+		return errors.Join(err, removeAll(t.Path))
+	}
+	return os.Remove(t.unfinished())
+}
+
+func (t Tree) build(ctx context.Context, s Start) error {
+	if err := removeAll(t.Path); err != nil {
+		return err
+	}
+	if err := os.Mkdir(t.Path, 0o777); err != nil {
+		return err
+	}
+	if err := t.repo.Init(ctx, s.Source.ObjectFormat); err != nil {
+		return err
+	}
+	if err := t.borrow(s.Source); err != nil {
+		return err
+	}
+	if err := t.repo.Checkout(ctx, s.Branch, s.Commit); err != nil {
+		return err
+	}
+	if err := t.markTarget(ctx, s.Target, s.Base); err != nil {
+		return err
+	}
+	return t.copyIncludes(s.Source)
+}
+
+func (t Tree) markTarget(ctx context.Context, target, commit string) error {
+	if target == "" {
+		return nil
+	}
+	return t.repo.Unhooked().UpdateRefs(ctx, "orch: the target", git.SetRef(git.BranchRef(target), commit))
+}
+
+// Reset makes a check tree hold the commit and the included files, and nothing else.
+// Files that did not change keep their times, so that build caches stay warm.
+func (t Tree) Reset(ctx context.Context, s Start) error {
+	if t.Exists() && t.reuse(ctx, s) == nil {
+		return nil
+	}
+	// The last check may have done anything to the tree, and it holds nobody's work.
+	if err := removeAll(t.Path); err != nil {
+		return err
+	}
+	return t.Create(ctx, s)
+}
+
+func (t Tree) reuse(ctx context.Context, s Start) error {
+	if err := t.borrow(s.Source); err != nil {
+		return err
+	}
+	if err := t.repo.Checkout(ctx, "", s.Commit); err != nil {
+		return err
+	}
+	if err := t.repo.Clean(ctx); err != nil {
+		return err
+	}
+	if err := t.markTarget(ctx, s.Target, s.Base); err != nil {
+		return err
+	}
+	return t.copyIncludes(s.Source)
+}
+
+// Lacks reports whether path is a file that the work itself should have supplied in
+// runnable form: one that is missing or not executable, and that git does not ignore.
+func (t Tree) Lacks(ctx context.Context, path string) bool {
+	if info, err := os.Stat(filepath.Join(t.Path, path)); !filepath.IsLocal(path) || err == nil && info.Mode()&0o100 != 0 {
+		return false
+	}
+	ignored, err := t.repo.Ignored(ctx, []string{path})
+	return err == nil && len(ignored) == 0
+}
+
+// Nested returns a repository inside the tree, or "". Its history is in no snapshot.
+func (t Tree) Nested() (nested string, err error) {
+	err = filepath.WalkDir(t.Path, func(path string, d fs.DirEntry, err error) error {
+		switch {
+		case err != nil || d.Name() != ".git":
+			return err
+		case filepath.Dir(path) != t.Path:
+			nested, _ = filepath.Rel(t.Path, filepath.Dir(path))
+			return fs.SkipAll
+		case d.IsDir():
+			return fs.SkipDir
+		}
+		return nil
+	})
+	return nested, err
+}
+
+// ErrChanged means that a tree no longer holds what was saved of it.
+var ErrChanged = errors.New("it changed while it was being pruned")
+
+// Remove deletes the tree if it still holds just what saved does. It looks after
+// moving the tree aside, so that nothing written by path can come in between.
+func (t Tree) Remove(ctx context.Context, saved Snapshot) error {
+	aside := At(filepath.Join(filepath.Dir(t.Path), "."+filepath.Base(t.Path)+".pruned"), t.repo.Env)
+	if err := os.Rename(t.Path, aside.Path); err != nil {
+		return err
+	}
+	now, err := aside.Snapshot(ctx, saved.Head)
+	if err == nil && (now.Head != saved.Head || now.Tree != saved.Tree) {
+		err = ErrChanged
+	}
+	if err != nil {
+		return errors.Join(err, os.Rename(aside.Path, t.Path))
+	}
+	return removeAll(aside.Path)
+}
+
+// removeAll also gets through read-only folders, such as Go's module cache makes. It follows no symlink.
+func removeAll(path string) error {
+	if os.RemoveAll(path) == nil {
+		return nil
+	}
+	_ = filepath.WalkDir(path, func(path string, d fs.DirEntry, err error) error {
+		if err == nil && d.IsDir() {
+			_ = os.Chmod(path, 0o700)
+		}
+		return nil
+	})
+	if err := os.RemoveAll(path); err != nil {
+		return fmt.Errorf("cannot remove the tree: %w", err)
+	}
+	return nil
+}
