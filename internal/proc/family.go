@@ -19,16 +19,15 @@ type entry struct {
 	parent int
 }
 
-// Ancestors lists pid, its parent, and so on up.
+// Ancestors lists pid, its parent, and so on up. It is empty if pid has ended.
 func Ancestors(pid int) []int {
 	var line []int
 	for pid > 1 && !slices.Contains(line, pid) {
-		line = append(line, pid)
 		e, ok := lookup(pid)
 		if !ok {
 			break
 		}
-		pid = e.parent
+		line, pid = append(line, pid), e.parent
 	}
 	return line
 }
