@@ -55,20 +55,20 @@ func (p *progress) add(events []work.Event) {
 	defer p.mu.Unlock()
 	var lines strings.Builder
 	for _, e := range events {
-		if t := p.byKey[e.Task]; t != nil && e.Text != stoppedEvent {
+		if e.Kind == work.StopEvent { // it says nothing that the verdict did not
+			continue
+		}
+		if t := p.byKey[e.Task]; t != nil {
 			if t.activity = e.Text; t.state != e.State {
 				t.state, t.since = e.State, time.Now()
 			}
 		}
-		if !p.live && e.Text != stoppedEvent || notable(e) {
+		if !p.live || notable(e) {
 			lines.WriteString(p.line(e))
 		}
 	}
 	p.draw(lines.String())
 }
-
-// stoppedEvent is the ordinary end of a worker, which says nothing that the verdict did not.
-const stoppedEvent = "stopped"
 
 // notable picks the events that stay on a terminal: those that say more than the live lines did.
 func notable(e work.Event) bool {

@@ -44,8 +44,7 @@ func (a *app) events() *cobra.Command {
 			for _, e := range batch.Events {
 				switch {
 				case !a.json:
-					a.out.printf("%s  %s  %s  %s  %s  %s\n", e.Seq, paint(dim, e.At.Local().Format(time.DateTime)), e.Run,
-						cmp.Or(e.Task, "-"), paint(stateColour(e.State), cmp.Or(string(e.State), "-")), e.Text)
+					a.printEvent(e)
 				case req.Wait:
 					if err := a.out.json(e); err != nil {
 						return err
@@ -60,4 +59,12 @@ func (a *app) events() *cobra.Command {
 	cmd.Flags().Int64Var(&req.After, "after", 0, "leave out events up to this `NUMBER`")
 	cmd.Flags().StringVar(&req.Run, "run", "", "only the events of this `RUN`")
 	return cmd
+}
+
+func (a *app) printEvent(e work.Event) {
+	what := paint(dim, string(e.Kind))
+	if e.Kind == work.TaskEvent {
+		what = paintState(e.State)
+	}
+	a.out.table("", []row{{e.Seq, paint(dim, e.At.Local().Format(time.DateTime)), e.Run, cmp.Or(e.Task, "-"), what, e.Text}})
 }

@@ -18,6 +18,7 @@ type Config []Setting
 
 // Config returns the configuration in force, from all of its files.
 func (r Repo) Config(ctx context.Context) (Config, error) {
+	r.Hooks = true // none runs, and turning them off would show in the list
 	f, err := r.fields(ctx, "config", "--list", "-z")
 	config := make(Config, len(f))
 	for i, field := range f {

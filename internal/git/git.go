@@ -68,6 +68,9 @@ func (r Repo) stream(ctx context.Context, stdin io.Reader, stdout io.Writer, arg
 	spec := r.spec(args)
 	spec.Stdin, spec.Stdout, spec.Stderr = stdin, stdout, &stderr
 	exit, err := proc.Run(ctx, spec)
+	for args[0] == "-c" {
+		args = args[2:]
+	}
 	if err != nil {
 		return fmt.Errorf("cannot run git %s: %w", args[0], err)
 	}

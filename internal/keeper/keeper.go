@@ -28,15 +28,15 @@ type keeper struct {
 	hub       uplink
 	worker    *worker // nil in a keeper that holds none
 
-	// busy is held by whatever is changing the tree or its processes.
-	busy sync.Mutex
+	// busy is held by whatever runs git in the tree or ends its processes, so that the one never ends the other.
+	busy   sync.Mutex
+	spared []proc.ID // servers that set-up started, which last as long as the keeper
+	pack   *os.File  // the latest that the hub asked for
 
 	mu     sync.Mutex
 	env    proc.Env
 	work   context.Context // what Stop cancels; losing the hub does not
 	cancel context.CancelFunc
-	spared []proc.ID // servers that set-up started, which last as long as the keeper
-	pack   *io.PipeReader
 }
 
 // Serve is a keeper's whole life. link is its stream to the hub that started it.
@@ -92,7 +92,7 @@ func (k *keeper) attach(link io.ReadWriteCloser) *wire.Peer {
 	Wait.Handle(mux, k.wait)
 	Stop.Handle(mux, k.stop)
 	Survey.Handle(mux, k.survey)
-	pack.Handle(mux, k.packChunk)
+	pack.Handle(mux, exclusive(k, k.packChunk))
 	exit.Handle(mux, func(context.Context, wire.None) (wire.None, error) {
 		k.quit()
 		return wire.None{}, nil

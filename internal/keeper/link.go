@@ -1,7 +1,6 @@
 package keeper
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -126,29 +125,15 @@ func EndOrphans(spec Spec) {
 	proc.End(func() []proc.ID { return proc.Marked(spec.mark()) })
 }
 
-// Pack returns the objects of the commits in want, less the history of have.
-func (l *Link) Pack(ctx context.Context, want, have []string) io.Reader {
-	return &packReader{next: func(first bool) (packChunk, error) {
-		if first {
-			return pack.Call(ctx, l.Peer, packRequest{Want: want, Have: have})
-		}
-		return pack.Call(ctx, l.Peer, packRequest{})
-	}}
-}
-
-type packReader struct {
-	next  func(first bool) (packChunk, error)
-	chunk *bytes.Reader
-	last  bool
-}
-
-func (r *packReader) Read(p []byte) (int, error) {
-	if r.chunk == nil || r.chunk.Len() == 0 && !r.last {
-		chunk, err := r.next(r.chunk == nil)
+// Pack writes the objects of the commits in want, less the history of have.
+func (l *Link) Pack(ctx context.Context, w io.Writer, want, have []string) error {
+	for req := (packRequest{Want: want, Have: have}); ; req.Offset += chunkBytes {
+		chunk, err := pack.Call(ctx, l.Peer, req)
 		if err != nil {
-			return 0, err
+			return err
 		}
-		r.chunk, r.last = bytes.NewReader(chunk.Data), chunk.Last
+		if _, err := w.Write(chunk.Data); err != nil || chunk.Last {
+			return err
+		}
 	}
-	return r.chunk.Read(p)
 }

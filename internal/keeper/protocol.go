@@ -150,7 +150,8 @@ type Comparison struct {
 }
 
 type packRequest struct {
-	Want, Have []string // none, to continue the last pack
+	Want, Have []string
+	Offset     int64 // 0 makes the pack
 }
 
 type packChunk struct {

@@ -136,21 +136,15 @@ func (k *keeper) survey(ctx context.Context, c Comparison) (worktree.Survey, err
 	return worktree.At(c.Tree, k.environ()).Survey(ctx, c.Tip)
 }
 
-// packChunk streams a pack a piece at a time, so that large work costs no more memory than small.
-func (k *keeper) packChunk(_ context.Context, req packRequest) (packChunk, error) {
-	tree := k.tree()
-	k.mu.Lock()
-	if len(req.Want) > 0 {
-		if k.pack != nil {
-			k.pack.Close()
+// packChunk sends a pack a piece at a time, so that large work costs no more memory than small.
+func (k *keeper) packChunk(ctx context.Context, req packRequest) (chunk packChunk, err error) {
+	if req.Offset == 0 {
+		k.pack.Close()
+		if k.pack, err = k.tree().Pack(ctx, req.Want, req.Have); err != nil {
+			return chunk, err
 		}
-		r, w := io.Pipe()
-		k.pack = r
-		go func(ctx context.Context) { w.CloseWithError(tree.Pack(ctx, w, req.Want, req.Have)) }(k.work)
 	}
-	stream := k.pack
-	k.mu.Unlock()
-
-	data, err := io.ReadAll(io.LimitReader(stream, chunkBytes))
-	return packChunk{Data: data, Last: len(data) < chunkBytes}, err
+	chunk.Data, err = io.ReadAll(io.NewSectionReader(k.pack, req.Offset, chunkBytes))
+	chunk.Last = len(chunk.Data) < chunkBytes
+	return chunk, err
 }

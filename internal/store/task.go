@@ -74,16 +74,29 @@ func (r *Reader) Job(id int64) (j work.Job, err error) {
 
 // WatchJob returns a task's Job, and a context that ends when the task moves on from there.
 func (db *DB) WatchJob(ctx context.Context, id int64) (work.Job, context.Context, context.CancelFunc, error) {
-	moved := db.Changed(TaskMoved(id))
+	lastMove := func(r *Reader) (int64, error) { return One(r, Value[int64], `SELECT moved FROM task WHERE id = ?`, id) }
+	changed := db.Changed(TaskMoved(id))
+	var seen int64
+	job, err := Read(db, func(r *Reader) (_ work.Job, err error) {
+		if seen, err = lastMove(r); err != nil {
+			return work.Job{}, err
+		}
+		return r.Job(id)
+	})
+
 	ctx, cancel := context.WithCancel(ctx)
 	go func() {
-		select {
-		case <-moved:
-			cancel()
-		case <-ctx.Done():
+		defer cancel()
+		// A notice comes just after its commit, so it may be of a move that was already read.
+		for now := seen; now == seen; now, _ = Read(db, lastMove) {
+			select {
+			case <-changed:
+				changed = db.Changed(TaskMoved(id))
+			case <-ctx.Done():
+				return
+			}
 		}
 	}()
-	job, err := Read(db, func(r *Reader) (work.Job, error) { return r.Job(id) })
 	return job, ctx, cancel, err
 }
 

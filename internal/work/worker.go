@@ -110,5 +110,6 @@ const (
 	RunEvent    EventKind = "run"
 	TaskEvent   EventKind = "task" // it changed state
 	WorkerEvent EventKind = "worker"
+	StopEvent   EventKind = "stop" // its worker has stopped, and its work is saved
 	CheckEvent  EventKind = "check"
 )

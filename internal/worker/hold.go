@@ -54,7 +54,7 @@ func (h *Hold) Link(ctx context.Context) (*keeper.Link, error) {
 	spec := p.spec(w, h.env)
 	if w.State.Live() {
 		keeper.EndOrphans(spec)
-	} else if err := p.update(w, "", func(w *work.Worker) { w.State = work.WorkerStarting }); err != nil {
+	} else if err := p.update(w, work.WorkerEvent, "", func(w *work.Worker) { w.State = work.WorkerStarting }); err != nil {
 		return nil, err // stored first, so that the next hub looks for the keeper
 	}
 	link, err := p.Launcher.Start(ctx, spec, p.mux(w))
@@ -117,7 +117,7 @@ func (h *Hold) pinBase(ctx context.Context, w work.Worker, first bool) error {
 	if first {
 		event = fmt.Sprintf("starts on %s at %s", w.Branch, git.Short(w.Base))
 	}
-	err := h.pool.update(w, event, func(stored *work.Worker) { stored.Base, stored.Head = w.Base, w.Head })
+	err := h.pool.update(w, work.WorkerEvent, event, func(stored *work.Worker) { stored.Base, stored.Head = w.Base, w.Head })
 	if err != nil {
 		return err
 	}
@@ -176,11 +176,11 @@ func (h *Hold) Release(ctx context.Context) error {
 	}
 	h.pool.setLink(h.session, nil)
 
-	event := "stopped"
+	kind, event := work.StopEvent, "its worker has stopped"
 	if err != nil {
-		event = fmt.Sprintf("stopped; its work is only in %s, because saving it failed: %v", w.Path, err)
+		kind, event = work.WorkerEvent, fmt.Sprintf("stopped; its work is only in %s, because saving it failed: %v", w.Path, err)
 	}
-	return h.pool.update(w, event, func(w *work.Worker) {
+	return h.pool.update(w, kind, event, func(w *work.Worker) {
 		last.Update(w)
 		w.State, w.PID = work.WorkerStopped, 0
 	})

@@ -2,7 +2,9 @@ package worker
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io"
 
 	"orch/internal/git"
 	"orch/internal/keeper"
@@ -21,7 +23,7 @@ func (p *Pool) bringHome(ctx context.Context, repo git.Repo, link *keeper.Link, 
 	if also.commit != "" {
 		want, updates = append(want, also.commit), append(updates, git.SetRef(pin(w, also.name), also.commit))
 	}
-	if err := repo.Unpack(ctx, link.Pack(ctx, want, []string{w.Head, w.Base})); err != nil {
+	if err := copyObjects(ctx, repo, link, want, []string{w.Head, w.Base}); err != nil {
 		return fmt.Errorf("cannot import the worker's commits: %w", err)
 	}
 
@@ -38,7 +40,22 @@ func (p *Pool) bringHome(ctx context.Context, repo git.Repo, link *keeper.Link, 
 	if err := repo.UpdateRefs(ctx, "orch: import "+w.Session, updates...); err != nil {
 		return err
 	}
-	return p.update(w, event, func(w *work.Worker) { w.Head = head })
+	return p.update(w, work.WorkerEvent, event, func(w *work.Worker) { w.Head = head })
+}
+
+func copyObjects(ctx context.Context, to git.Repo, from *keeper.Link, want, have []string) error {
+	r, w := io.Pipe()
+	packed := make(chan error, 1)
+	go func() {
+		packed <- from.Pack(ctx, w, want, have)
+		w.Close()
+	}()
+	err := to.Unpack(ctx, r)
+	r.Close()
+	if cause := <-packed; cause != nil && !errors.Is(cause, io.ErrClosedPipe) {
+		return cause
+	}
+	return err
 }
 
 // untouched reports whether a worker's branch is still orch's alone to move.

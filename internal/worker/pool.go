@@ -112,7 +112,7 @@ func (p *Pool) load(session string) (work.Worker, error) {
 }
 
 // update stores a change to a worker, with an event if there is something to tell.
-func (p *Pool) update(w work.Worker, event string, change func(*work.Worker)) error {
+func (p *Pool) update(w work.Worker, kind work.EventKind, event string, change func(*work.Worker)) error {
 	return p.DB.Write(func(tx *store.Tx) error {
 		if err := tx.UpdateWorker(w.Session, change); err != nil || event == "" {
 			return err
@@ -121,7 +121,7 @@ func (p *Pool) update(w work.Worker, event string, change func(*work.Worker)) er
 		if err != nil {
 			return err
 		}
-		return tx.TaskEvent(task, work.WorkerEvent, event)
+		return tx.TaskEvent(task, kind, event)
 	})
 }
 

@@ -163,5 +163,5 @@ func (p *pruner) remove(ctx context.Context, saved keeper.Saved, keep kept) erro
 	if keep.commit != "" {
 		event += "; its work is saved at " + pin(w, keep.name)
 	}
-	return p.pool.update(w, event, func(w *work.Worker) { w.State = work.WorkerPruned })
+	return p.pool.update(w, work.WorkerEvent, event, func(w *work.Worker) { w.State = work.WorkerPruned })
 }

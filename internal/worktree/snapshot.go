@@ -2,7 +2,7 @@ package worktree
 
 import (
 	"context"
-	"io"
+	"errors"
 	"os"
 	"slices"
 	"time"
@@ -129,7 +129,11 @@ func (t Tree) Survey(ctx context.Context, tip string) (Survey, error) {
 	return s, err
 }
 
-// Pack writes the objects of the commits in want that the project lacks.
-func (t Tree) Pack(ctx context.Context, w io.Writer, want, have []string) error {
-	return t.repo.Pack(ctx, w, want, have)
+// Pack returns a file, with no name, of the objects of the commits in want that the project lacks.
+func (t Tree) Pack(ctx context.Context, want, have []string) (*os.File, error) {
+	f, err := os.CreateTemp(t.gitFile(""), "orch-pack-")
+	if err != nil {
+		return nil, err
+	}
+	return f, errors.Join(os.Remove(f.Name()), t.repo.Pack(ctx, f, want, have))
 }
