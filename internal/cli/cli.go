@@ -40,9 +40,6 @@ func newApp() *app {
 	return a
 }
 
-// Root returns the tree of commands, for generating their reference.
-func Root() *cobra.Command { return newApp().root() }
-
 func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "orch",
