@@ -66,6 +66,10 @@ type Session interface {
 	// Interrupt asks the agent to end its turn now. The Sink hears when it has.
 	Interrupt(ctx context.Context) error
 
+	// Quit ends the process, if the agent has a quicker way than SIGTERM that keeps its
+	// conversation. The owner then ends whatever is left.
+	Quit()
+
 	// Conversation is the agent's id for this conversation, or "" if it keeps none.
 	Conversation() string
 

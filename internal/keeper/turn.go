@@ -137,6 +137,7 @@ func (k *keeper) endAgent() error {
 		}
 		cancel()
 	}
+	session.Quit()
 	if err := k.sweep(); err != nil {
 		w.endTurn(TurnEnd{Failure: err.Error()})
 		return err

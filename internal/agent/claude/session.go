@@ -44,6 +44,9 @@ func (s *session) Interrupt(ctx context.Context) error {
 	return s.control(ctx, request{Subtype: "interrupt", CancelQueued: true}, nil)
 }
 
+// Quit does nothing, since SIGTERM ends Claude Code at once.
+func (*session) Quit() {}
+
 // request is a control request to Claude Code. Each subtype has its own fields.
 type request struct {
 	Subtype            string            `json:"subtype"`

@@ -7,10 +7,13 @@ import (
 	"errors"
 	"strings"
 	"sync"
+	"syscall"
+	"time"
 
 	"github.com/google/uuid"
 
 	"orch/internal/agent"
+	"orch/internal/proc"
 )
 
 // promptPrefix marks the ids of requests that wait for a receipt, not just for an answer.
@@ -61,6 +64,15 @@ func (s *session) Interrupt(ctx context.Context) error {
 	}
 	// The turn's commands outlive it.
 	return s.call(ctx, "thread/backgroundTerminals/clean", turnParams{ThreadID: s.thread}, nil)
+}
+
+// Quit sends SIGINT, since Codex lingers for two seconds after SIGTERM or the end of its input.
+// The whole group gets it, because the process may be a wrapper around the real one.
+func (s *session) Quit() {
+	if p := s.Process(); !proc.Within(0, p.Done()) {
+		_ = syscall.Kill(-p.PID, syscall.SIGINT)
+		proc.Within(time.Second, p.Done())
+	}
 }
 
 func (s *session) running() string {

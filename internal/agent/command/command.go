@@ -47,6 +47,7 @@ type session struct {
 
 func (*session) Send(context.Context, string) error { return nil }
 func (*session) Interrupt(context.Context) error    { return nil }
+func (*session) Quit()                              {}
 func (*session) Conversation() string               { return "" }
 func (s *session) Process() *proc.Process           { return s.process }
 func (s *session) Done() <-chan struct{}            { return s.done }

@@ -126,6 +126,7 @@ func (r *rig) start() agent.Session {
 // stop ends a session as a keeper does, and readies the launch to continue it.
 func (r *rig) stop(s agent.Session) {
 	r.Helper()
+	s.Quit()
 	s.Process().Stop()
 	if !proc.Within(patience, s.Done()) {
 		r.Fatal("the session is not done, though its process has ended")
