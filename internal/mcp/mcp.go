@@ -2,7 +2,7 @@
 package mcp
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"reflect"
@@ -33,7 +33,7 @@ func Serve(ctx context.Context, c *client.Client) error {
 			tool.Annotations = &sdk.ToolAnnotations{ReadOnlyHint: true}
 		}
 		server.AddTool(tool, func(ctx context.Context, req *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
-			return call(ctx, c, op, req.Params.Arguments), nil
+			return call(ctx, c, op, schema, req.Params.Arguments), nil
 		})
 	}
 	server.AddReceivingMiddleware(refuseOthers(c.Role))
@@ -68,14 +68,13 @@ func refuseOthers(role api.Role) sdk.Middleware {
 	}
 }
 
-func call(ctx context.Context, c *client.Client, op *api.Info, args json.RawMessage) *sdk.CallToolResult {
+func call(ctx context.Context, c *client.Client, op *api.Info, schema *jsonschema.Schema, args json.RawMessage) *sdk.CallToolResult {
+	if len(args) == 0 || typeOf(args) == "null" {
+		args = json.RawMessage("{}")
+	}
 	req := reflect.New(op.Request)
-	if len(args) > 0 {
-		decoder := json.NewDecoder(bytes.NewReader(args))
-		decoder.DisallowUnknownFields()
-		if err := decoder.Decode(req.Interface()); err != nil {
-			return failed(fault.New(fault.Usage, "bad arguments: %v", err).Then("call %s again, as its schema says", op.Name))
-		}
+	if err := cmp.Or(conform("", args, schema), json.Unmarshal(args, req.Interface())); err != nil {
+		return failed(fault.New(fault.Usage, "bad arguments: %v", err).Then("call %s again, as its schema says", op.Name))
 	}
 	data, err := c.Do(ctx, op, "", req.Elem().Interface())
 	if err != nil {
