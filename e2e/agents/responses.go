@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 )
 
@@ -60,20 +61,24 @@ func (responsesAPI) parse(header http.Header, body []byte) (Conversation, error)
 	return c, err
 }
 
-func (responsesAPI) reply(w io.Writer, id string, _ Conversation, step Step) {
+func (responsesAPI) reply(w io.Writer, id string, c Conversation, step Step) {
 	usage := fmt.Sprintf(`{"input_tokens":%d,"input_tokens_details":{"cached_tokens":%d},"output_tokens":%d,"total_tokens":%d}`,
 		InputTokens, cachedTokens, OutputTokens, InputTokens+OutputTokens)
 	event(w, "response.created", `"response":{"id":"resp_%s"}`, id)
-	event(w, "response.output_item.done", `"item":%s`, codexItem(id, step))
+	event(w, "response.output_item.done", `"item":%s`, codexItem(id, c, step))
 	event(w, "response.completed", `"response":{"id":"resp_%s","usage":%s}`, id, usage)
 }
 
 // codexItem reaches the shell and the editor through JavaScript, as Codex's default model must.
-func codexItem(id string, step Step) string {
+func codexItem(id string, c Conversation, step Step) string {
 	var code string
 	switch step.action {
 	case shell:
-		code = fmt.Sprintf("text((await tools.exec_command({cmd: %s, yield_time_ms: 30000})).output)", quote(step.text))
+		arguments := fmt.Sprintf(`{"cmd":%s,"yield_time_ms":30000}`, quote(step.text))
+		if slices.Contains(c.Tools, "exec_command") { // an older model, which has no JavaScript
+			return fmt.Sprintf(`{"type":"function_call","call_id":"call_%s","name":"exec_command","arguments":%s}`, id, quote(arguments))
+		}
+		code = fmt.Sprintf("text((await tools.exec_command(%s)).output)", arguments)
 	case write:
 		added := "+" + strings.ReplaceAll(strings.TrimSuffix(step.text, "\n"), "\n", "\n+")
 		patch := fmt.Sprintf("*** Begin Patch\n*** Add File: %s\n%s\n*** End Patch", step.name, added)

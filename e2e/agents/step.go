@@ -8,6 +8,9 @@ const (
 	cachedTokens = 200
 )
 
+// ClaudeCostUSD is the price that the pinned Claude Code puts on one reply of its default model.
+const ClaudeCostUSD = 0.00424
+
 // FailureText is the message of the error that Fail gives.
 const FailureText = "the script says no"
 

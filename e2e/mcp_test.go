@@ -1,0 +1,212 @@
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"testing"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"orch/internal/api"
+	"orch/internal/work"
+)
+
+// toolClient is the official client, connected to `orch mcp`.
+type toolClient struct {
+	t       *testing.T
+	session *mcp.ClientSession
+}
+
+func connectMCP(t *testing.T, transport mcp.Transport) toolClient {
+	t.Helper()
+	session, err := mcp.NewClient(&mcp.Implementation{Name: "test", Version: "1"}, nil).Connect(t.Context(), transport, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = session.Close() })
+	return toolClient{t, session}
+}
+
+func (u *user) mcp(env ...string) toolClient {
+	u.t.Helper()
+	cmd := u.command("orch", "mcp")
+	cmd.Env = slices.Concat(cmd.Env, env)
+	return connectMCP(u.t, &mcp.CommandTransport{Command: cmd})
+}
+
+func (c toolClient) wantTools(want ...string) {
+	c.t.Helper()
+	var names []string
+	for tool, err := range c.session.Tools(c.t.Context(), nil) {
+		if err != nil {
+			c.t.Fatal(err)
+		}
+		if tool.Description == "" {
+			c.t.Errorf("%s has no description", tool.Name)
+		}
+		names = append(names, tool.Name)
+	}
+	if slices.Sort(names); !slices.Equal(names, want) {
+		c.t.Errorf("the tools are %q, want %q", names, want)
+	}
+}
+
+func (c toolClient) call(tool, arguments string, wantError bool) string {
+	c.t.Helper()
+	result, err := c.session.CallTool(c.t.Context(), &mcp.CallToolParams{Name: tool, Arguments: json.RawMessage(arguments)})
+	if err != nil {
+		c.t.Fatalf("%s %s: %v", tool, arguments, err)
+	}
+	var text string
+	for _, content := range result.Content {
+		text += content.(*mcp.TextContent).Text
+	}
+	if result.IsError != wantError {
+		c.t.Fatalf("%s %s: isError is %t, with %s", tool, arguments, result.IsError, text)
+	}
+	return text
+}
+
+// ok calls a tool that must succeed, and returns its text.
+func (c toolClient) ok(tool, arguments string) string {
+	c.t.Helper()
+	return c.call(tool, arguments, false)
+}
+
+// fails calls a tool that must give an error for the model to read, and returns that.
+func (c toolClient) fails(tool, arguments string) string {
+	c.t.Helper()
+	return c.call(tool, arguments, true)
+}
+
+func (c toolClient) await(key string, state work.State) (task api.TaskDetail) {
+	c.t.Helper()
+	if !eventually(func() bool {
+		task = decode[api.TaskDetail](c.t, c.ok("task_show", fmt.Sprintf(`{"key": %q}`, key)))
+		return !task.Busy()
+	}) || task.State != state {
+		c.t.Fatalf("%s is %s (%s), want it %s", key, task.State, task.Reason, state)
+	}
+	return task
+}
+
+func (c toolClient) wantWorker() {
+	c.t.Helper()
+	const refusal = "dispatch_worker denied: ORCH_ROLE=worker — only the Chair may spawn (use orch msg to the Chair)"
+	c.wantTools("verify_report")
+	for _, tool := range []string{"dispatch_worker", "task_add", "task_run"} {
+		for _, arguments := range []string{`{"prompt": "More", "command": "true"}`, `{}`} {
+			if got := c.fails(tool, arguments); got != refusal {
+				c.t.Errorf("%s %s gave %q, want %q", tool, arguments, got, refusal)
+			}
+		}
+	}
+	wantText(c.t, c.fails("worktree_promote", `{"sessions": ["any"]}`), "worktree_promote denied")
+}
+
+func TestMCPChair(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	chair := u.mcp()
+	chair.wantTools("dispatch_worker", "status", "task_add", "task_cancel", "task_retry", "task_run", "task_show", "worker_read", "worktree_promote")
+
+	dispatched := decode[api.Dispatched](t, chair.ok("dispatch_worker",
+		`{"name": "note", "prompt": "Take a note", "command": "echo noted | tee note", "checks": ["test -s note"]}`))
+	if dispatched.Session != "note" || dispatched.Branch != "orch/note" {
+		t.Errorf("dispatched %+v", dispatched)
+	}
+	chair.ok("task_add", `{"name": "copy", "prompt": "Copy it", "command": "cp note copy", "needs": ["note"]}`)
+	chair.ok("task_run", `{"keys": ["copy"]}`)
+	chair.await("note", work.Accepted)
+	wantText(t, chair.ok("status", `{"run": null}`), `"state":"accepted"`, `"state":"waiting"`)
+	wantText(t, chair.ok("worker_read", `{"session": "note"}`), `"noted"`)
+	u.wantGit("README.md\n", "ls-tree", "--name-only", "main")
+
+	chair.ok("worktree_promote", `{"sessions": ["note"]}`)
+	chair.await("copy", work.Accepted)
+	chair.ok("worktree_promote", `{"sessions": ["copy"]}`)
+	u.wantGit("noted\n", "show", "main:copy")
+}
+
+func TestMCPChairCannotLandPolicy(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	chair := u.mcp()
+	chair.ok("dispatch_worker", `{"name": "policy", "prompt": "Hurry", "command": "echo 'jobs: 9' > orch.yaml"}`)
+	wantText(t, chair.await("policy", work.Accepted).Reason, "orch.yaml")
+
+	wantText(t, chair.fails("worktree_promote", `{"sessions": ["policy"]}`), "denied", "operator")
+	u.wantGit("README.md\n", "ls-tree", "--name-only", "main")
+
+	u.must("orch", "worktree", "promote", "policy")
+	u.wantGit("jobs: 9\n", "show", "main:orch.yaml")
+}
+
+func TestMCPBadArguments(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	chair := u.mcp()
+	for _, c := range []struct{ tool, arguments, want string }{
+		{"dispatch_worker", `{}`, "prompt is missing"},
+		{"dispatch_worker", `{"promt": "Typo"}`, `unknown field "promt"`},
+		{"dispatch_worker", `{"prompt": "Go", "checks": "true"}`, "checks must be of type array, not string"},
+		{"dispatch_worker", `{"prompt": "Go", "attempts": "two"}`, "attempts must be of type integer, not string"},
+		{"dispatch_worker", `{"prompt": "Go", "acceptance_criteria": ["Works"]}`, "acceptance_criteria[0] must be of type object, not string"},
+		{"dispatch_worker", `["Go"]`, "the arguments must be of type object, not array"},
+		{"dispatch_worker", `{"prompt": "Go", "command": "true", "timeout": "soon"}`, `"soon"`},
+		{"dispatch_worker", `{"prompt": "Go", "command": "true", "name": "a..b"}`, "a..b"},
+		{"dispatch_worker", `{"prompt": "Go", "agent": "cluade"}`, `unknown agent "cluade"`},
+		{"task_show", `{"key": "nobody"}`, "nobody"},
+		{"task_show", `{"key": null}`, "key is missing"},
+		{"worktree_promote", `null`, "sessions is missing"},
+		{"verify_report", `{}`, "only a worker"},
+	} {
+		wantText(t, chair.fails(c.tool, c.arguments), c.want, "\nNext: ")
+	}
+	u.wantGit("refs/heads/main\n", "for-each-ref", "--format=%(refname)")
+	if status := decode[api.Status](t, chair.ok("status", `{}`)); status.Run != nil {
+		t.Errorf("bad arguments made %+v", status)
+	}
+}
+
+func TestMCPWorkerByRole(t *testing.T) {
+	t.Parallel()
+	newUser(t).mcp("ORCH_ROLE=worker").wantWorker()
+}
+
+// The task's command is the server, and the test talks to it through named pipes.
+func TestMCPInsideWorker(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	pipe := func(name string) *os.File {
+		path := filepath.Join(u.home, name)
+		if err := syscall.Mkfifo(path, 0o600); err != nil {
+			t.Fatal(err)
+		}
+		f, err := os.OpenFile(path, os.O_RDWR, 0) // which does not wait for the other end
+		if err != nil {
+			t.Fatal(err)
+		}
+		return f
+	}
+	transport := &mcp.IOTransport{Reader: pipe("out"), Writer: pipe("in")}
+	u.must("orch", "dispatch", "--name", "inside", "--criterion", "It is done", "--command", `touch work; orch mcp < ~/in > ~/out`)
+	worker := connectMCP(t, transport)
+	worker.wantWorker()
+
+	// A mistake does not use up the one report.
+	wantText(t, worker.fails("verify_report", `{"criteria": [{"number": 2, "met": true}]}`), "no criterion 2")
+	wantText(t, worker.fails("verify_report", `{"criteria": [{"number": 1, "evidence": "I did it"}]}`), "criteria[0].met is missing")
+	worker.ok("verify_report", `{"criteria": [{"number": 1, "met": true}]}`)
+	_ = worker.session.Close()
+
+	chair := u.mcp()
+	wantProofs(t, chair.await("inside", work.Accepted).Task, work.Claimed)
+	if tasks := decode[api.Status](t, chair.ok("status", `{}`)).Tasks; len(tasks) != 1 {
+		t.Errorf("the worker made tasks: %+v", tasks)
+	}
+}
