@@ -33,12 +33,12 @@ type TaskRequest struct {
 	Prompt   string      `json:"prompt" jsonschema:"The whole task; the worker has not seen this conversation"`
 	Name     string      `json:"name,omitempty" jsonschema:"The task's key, such as fix-login"`
 	Title    string      `json:"title,omitempty" jsonschema:"Subject of its commit"`
-	Context  string      `json:"context,omitempty"`
+	Context  string      `json:"context,omitempty" jsonschema:"Background that the worker needs"`
 	Criteria []Criterion `json:"acceptance_criteria,omitempty"`
 	Checks   []string    `json:"checks,omitempty" jsonschema:"Shell commands that must exit 0, besides the project's"`
 	Scope    []string    `json:"scope,omitempty" jsonschema:"Globs of the only paths it may change"`
 	Needs    []string    `json:"needs,omitempty" jsonschema:"Keys of tasks that must be promoted first"`
-	Agent    string      `json:"agent,omitempty"`
+	Agent    string      `json:"agent,omitempty" jsonschema:"Such as claude or codex"`
 	Command  string      `json:"command,omitempty" jsonschema:"A shell command to run in place of an agent"`
 	Target   string      `json:"target,omitempty"`
 	Run      string      `json:"run,omitempty"`
@@ -46,7 +46,7 @@ type TaskRequest struct {
 
 	AllowEmpty   bool   `json:"allow_empty,omitempty"`
 	Attempts     int    `json:"attempts,omitempty"`
-	Timeout      string `json:"timeout,omitempty"`
+	Timeout      string `json:"timeout,omitempty" jsonschema:"Such as 30m"`
 	CheckTimeout string `json:"check_timeout,omitempty"`
 }
 

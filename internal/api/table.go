@@ -86,7 +86,7 @@ var (
 	Report = define[work.Report, Reported](Info{
 		Name: "verify_report", Roles: workers, Effect: Changes, ToolFor: Worker,
 		Summary: "Report on your task, once; orch commits your work and checks it",
-		Tool: "Report that your task is finished. Call it once, after your last edit, then end your turn. " +
+		Tool: "Report that your task is finished. Call it once for each attempt, after your last edit, then end your turn. " +
 			"orch commits your worktree and runs the checks itself, so claim only what is true.",
 	})
 )

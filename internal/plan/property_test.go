@@ -2,9 +2,7 @@ package plan
 
 import (
 	"encoding/json"
-	"flag"
 	"fmt"
-	"os"
 	"reflect"
 	"testing"
 
@@ -12,16 +10,11 @@ import (
 	"pgregory.net/rapid"
 
 	"orch/internal/fault"
+	"orch/internal/seeded"
 	"orch/internal/work"
 )
 
-// TestMain fixes the seed, unless RAPID_SEED or -rapid.seed gives another.
-func TestMain(m *testing.M) {
-	if os.Getenv("RAPID_SEED") == "" {
-		_ = flag.Set("rapid.seed", "1")
-	}
-	m.Run()
-}
+func TestMain(m *testing.M) { seeded.Main(m) }
 
 // asYAML writes a plan in block style, quoting only where the library sees a need.
 func asYAML(t interface{ Fatal(...any) }, p Plan) []byte {

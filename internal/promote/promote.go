@@ -145,7 +145,7 @@ func refusal(t work.Task, from *api.Caller, target string) *fault.Error {
 	case target != "" && target != t.Target:
 		return fault.New(fault.Usage, "its target is %s, not %s", t.Target, target).Then("leave out --target")
 	case t.Guarded && (from == nil || from.Role != api.Operator):
-		return fault.New(fault.Denied, "it changes what only the operator may land").
+		return fault.New(fault.Denied, "it changes a protected path, which only the operator may land (%s)", t.Reason).
 			Then("ask the user to review it and run `%s`", t.Next())
 	}
 	return nil

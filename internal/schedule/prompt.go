@@ -2,6 +2,7 @@ package schedule
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"orch/internal/work"
@@ -28,24 +29,29 @@ func (p prompt) whole() string {
 	var b strings.Builder
 	def := p.job.Definition
 	p.protocol(&b)
-	fmt.Fprintf(&b, "\n# Task %s\n\n", p.job.Task.Key)
+	b.WriteString("\n# Task " + p.job.Task.Key)
 	if title := p.job.Task.Title; title != work.DefaultTitle(def) {
-		b.WriteString(title + "\n\n")
+		b.WriteString(": " + title)
 	}
-	b.WriteString(def.Spec + "\n")
+	b.WriteString("\n\n" + def.Spec + "\n")
 	if def.Context != "" {
 		b.WriteString("\n# Context\n\n" + def.Context + "\n")
 	}
+	checks := p.job.Checks()
 	if len(def.Criteria) > 0 {
 		b.WriteString("\n# Acceptance criteria\n\n")
 		for i, c := range def.Criteria {
-			fmt.Fprintf(&b, "- [ ] %d. %s\n", i+1, c.Text)
+			fmt.Fprintf(&b, "- [ ] %d. %s", i+1, c.Text)
+			if c.Check != nil {
+				fmt.Fprintf(&b, " (proved by check %d)", 1+slices.IndexFunc(checks, func(k work.Check) bool { return k.Run == c.Check.Run }))
+			}
+			b.WriteString("\n")
 		}
 	}
-	if checks := p.job.Checks(); len(checks) > 0 {
-		b.WriteString("\n# Checks\n\nEach must exit 0:\n\n")
-		for _, c := range checks {
-			b.WriteString(work.Fenced(c.Run))
+	if len(checks) > 0 {
+		b.WriteString("\n# Checks, which must exit 0\n\n")
+		for i, c := range checks {
+			fmt.Fprintf(&b, "Check %d:\n%s", i+1, work.Fenced(c.Run))
 		}
 	}
 	if p.job.Task.Feedback != "" {
@@ -65,22 +71,22 @@ func (p prompt) protocol(b *strings.Builder) {
 	case len(def.Scope) > 0:
 		fmt.Fprintf(b, "- Change only paths in this folder that match: %s\n", strings.Join(def.Scope, ", "))
 	default:
-		b.WriteString("- Change files only in this folder.\n")
+		b.WriteString("- Edit the project only here, never in another checkout.\n")
 	}
 	b.WriteString("- Do not push or start other agents. You need not commit: orch commits what you leave, so remove scratch files.\n")
 	if len(p.job.Checks()) > 0 {
-		b.WriteString("- orch runs the checks below itself, on a fresh checkout of your work. Run them before you report, and never weaken a test to pass.\n")
+		b.WriteString("- orch runs the checks below itself, on a fresh checkout of your work that lacks your ignored files. Run them before you report, and never weaken a test to pass.\n")
 	}
 
 	switch {
 	case !p.scripted:
-		b.WriteString("- When you have finished, call the verify_report tool once")
+		b.WriteString("- When you have finished, call the verify_report tool")
 		if len(def.Criteria) > 0 {
 			b.WriteString(", with an entry for each acceptance criterion")
 		}
 		b.WriteString(", then end your turn. Nothing else counts as done. If you cannot do the task, call it with failed: true and say why.\n")
 	case len(def.Criteria) > 0:
-		b.WriteString("- When you have finished, run `orch report --summary TEXT` once, with `--met N=EVIDENCE` or `--unmet N=WHY` for each acceptance criterion. " +
+		b.WriteString("- When you have finished, run `orch report --summary TEXT`, with `--met N=EVIDENCE` or `--unmet N=WHY` for each acceptance criterion. " +
 			"Nothing else counts as done. If you cannot do the task, add --failed.\n")
 	default:
 		b.WriteString("- When you have finished, exit with status 0. If you cannot do the task, exit with another.\n")
@@ -99,9 +105,9 @@ func (p prompt) followUp() string {
 }
 
 func (p prompt) feedback() string {
-	report := "call verify_report again"
+	report := "call verify_report"
 	if p.scripted {
-		report = "report again"
+		report = "report"
 	}
 	return fmt.Sprintf("# Attempt %d of %d\n\n%s\nFinish the task in the same worktree, then %s.\n",
 		p.attempt.Number, p.job.Task.MaxAttempts, p.job.Task.Feedback, report)

@@ -2,6 +2,7 @@ package work
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 	"unicode"
 )
@@ -12,16 +13,25 @@ const maxFeedback = 32 << 10
 // Feedback tells a worker why its report was not accepted.
 func (v Verdict) Feedback(seal Seal) string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "Your last report was not accepted: %s\n", v.Problem)
+	b.WriteString("Your last report was not accepted.\n")
+	switch {
+	case seal.Rejected != "":
+		b.WriteString("\nThe work could not be committed:\n" + Fenced(seal.Rejected))
+	case Failure(v.Checks) != nil:
+		b.WriteString(Outputs(v.Checks))
+	default:
+		b.WriteString("\nThe reason: " + v.Problem + "\n")
+	}
+	var unmet []string
 	for i, f := range v.Criteria {
 		if f.State == Unmet {
-			fmt.Fprintf(&b, "\nCriterion %d is unmet: %s (%s)\n", i+1, f.Text, f.Evidence)
+			unmet = append(unmet, strconv.Itoa(i+1))
 		}
 	}
-	if seal.Rejected != "" {
-		b.WriteString("\n" + Fenced(seal.Rejected))
+	if len(unmet) > 0 {
+		b.WriteString("\nCriteria still unmet: " + strings.Join(unmet, ", ") + "\n")
 	}
-	return b.String() + Outputs(v.Checks)
+	return b.String()
 }
 
 // Outputs shows the checks that did not pass, with what they printed.

@@ -12,7 +12,7 @@ import (
 
 // Report is a worker's claim about its attempt.
 type Report struct {
-	Summary  string  `json:"summary,omitempty" jsonschema:"What you did, in a sentence or two"`
+	Summary  string  `json:"summary,omitempty" jsonschema:"What you did and assumed, briefly; it becomes the commit message"`
 	Criteria []Claim `json:"criteria,omitempty" jsonschema:"One entry for each acceptance criterion"`
 	Failed   bool    `json:"failed,omitempty" jsonschema:"True only if you give up; say why in summary"`
 }
