@@ -83,13 +83,13 @@ func (c toolClient) fails(tool, arguments string) string {
 	return c.call(tool, arguments, true)
 }
 
-func (c toolClient) await(key string, state work.State) (task api.TaskDetail) {
+func (c toolClient) awaitAccepted(key string) (task api.TaskDetail) {
 	c.t.Helper()
 	if !eventually(func() bool {
 		task = decode[api.TaskDetail](c.t, c.ok("task_show", fmt.Sprintf(`{"key": %q}`, key)))
 		return !task.Busy()
-	}) || task.State != state {
-		c.t.Fatalf("%s is %s (%s), want it %s", key, task.State, task.Reason, state)
+	}) || task.State != work.Accepted {
+		c.t.Fatalf("%s is %s (%s), want it accepted", key, task.State, task.Reason)
 	}
 	return task
 }
@@ -121,13 +121,13 @@ func TestMCPChair(t *testing.T) {
 	}
 	chair.ok("task_add", `{"name": "copy", "prompt": "Copy it", "command": "cp note copy", "needs": ["note"]}`)
 	chair.ok("task_run", `{"keys": ["copy"]}`)
-	chair.await("note", work.Accepted)
+	chair.awaitAccepted("note")
 	wantText(t, chair.ok("status", `{"run": null}`), `"state":"accepted"`, `"state":"waiting"`)
 	wantText(t, chair.ok("worker_read", `{"session": "note"}`), `"noted"`)
 	u.wantGit("README.md\n", "ls-tree", "--name-only", "main")
 
 	chair.ok("worktree_promote", `{"sessions": ["note"]}`)
-	chair.await("copy", work.Accepted)
+	chair.awaitAccepted("copy")
 	chair.ok("worktree_promote", `{"sessions": ["copy"]}`)
 	u.wantGit("noted\n", "show", "main:copy")
 }
@@ -137,7 +137,7 @@ func TestMCPChairCannotLandPolicy(t *testing.T) {
 	u := newUser(t)
 	chair := u.mcp()
 	chair.ok("dispatch_worker", `{"name": "policy", "prompt": "Hurry", "command": "echo 'jobs: 9' > orch.yaml"}`)
-	wantText(t, chair.await("policy", work.Accepted).Reason, "orch.yaml")
+	wantText(t, chair.awaitAccepted("policy").Reason, "orch.yaml")
 
 	wantText(t, chair.fails("worktree_promote", `{"sessions": ["policy"]}`), "denied", "operator")
 	u.wantGit("README.md\n", "ls-tree", "--name-only", "main")
@@ -205,7 +205,7 @@ func TestMCPInsideWorker(t *testing.T) {
 	_ = worker.session.Close()
 
 	chair := u.mcp()
-	wantProofs(t, chair.await("inside", work.Accepted).Task, work.Claimed)
+	wantProofs(t, chair.awaitAccepted("inside").Task, work.Claimed)
 	if tasks := decode[api.Status](t, chair.ok("status", `{}`)).Tasks; len(tasks) != 1 {
 		t.Errorf("the worker made tasks: %+v", tasks)
 	}

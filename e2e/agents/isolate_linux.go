@@ -20,7 +20,6 @@ const exitNoLoopback = 97
 func isolate() error {
 	// The parent-death signal and capabilities both belong to a thread.
 	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
 	self, err := os.Executable()
 	if err != nil {
 		return err

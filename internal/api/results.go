@@ -142,8 +142,11 @@ type Promotion struct {
 
 // Prunings is the outcome of a prune, for each tree.
 type Prunings struct {
-	Worktrees []Pruning `json:"worktrees"`
+	Worktrees []Pruning    `json:"worktrees"`
+	Refusal   *fault.Error `json:"error,omitempty"` // if one that was asked for by name is kept
 }
+
+func (p Prunings) failure() *fault.Error { return p.Refusal }
 
 // Pruning says whether one tree went, or in a dry run would go, and why.
 type Pruning struct {

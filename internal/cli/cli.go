@@ -97,20 +97,20 @@ func call[Req, Res any](ctx context.Context, a *app, op api.Op[Req, Res], req Re
 	return client.Call(ctx, a.client(), op, a.requestID, req)
 }
 
-// show runs an operation and prints its result, as JSON or with print.
-func show[Req, Res any](ctx context.Context, a *app, op api.Op[Req, Res], req Req, print func(Res)) error {
+// show runs an operation and prints its result, as JSON or for a human.
+func show[Req, Res any](ctx context.Context, a *app, op api.Op[Req, Res], req Req, human func(Res)) error {
 	res, err := call(ctx, a, op, req)
 	if err != nil {
 		return err
 	}
-	return a.finish(res, api.Failure(res), func() { print(res) })
+	return a.finish(res, api.Failure(res), func() { human(res) })
 }
 
 // finish prints a result. If the work behind it failed, that decides the exit status,
 // and the JSON holds both.
-func (a *app) finish(result any, failure *fault.Error, print func()) error {
+func (a *app) finish(result any, failure *fault.Error, human func()) error {
 	if !a.json {
-		print()
+		human()
 		if failure != nil {
 			return failure
 		}

@@ -130,16 +130,16 @@ func (s *screen) tabulate(indent string, rows []row) string {
 	}
 	var b strings.Builder
 	for _, r := range rows {
-		line := indent
+		var line strings.Builder
 		for i, cell := range r {
 			if widths[i] > 0 {
-				line += s.render(cell)
-				if i < len(r)-1 {
-					line += strings.Repeat(" ", widths[i]-columns(cell)+2)
-				}
+				line.WriteString(s.render(cell))
+			}
+			if widths[i] > 0 && i < len(r)-1 {
+				line.WriteString(strings.Repeat(" ", widths[i]-columns(cell)+2))
 			}
 		}
-		b.WriteString(strings.TrimRight(line, " ") + "\n")
+		b.WriteString(strings.TrimRight(indent+line.String(), " ") + "\n")
 	}
 	return b.String()
 }

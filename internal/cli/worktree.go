@@ -3,12 +3,10 @@ package cli
 import (
 	"cmp"
 	"context"
-	"slices"
 
 	"github.com/spf13/cobra"
 
 	"orch/internal/api"
-	"orch/internal/fault"
 	"orch/internal/git"
 	"orch/internal/work"
 )
@@ -59,18 +57,7 @@ func (a *app) worktreePrune() *cobra.Command {
 	var req api.PruneRequest
 	cmd := a.command(api.Prune.Info, "prune [SESSION...]", "orch worktree prune --dry-run", cobra.ArbitraryArgs, func(ctx context.Context, sessions []string) error {
 		req.Sessions = sessions
-		result, err := call(ctx, a, api.Prune, req)
-		if err != nil {
-			return err
-		}
-		// Keeping a tree is a refusal only if that one was asked for.
-		var refusal *fault.Error
-		if i := slices.IndexFunc(result.Worktrees, func(p api.Pruning) bool { return !p.Removed }); i >= 0 && len(sessions) > 0 && !req.DryRun {
-			kept := result.Worktrees[i]
-			refusal = fault.New(fault.Kept, "%s was not pruned: %s", kept.Session, kept.Reason).
-				Then("promote or stop it first; --force saves unlanded work under a ref and then removes it")
-		}
-		return a.finish(result, refusal, func() { a.printPrunings(result.Worktrees, req.DryRun) })
+		return show(ctx, a, api.Prune, req, func(result api.Prunings) { a.printPrunings(result.Worktrees, req.DryRun) })
 	})
 	cmd.Flags().BoolVar(&req.Force, "force", false, "also remove work that has not landed, after saving it under a ref")
 	cmd.Flags().BoolVar(&req.DryRun, "dry-run", false, "say what would go and why, and change nothing")

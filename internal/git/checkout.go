@@ -66,8 +66,42 @@ func (r Repo) Checkout(ctx context.Context, branch, commit string) error {
 	return r.run(ctx, "checkout", "--quiet", "--force", "-B", branch, commit)
 }
 
-// Clean deletes everything that is not tracked, ignored files too.
-func (r Repo) Clean(ctx context.Context) error { return r.run(ctx, "clean", "-ffdxq") }
+// Clean deletes everything that is not tracked and, if asked, what is ignored too.
+func (r Repo) Clean(ctx context.Context, ignored bool) error {
+	if ignored {
+		return r.run(ctx, "clean", "-ffdxq")
+	}
+	return r.run(ctx, "clean", "-fdq")
+}
+
+// Adopt puts HEAD on a new branch at a commit, and leaves the files as they are.
+func (r Repo) Adopt(ctx context.Context, branch, commit string) error {
+	if err := r.run(ctx, "symbolic-ref", "HEAD", BranchRef(branch)); err != nil {
+		return err
+	}
+	return r.run(ctx, "reset", "--quiet", commit, "--")
+}
+
+// RestoreFiles makes the files those of a commit, as uncommitted changes.
+func (r Repo) RestoreFiles(ctx context.Context, commit string) error {
+	return r.run(ctx, "restore", "--source="+commit, "--", ".")
+}
+
+// CheckoutFile writes a file again as the index has it.
+func (r Repo) CheckoutFile(ctx context.Context, path string) error {
+	return r.run(ctx, "checkout-index", "--force", "--index", "--", path)
+}
+
+// HashFile returns the id that a file would have if it were added.
+func (r Repo) HashFile(ctx context.Context, path string) (string, error) {
+	return r.output(ctx, "hash-object", "--", path)
+}
+
+// Stage puts the paths in the index as they are on disk.
+func (r Repo) Stage(ctx context.Context, paths []string) error {
+	_, err := r.feed(ctx, strings.Join(paths, "\x00")+"\x00", "update-index", "--add", "--remove", "--replace", "-z", "--stdin")
+	return err
+}
 
 // Status is the state of a working tree.
 type Status struct {
@@ -122,15 +156,29 @@ func (r Repo) Commit(ctx context.Context, message string) error {
 
 // Merge merges a commit into the working tree. It returns the paths left in conflict.
 func (r Repo) Merge(ctx context.Context, commit, message string) ([]string, error) {
-	failure := r.run(ctx, "merge", "--quiet", "--ff", "--no-edit", "--no-verify-signatures", "-m", message, commit)
+	return r.conflicts(ctx, r.run(ctx, "merge", "--quiet", "--ff", "--no-edit", "--no-verify-signatures", "-m", message, commit))
+}
+
+// Apply makes a commit's changes in the working tree. It returns the paths left in conflict.
+func (r Repo) Apply(ctx context.Context, commit string) ([]string, error) {
+	return r.conflicts(ctx, r.run(ctx, "cherry-pick", "--no-commit", commit))
+}
+
+// conflicts tells a command that stopped at conflicts from one that failed.
+func (r Repo) conflicts(ctx context.Context, failure error) ([]string, error) {
 	if failure == nil {
 		return nil, nil
 	}
-	conflicts, err := r.fields(ctx, "diff", "--name-only", "--diff-filter=U", "-z")
-	if err != nil || len(conflicts) == 0 {
+	paths, err := r.Unmerged(ctx)
+	if err != nil || len(paths) == 0 {
 		return nil, failure
 	}
-	return conflicts, nil
+	return paths, nil
+}
+
+// Unmerged lists the paths that are in conflict in the index.
+func (r Repo) Unmerged(ctx context.Context) ([]string, error) {
+	return r.fields(ctx, "diff", "--name-only", "--diff-filter=U", "-z")
 }
 
 // SwitchTree takes the index and files from one commit to another and keeps

@@ -11,6 +11,7 @@ import (
 // Change is one path that differs between two trees. A rename is two changes.
 type Change struct {
 	Path      string
+	Object    string // the new side's
 	Added     bool
 	Deleted   bool
 	Submodule bool // the new side points at a commit of another repository
@@ -36,7 +37,7 @@ func (r Repo) changes(ctx context.Context, verb string, args ...string) ([]Chang
 	var changes []Change
 	for ; len(f) >= 2; f = f[2:] {
 		raw := strings.Fields(f[0]) // :old-mode new-mode old-id new-id status
-		changes = append(changes, Change{Path: f[1], Added: raw[4] == "A", Deleted: raw[4] == "D", Submodule: raw[1] == "160000"})
+		changes = append(changes, Change{Path: f[1], Object: raw[3], Added: raw[4] == "A", Deleted: raw[4] == "D", Submodule: raw[1] == "160000"})
 	}
 	return changes, err
 }
@@ -53,6 +54,13 @@ func Paths(changes []Change) []string {
 // IsAncestor reports whether commit is in the history of tip.
 func (r Repo) IsAncestor(ctx context.Context, commit, tip string) (bool, error) {
 	return answer(r.run(ctx, "merge-base", "--is-ancestor", commit, tip))
+}
+
+// Touches reports whether any commit after base, up to commit, changes one of the paths.
+func (r Repo) Touches(ctx context.Context, base, commit string, paths []string) (bool, error) {
+	input := base + ".." + commit + "\n--\n" + strings.Join(paths, "\n") + "\n"
+	found, err := r.With("GIT_LITERAL_PATHSPECS=1").feed(ctx, input, "rev-list", "-1", "--full-history", "--stdin")
+	return found != "", err
 }
 
 // Distance counts the commits that only commit has, and those that only other has.

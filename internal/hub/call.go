@@ -95,11 +95,11 @@ func (h *hub) once(ctx context.Context, op handler, from api.Caller, call api.Ca
 
 	// Operations that create something store their receipt as they act. The rest are safe to repeat.
 	ctx = store.WithRequest(ctx, id, digest)
-	result, err := marshal(op.run(ctx, from, call.Args))
-	if err != nil || store.Acknowledged(ctx) {
-		return result, err
+	result, err := op.run(ctx, from, call.Args)
+	if err == nil && api.Failure(result) == nil && !store.Acknowledged(ctx) {
+		err = h.db.Write(func(tx *store.Tx) error { return tx.Acknowledge(ctx, result) })
 	}
-	return result, h.db.Write(func(tx *store.Tx) error { return tx.Acknowledge(ctx, result) })
+	return marshal(result, err)
 }
 
 func marshal(result any, err error) (json.RawMessage, error) {

@@ -130,6 +130,7 @@ func (k *keeper) open(ctx context.Context, spec Spec) (none wire.None, err error
 		if k.worker, err = newWorker(spec.Records); err != nil {
 			return none, err
 		}
+		k.tree().Unlock()
 		if err := k.listen(spec.controlSocket(), func(conn *net.UnixConn) { k.attach(conn) }); err != nil {
 			return none, err
 		}

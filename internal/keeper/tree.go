@@ -1,10 +1,12 @@
 package keeper
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -50,27 +52,28 @@ func (k *keeper) prepare(ctx context.Context, p Preparation) (done Prepared, err
 		return done, fmt.Errorf("cannot make the tree: %w", err)
 	}
 	if p.Merge != "" {
-		if done.Conflicts, err = tree.Merge(ctx, p.Start.Target, p.Merge); err != nil {
+		if done.Conflicts, err = tree.Merge(ctx, p.Start, p.Merge); err != nil {
 			return done, fmt.Errorf("cannot merge the target into the tree: %w", err)
 		}
 	}
-	if p.Setup == nil || tree.IsSetUp() {
+	if p.Setup == nil || len(done.Conflicts) > 0 { // files in conflict would only break it
 		return done, nil
 	}
 
-	result, err := k.run(ctx, *p.Setup)
-	if err != nil {
-		return done, err
+	setUp := func() (bool, error) {
+		result, err := k.run(ctx, *p.Setup)
+		if result.Setup = true; result.Outcome != work.Passed {
+			done.Failure = &result
+		}
+		k.spared = proc.Descendants(k.spec.mark(), nil)
+		return done.Failure == nil, err
 	}
-	if result.Setup = true; result.Outcome != work.Passed {
-		done.Failure = &result
-		return done, nil
-	}
-	k.spared = proc.Descendants(k.spec.mark(), nil)
 	if k.worker == nil {
-		return done, nil
+		_, err = setUp()
+	} else {
+		err = tree.SetUp(ctx, setUp)
 	}
-	return done, tree.MarkSetUp(ctx)
+	return done, err
 }
 
 func (k *keeper) check(ctx context.Context, c work.Check) (work.Result, error) {
@@ -83,7 +86,7 @@ func (k *keeper) run(ctx context.Context, c work.Check) (work.Result, error) {
 	start := time.Now()
 	p, err := proc.Start(proc.Spec{Argv: proc.Shell(c.Run), Dir: k.spec.Tree, Env: k.environ(), Output: &output})
 	if err != nil {
-		return work.Result{Check: c.Run, Outcome: work.CouldNotRun, Detail: err.Error()}, nil //nolint:nilerr // it is the check's outcome
+		return work.Result{Check: c.Run, Outcome: work.CouldNotRun, Detail: err.Error()}, nil
 	}
 	limited, cancel := context.WithTimeout(ctx, c.Timeout)
 	defer cancel()
@@ -98,14 +101,21 @@ func (k *keeper) run(ctx context.Context, c work.Check) (work.Result, error) {
 	case exit.OK():
 		result.Outcome, result.Detail, result.Output = work.Passed, "", ""
 	case exit.Code == 126 || exit.Code == 127: // the shell's words for "cannot execute" and "not found"
-		if program := strings.Fields(c.Run)[0]; !strings.Contains(program, "/") || !k.tree().Lacks(ctx, program) {
-			result.Outcome = work.CouldNotRun
-			if said := work.LastLine(result.Output); said != "" {
-				result.Detail = said
-			}
+		if said := work.LastLine(result.Output); !k.blamesWork(ctx, c, said) {
+			result.Outcome, result.Detail = work.CouldNotRun, cmp.Or(said, result.Detail)
 		}
 	}
 	return result, ctx.Err()
+}
+
+// blamesWork reports whether what a shell could not run is a file that the work should
+// have supplied, such as ./test.sh, and not a program that the machine lacks.
+func (k *keeper) blamesWork(ctx context.Context, c work.Check, said string) bool {
+	return slices.ContainsFunc(strings.Fields(c.Run), func(word string) bool {
+		word = strings.Trim(word, `"';()`)
+		isFile := strings.Contains(word, "/") || strings.Contains(said, "No such file")
+		return isFile && strings.Contains(said, " "+word+":") && k.tree().Lacks(ctx, word)
+	})
 }
 
 func (k *keeper) seal(ctx context.Context, message string) (work.Seal, error) {

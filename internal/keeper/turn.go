@@ -143,6 +143,7 @@ func (k *keeper) endAgent() error {
 		return err
 	}
 	<-session.Done()
+	k.tree().Unlock()
 
 	w.mu.Lock()
 	w.session, w.known.PID = nil, 0

@@ -62,6 +62,13 @@ func Marked(mark string) []ID {
 	return below(nil, func(e entry) bool { return slices.Contains(environ(e.PID), mark) })
 }
 
+// Await waits until no process has the mark, or until its patience ends.
+func Await(mark string, patience time.Duration) {
+	for start := time.Now(); len(Marked(mark)) > 0 && time.Since(start) < patience; {
+		time.Sleep(20 * time.Millisecond)
+	}
+}
+
 func below(spared []ID, isRoot func(entry) bool) []ID {
 	var queue, found []ID
 	byParent := map[int][]ID{}

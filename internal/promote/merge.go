@@ -55,7 +55,7 @@ func (p *Promoter) build(ctx context.Context, job work.Job) (l landing, err erro
 		return l, err
 	}
 
-	merged, err := repo.MergeTree(ctx, tip, task.Commit)
+	merged, parents, err := p.merge(ctx, repo, task, tip)
 	if err != nil {
 		return l, err
 	}
@@ -65,7 +65,7 @@ func (p *Promoter) build(ctx context.Context, job work.Job) (l landing, err erro
 			feedback: fmt.Sprintf("Your work was accepted, but it conflicts with what has landed on %s since.\n", task.Target),
 		}
 	}
-	commit := git.NewCommit{Tree: merged.Tree, Parents: []string{tip, task.Commit}, Message: message(job)}
+	commit := git.NewCommit{Tree: merged.Tree, Parents: parents, Message: message(job)}
 	if l.new, err = repo.CommitTree(ctx, commit); err != nil {
 		return l, err
 	}
@@ -85,6 +85,29 @@ func (p *Promoter) build(ctx context.Context, job work.Job) (l landing, err erro
 		return l, fault.New(fault.Failed, "the landing commit could not be signed: %v", err).Then("unlock your signing key")
 	}
 	return l, nil
+}
+
+// merge returns the task's work merged with tip, and the parents for its commit. If the user has
+// rewritten the target, only the worker's own changes land: a merge would bring back what they dropped.
+func (p *Promoter) merge(ctx context.Context, repo git.Repo, task work.Task, tip string) (git.Merged, []string, error) {
+	w, err := store.Read(p.db, func(r *store.Reader) (work.Worker, error) { return r.Worker(task.Session) })
+	if err != nil {
+		return git.Merged{}, nil, err
+	}
+	ours, parents, grown := tip, []string{tip, task.Commit}, w.Base == tip
+	if !grown {
+		grown, err = repo.IsAncestor(ctx, w.Base, tip)
+	}
+	if err == nil && !grown {
+		// A stand-in for tip makes the worker's base the merge base, which git 2.38 cannot be told.
+		parents = parents[:1]
+		ours, err = repo.CommitTree(ctx, git.NewCommit{Tree: tip + "^{tree}", Parents: []string{w.Base}, Message: task.Target})
+	}
+	if err != nil {
+		return git.Merged{}, nil, err
+	}
+	merged, err := repo.MergeTree(ctx, ours, task.Commit)
+	return merged, parents, err
 }
 
 func (p *Promoter) check(ctx context.Context, job work.Job, commit, tip string) error {
@@ -116,73 +139,4 @@ func message(job work.Job) string {
 		body = slices.Insert(body, 0, "No check ran.")
 	}
 	return job.Task.CommitMessage(fmt.Sprintf("Promote %s: %s", job.Task.Key, job.Task.Title), strings.Join(body, "\n"))
-}
-
-// landing is the intent to move a task's target from old, which is "" if it does not exist, to new.
-type landing struct {
-	task     int64
-	old, new string
-}
-
-var errTargetMoved = errors.New("the target moved")
-
-// move records the intent, moves the files and the ref, and records the result.
-// From the first of those on it is not cancelled, and the task cannot be.
-func (p *Promoter) move(ctx context.Context, job work.Job, l landing) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	err := p.db.Write(func(tx *store.Tx) error {
-		t, err := tx.TaskIn(l.task, work.Accepted)
-		if err != nil {
-			return err
-		}
-		if t.Commit != job.Task.Commit {
-			return store.ErrMoved
-		}
-		t.Target = job.Task.Target
-		if err := tx.SaveTask(&t); err != nil {
-			return err
-		}
-		return tx.Exec(`INSERT OR REPLACE INTO landing (task, old, new) VALUES (?, ?, ?)`, l.task, l.old, l.new)
-	})
-	if err != nil {
-		return err
-	}
-	return p.finish(context.WithoutCancel(ctx), job, l)
-}
-
-func (p *Promoter) finish(ctx context.Context, job work.Job, l landing) error {
-	failure := advance(ctx, p.project, job, l)
-	err := p.db.Write(func(tx *store.Tx) error {
-		if err := tx.Exec(`DELETE FROM landing WHERE task = ?`, l.task); err != nil || failure != nil {
-			return err
-		}
-		t, err := tx.TaskIn(l.task, work.Accepted)
-		if err != nil {
-			return err
-		}
-		t.Landed, t.Behind, t.Feedback = l.new, false, ""
-		return tx.Move(&t, work.Promoted, "")
-	})
-	return errors.Join(failure, err)
-}
-
-// Recover finishes the landing that a dead hub had begun, if there is one. Call it before serving anyone.
-func (p *Promoter) Recover(ctx context.Context) error {
-	open, err := store.Read(p.db, func(r *store.Reader) ([]landing, error) {
-		return store.All(r, func(l *landing) []any { return []any{&l.task, &l.old, &l.new} }, `SELECT task, old, new FROM landing`)
-	})
-	for _, l := range open {
-		job, err := store.Read(p.db, func(r *store.Reader) (work.Job, error) { return r.Job(l.task) })
-		if err != nil {
-			return err
-		}
-		if err := p.finish(ctx, job, l); err != nil && !errors.Is(err, errTargetMoved) {
-			if _, err := p.turnAway(l.task, err); err != nil {
-				return err
-			}
-		}
-	}
-	return err
 }

@@ -118,6 +118,6 @@ func mergeNote(target string, conflicts []string) string {
 	if len(conflicts) == 0 {
 		return fmt.Sprintf("\norch has merged %s into your worktree.\n", target)
 	}
-	return fmt.Sprintf("\norch has begun merging %s into your worktree. Resolve the conflicts in these files, keeping what both sides intend "+
-		"(`git log --merge` shows their commits). orch concludes the merge when you report.\n%s", target, work.Fenced(strings.Join(conflicts, "\n")))
+	return fmt.Sprintf("\norch has begun merging %s into your worktree. Resolve the conflicts in these files, keeping what both sides intend. "+
+		"For a binary or deleted file, record your choice with `git add` or `git rm`. orch concludes the merge when you report.\n%s", target, work.Fenced(strings.Join(conflicts, "\n")))
 }

@@ -119,7 +119,7 @@ func (s *supervisor) judge(ctx context.Context, job work.Job, a work.Attempt) (e
 	}
 	verdict, err := s.Verifier.Judge(ctx, job, a, w.Base)
 	if err != nil {
-		return fmt.Errorf("the work could not be checked: %w", err)
+		return fmt.Errorf("the work could not be checked: %w%s", err, recheckHint(job.Task))
 	}
 	return s.change(job.Task, func(tx *store.Tx, t *work.Task) error {
 		a.Verdict = &verdict
@@ -129,6 +129,9 @@ func (s *supervisor) judge(ctx context.Context, job work.Job, a work.Attempt) (e
 		t.Criteria, t.Checked, t.Guarded = verdict.Criteria, len(verdict.Checks) > 0, len(verdict.Guarded) > 0
 		if !verdict.Accepted() {
 			t.Feedback = verdict.Feedback(a.Seal)
+			if verdict.Final && !a.Report.Failed {
+				return tx.Move(t, work.Failed, verdict.Problem+recheckHint(*t))
+			}
 			return failOrRetry(tx, t, verdict.Problem, !verdict.Final)
 		}
 		t.Commit, t.Feedback = a.Seal.Commit, ""
@@ -142,6 +145,10 @@ func (s *supervisor) judge(ctx context.Context, job work.Job, a work.Attempt) (e
 		t.Queued = run.Promotes && t.SelfPromotes()
 		return tx.Move(t, work.Accepted, remarks(*t, verdict, "at "+git.Short(t.Commit)))
 	})
+}
+
+func recheckHint(t work.Task) string {
+	return "; once that is mended, run `orch task recheck " + work.ShellWord(t.Key) + "`"
 }
 
 // remarks adds what a person should know before they trust or land accepted work.

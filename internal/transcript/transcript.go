@@ -11,6 +11,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -122,10 +123,9 @@ func Latest(path string) (Entry, bool) {
 	tail := make([]byte, min(size, 16<<10))
 	n, _ := file.ReadAt(tail, size-int64(len(tail)))
 
-	lines := bytes.Split(tail[:n], []byte("\n"))
-	for i := len(lines) - 1; i >= 0; i-- {
+	for _, line := range slices.Backward(bytes.Split(tail[:n], []byte("\n"))) {
 		var e Entry
-		if json.Unmarshal(lines[i], &e) == nil && e.Kind != agent.Result && strings.TrimSpace(e.Text) != "" {
+		if json.Unmarshal(line, &e) == nil && e.Kind != agent.Result && strings.TrimSpace(e.Text) != "" {
 			return e, e.Kind != agent.Prompt
 		}
 	}

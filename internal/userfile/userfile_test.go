@@ -69,7 +69,7 @@ func TestValues(t *testing.T) {
 
 func TestErrors(t *testing.T) {
 	for _, c := range []struct{ text, message, next string }{
-		{"count: 1\nnmae: a", `line 2: unknown field "nmae"`, `did you mean "name"`},
+		{"count: 1\nnamw: a", `line 2: unknown field "namw"`, `did you mean "name"`},
 		{"colour: a", `line 1: unknown field`, "name, count, ready, steps, env"},
 		{"name: a\n\nNAME: b", `line 3: "NAME" is already set on line 1`, "remove"},
 		{"name: a\n---\nname: b", "line 2: a second YAML document", "---"},

@@ -3,8 +3,7 @@ package verify
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/json"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -14,6 +13,7 @@ import (
 	"orch/internal/keeper"
 	"orch/internal/project"
 	"orch/internal/store"
+	"orch/internal/wire"
 	"orch/internal/work"
 	"orch/internal/worktree"
 )
@@ -29,25 +29,35 @@ type Verifier struct {
 
 // Judge gives the verdict on a reported attempt, whose commit the project has. base is the worker's.
 func (v *Verifier) Judge(ctx context.Context, job work.Job, a work.Attempt, base string) (work.Verdict, error) {
-	e := work.Evidence{Report: *a.Report, Seal: a.Seal}
-	if a.Seal.Commit != "" {
-		changes, err := v.Home.Project().Repo(job.Env).DiffSinceFork(ctx, base, a.Seal.Commit)
-		if err != nil {
-			return work.Verdict{}, err
-		}
-		e.Changed = git.Paths(changes)
-		e.Submodules = git.Paths(slices.DeleteFunc(changes, func(c git.Change) bool { return !c.Submodule }))
-	}
-	var err error
-	if job.Objection(e) == "" {
+	e, err := v.examine(ctx, job, a, base)
+	if err == nil && job.Objection(e) == "" {
 		e.Checks, err = v.Run(ctx, job, a.Seal.Commit, base)
 	}
 	return job.Judge(e), err
 }
 
-// Run runs all of a job's checks on a commit, but for those that have passed on the same files.
-// If set-up fails, its result is the last.
-func (v *Verifier) Run(ctx context.Context, job work.Job, commit, base string) ([]work.Result, error) {
+// examine reads what git can say of the sealed commit.
+func (v *Verifier) examine(ctx context.Context, job work.Job, a work.Attempt, base string) (work.Evidence, error) {
+	e, repo := work.Evidence{Report: *a.Report, Seal: a.Seal}, v.Home.Project().Repo(job.Env)
+	if a.Seal.Commit == "" || a.Seal.Commit == base {
+		return e, nil
+	}
+	if onBase, err := repo.IsAncestor(ctx, base, a.Seal.Commit); err != nil || !onBase {
+		e.LostBase = git.Short(base)
+		return e, err
+	}
+	changes, err := repo.Diff(ctx, base, a.Seal.Commit)
+	e.Changed = git.Paths(changes)
+	e.Submodules = git.Paths(slices.DeleteFunc(changes, func(c git.Change) bool { return !c.Submodule }))
+	if err == nil && len(job.Policy.Includes) > 0 {
+		e.Leaks, err = repo.Touches(ctx, base, a.Seal.Commit, job.Policy.Includes)
+	}
+	return e, err
+}
+
+// Run runs a job's checks on a commit, in order, unless they have all passed on the same files.
+// None is skipped alone, since a later one may rest on what it did. If set-up fails, its result is the only one.
+func (v *Verifier) Run(ctx context.Context, job work.Job, commit, base string) (results []work.Result, err error) {
 	checks := job.Checks()
 	if len(checks) == 0 {
 		return nil, nil
@@ -56,47 +66,40 @@ func (v *Verifier) Run(ctx context.Context, job work.Job, commit, base string) (
 	if err != nil {
 		return nil, err
 	}
-	var results []work.Result
-	var due []work.Check
-	for _, c := range checks {
-		passed, err := store.Read(v.DB, func(r *store.Reader) (bool, error) {
-			return store.One(r, store.Value[bool], `SELECT EXISTS (SELECT 1 FROM pass WHERE tree = ? AND digest = ?)`, files, digest(job, c, base))
-		})
-		switch {
-		case err != nil:
-			return nil, err
-		case passed:
+	passed, err := store.Read(v.DB, func(r *store.Reader) (bool, error) {
+		return store.One(r, store.Value[bool], `SELECT EXISTS (SELECT 1 FROM pass WHERE tree = ? AND digest = ?)`, files, digest(job, base))
+	})
+	if err != nil || passed {
+		for _, c := range checks {
 			results = append(results, work.Result{Check: c.Run, Outcome: work.Passed})
-		default:
-			due = append(due, c)
 		}
-	}
-	if len(due) == 0 {
-		return results, nil
+		return results, err
 	}
 
-	err = v.inCheckTree(ctx, job, commit, base, due, func(c work.Check, result work.Result) error {
+	err = v.inCheckTree(ctx, job, commit, base, func(result work.Result) error {
 		results = append(results, result)
 		return v.DB.Write(func(tx *store.Tx) error {
-			if result.Outcome == work.Passed {
-				if err := tx.Exec(`INSERT OR IGNORE INTO pass (tree, digest) VALUES (?, ?)`, files, digest(job, c, base)); err != nil {
+			if len(results) == len(checks) && work.Failure(results) == nil {
+				if err := tx.Exec(`INSERT OR IGNORE INTO pass (tree, digest) VALUES (?, ?)`, files, digest(job, base)); err != nil {
 					return err
 				}
 			}
 			return tx.TaskEvent(job.Task, work.CheckEvent, result.String())
 		})
 	})
+	if errors.Is(err, wire.ErrClosed) {
+		err = errors.New("the keeper of the check tree died")
+	}
 	return results, err
 }
 
-// digest stands for all that a check's outcome rests on, besides the files. A pass
+// digest stands for all that the checks' outcome rests on, besides the files. A pass
 // under another request's environment, or for another task, says nothing here.
-func digest(job work.Job, c work.Check, base string) string {
-	inputs, _ := json.Marshal([]string{c.Run, base, job.Task.Env, job.Task.Session, strconv.FormatInt(job.Task.Policy, 10)})
-	return fmt.Sprintf("%x", sha256.Sum256(inputs))
+func digest(job work.Job, base string) string {
+	return fmt.Sprintf("task %d, policy %d, env %s, base %s", job.Task.ID, job.Task.Policy, job.Task.Env, base)
 }
 
-func (v *Verifier) inCheckTree(ctx context.Context, job work.Job, commit, base string, checks []work.Check, record func(work.Check, work.Result) error) error {
+func (v *Verifier) inCheckTree(ctx context.Context, job work.Job, commit, base string, record func(work.Result) error) error {
 	source, err := worktree.ReadSource(ctx, v.Home.Project(), job)
 	if err != nil {
 		return err
@@ -124,14 +127,14 @@ func (v *Verifier) inCheckTree(ctx context.Context, job work.Job, commit, base s
 		return err
 	}
 	if prepared.Failure != nil {
-		return record(*job.Policy.Setup, *prepared.Failure)
+		return record(*prepared.Failure)
 	}
-	for _, c := range checks {
+	for _, c := range job.Checks() {
 		result, err := keeper.Check.Call(ctx, link.Peer, c)
 		if err != nil {
 			return err
 		}
-		if err := record(c, result); err != nil {
+		if err := record(result); err != nil {
 			return err
 		}
 	}

@@ -113,6 +113,8 @@ type Evidence struct {
 	Seal       Seal
 	Changed    []string // paths, against the worker's base
 	Submodules []string // those of them that now point into another repository
+	LostBase   string   // the worker's base, if the commit's history lacks it
+	Leaks      bool     // one of its commits holds a file that .worktreeinclude copied
 	Checks     []Result
 }
 
@@ -123,7 +125,11 @@ func (j Job) Objection(e Evidence) string {
 	case e.Report.Failed:
 		return "the worker gave up: " + cmp.Or(Headline(e.Report.Summary, 300), "it gave no reason")
 	case e.Seal.Rejected != "":
-		return "the work could not be committed: " + LastLine(e.Seal.Rejected)
+		return "the work could not be committed: " + gist(e.Seal.Rejected)
+	case e.LostBase != "":
+		return fmt.Sprintf("its history no longer holds %s, which it must build on; merge that commit, or rebase onto it", e.LostBase)
+	case e.Leaks:
+		return "a file that .worktreeinclude copied, and that may be secret, is in its commits; take it out of all of them"
 	case def.ReadOnly && len(e.Changed) > 0:
 		return "the task is read-only, but these changed: " + List(e.Changed)
 	case len(e.Changed) == 0 && j.Task.Agent != "" && !def.ReadOnly && !def.AllowEmpty:
@@ -134,6 +140,14 @@ func (j Job) Objection(e Evidence) string {
 		return "changed outside the task's scope: " + List(outside)
 	}
 	return ""
+}
+
+// gist picks git's own complaint out of a refusal, or else a hook's last word.
+func gist(refusal string) string {
+	if _, complaint, ok := strings.Cut(refusal, "fatal: "); ok {
+		return Headline(complaint, 300)
+	}
+	return LastLine(refusal)
 }
 
 // Judge gives the verdict on a reported attempt.

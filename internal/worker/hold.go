@@ -79,7 +79,16 @@ func (h *Hold) Prepare(ctx context.Context, job work.Job) (keeper.Prepared, erro
 	if err != nil {
 		return keeper.Prepared{}, err
 	}
-	return keeper.Prepare.Call(ctx, link.Peer, prep)
+	prepared, err := keeper.Prepare.Call(ctx, link.Peer, prep)
+	if err != nil || prep.Merge == "" {
+		return prepared, err
+	}
+	w, err := h.Worker()
+	if err != nil {
+		return prepared, err
+	}
+	w.Base = prep.Merge
+	return prepared, h.pinBase(ctx, w, "")
 }
 
 func (h *Hold) preparation(ctx context.Context, job work.Job) (prep keeper.Preparation, err error) {
@@ -87,51 +96,53 @@ func (h *Hold) preparation(ctx context.Context, job work.Job) (prep keeper.Prepa
 	if err != nil {
 		return prep, err
 	}
-	source, err := worktree.ReadSource(ctx, h.pool.Home.Project(), job)
-	if err != nil {
+	if prep.Start.Source, err = worktree.ReadSource(ctx, h.pool.Home.Project(), job); err != nil {
 		return prep, err
 	}
-	first := w.Head == ""
-	if first || job.Task.Behind {
-		if w.Base, err = Tip(ctx, h.repo(), job); err != nil {
+	var tip string
+	if w.Head == "" || job.Task.Behind {
+		if tip, err = Tip(ctx, h.repo(), job); err != nil {
 			return prep, err
 		}
-		w.Head = cmp.Or(w.Head, w.Base)
 	}
-	if job.Task.Behind {
-		prep.Merge = w.Base
-	}
-	if err := h.pinBase(ctx, w, first); err != nil {
-		return prep, err
+	if w.Head == "" {
+		w.Base, w.Head = tip, tip
+		event := fmt.Sprintf("starts on %s at %s", w.Branch, git.Short(tip))
+		err = h.pinBase(ctx, w, event, git.MoveRef(git.BranchRef(w.Branch), tip, ""))
+	} else {
+		prep.Merge = tip
+		prep.Start.Saved, err = h.revive(ctx, w)
 	}
 
 	slot := checkSlots + int(w.ID%(project.Slots-checkSlots))
-	prep.Env, prep.Setup = keeper.Environ(h.pool.Home, job, slot, w.Base), job.Policy.Setup
-	prep.Start = worktree.Start{Source: source, Commit: w.Head, Branch: w.Branch, Target: job.Task.Target, Base: w.Base}
-	return prep, nil
+	prep.Env, prep.Setup = keeper.Environ(h.pool.Home, job, slot, cmp.Or(tip, w.Base)), job.Policy.Setup
+	prep.Start.Commit, prep.Start.Branch, prep.Start.Target, prep.Start.Base = w.Head, w.Branch, job.Task.Target, w.Base
+	return prep, err
 }
 
-// pinBase keeps the commit that the tree borrows, and makes the branch if there is none.
-func (h *Hold) pinBase(ctx context.Context, w work.Worker, first bool) error {
-	event := ""
-	if first {
-		event = fmt.Sprintf("starts on %s at %s", w.Branch, git.Short(w.Base))
-	}
+// pinBase records the commit that the tree borrows, and keeps it under a ref.
+func (h *Hold) pinBase(ctx context.Context, w work.Worker, event string, more ...git.RefUpdate) error {
 	err := h.pool.update(w, work.WorkerEvent, event, func(stored *work.Worker) { stored.Base, stored.Head = w.Base, w.Head })
 	if err != nil {
 		return err
 	}
-	updates := []git.RefUpdate{git.SetRef(pin(w, "base"), w.Base)}
-	var branch git.Ref
-	if !first {
-		if branch, err = h.repo().Branch(ctx, w.Branch); err != nil {
-			return err
-		}
+	return h.repo().UpdateRefs(ctx, "orch: start "+w.Session, append(more, git.SetRef(pin(w, "base"), w.Base))...)
+}
+
+// revive makes a worker's branch again if it has gone. It returns the snapshot
+// of the worker's uncommitted files, in case its tree has gone too.
+func (h *Hold) revive(ctx context.Context, w work.Worker) (saved string, err error) {
+	branch, err := h.repo().Branch(ctx, w.Branch)
+	if err == nil && branch.Commit == "" {
+		err = h.pinBase(ctx, w, "", git.MoveRef(branch.Name, w.Head, ""))
 	}
-	if branch.Commit == "" {
-		updates = append(updates, git.MoveRef(git.BranchRef(w.Branch), w.Head, ""))
+	if err != nil {
+		return "", err
 	}
-	return h.repo().UpdateRefs(ctx, "orch: start "+w.Session, updates...)
+	if savedOn, err := h.repo().Resolve(ctx, pin(w, savedPin)+"^"); err != nil || savedOn != w.Head {
+		return "", err
+	}
+	return h.repo().Resolve(ctx, pin(w, savedPin))
 }
 
 // Tip returns the commit that a job builds on: its target's, or with no target the one it was created at.
@@ -204,5 +215,5 @@ func (h *Hold) stop(ctx context.Context, w work.Worker) (keeper.Status, error) {
 	case saved.Missing:
 		return last, nil
 	}
-	return last, h.pool.bringHome(ctx, h.repo(), link, w, saved.Head, kept{"saved", saved.Commit})
+	return last, h.pool.bringHome(ctx, h.repo(), link, w, saved.Head, kept{savedPin, saved.Commit})
 }

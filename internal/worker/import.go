@@ -23,6 +23,15 @@ func (p *Pool) bringHome(ctx context.Context, repo git.Repo, link *keeper.Link, 
 	if also.commit != "" {
 		want, updates = append(want, also.commit), append(updates, git.SetRef(pin(w, also.name), also.commit))
 	}
+	if also.name == savedPin && also.commit != "" { // the tree may no longer hold what was saved before
+		earlier, err := repo.Resolve(ctx, pin(w, savedPin))
+		if err != nil {
+			return err
+		}
+		if earlier != "" {
+			updates = append(updates, git.SetRef(pin(w, savedPin+"-"+git.Short(earlier)), earlier))
+		}
+	}
 	if err := copyObjects(ctx, repo, link, want, []string{w.Head, w.Base}); err != nil {
 		return fmt.Errorf("cannot import the worker's commits: %w", err)
 	}

@@ -19,6 +19,7 @@ import (
 const (
 	branchPrefix = "orch/"
 	pinPrefix    = "refs/orch/workers/"
+	savedPin     = "saved"
 )
 
 // Taken is the folded names of the sessions that the repository already has refs for.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"orch/internal/api"
+	"orch/internal/fault"
 	"orch/internal/git"
 	"orch/internal/keeper"
 	"orch/internal/proc"
@@ -39,6 +40,10 @@ func (p *Pool) Prune(ctx context.Context, from api.Caller, req api.PruneRequest)
 		}
 		outcome.Session = w.Session
 		result.Worktrees[i] = outcome
+		if !outcome.Removed && len(req.Sessions) > 0 && !req.DryRun {
+			result.Refusal = fault.New(fault.Kept, "%s was not pruned: %s", w.Session, outcome.Reason).
+				Then("promote or stop it first; --force saves unlanded work under a ref and then removes it")
+		}
 		if ctx.Err() != nil {
 			return result, ctx.Err()
 		}

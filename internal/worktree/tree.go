@@ -54,12 +54,13 @@ type Start struct {
 	Branch string // "" for a detached HEAD
 	Target string // a branch to put at Base, so that `git diff TARGET` works in the tree
 	Base   string
+	Saved  string // a snapshot whose uncommitted files to put back, or ""
 }
 
 // Create makes the tree unless it exists. It leaves nothing behind if it fails.
 func (t Tree) Create(ctx context.Context, s Start) error {
 	if t.Exists() {
-		return nil
+		return t.repair(ctx, s)
 	}
 	if err := os.MkdirAll(filepath.Dir(t.Path), 0o700); err != nil {
 		return err
@@ -83,17 +84,56 @@ func (t Tree) build(ctx context.Context, s Start) error {
 	if err := t.repo.Init(ctx, s.Source.ObjectFormat); err != nil {
 		return err
 	}
+	if err := t.fill(ctx, s); err != nil {
+		return err
+	}
+	if s.Saved != "" {
+		if err := t.repo.RestoreFiles(ctx, s.Saved); err != nil {
+			return err
+		}
+	}
+	return t.note(notes{Base: s.Base, Pristine: s.Saved == "" && s.Commit == s.Base})
+}
+
+// fill makes the files those of the commit, with the included ones and no others.
+func (t Tree) fill(ctx context.Context, s Start) error {
+	used := exists(t.gitFile("index"))
 	if err := t.borrow(s.Source); err != nil {
 		return err
 	}
 	if err := t.repo.Checkout(ctx, s.Branch, s.Commit); err != nil {
 		return err
 	}
+	if used {
+		if err := t.repo.Clean(ctx, true); err != nil {
+			return err
+		}
+	}
 	if err := t.markTarget(ctx, s.Target, s.Base); err != nil {
 		return err
 	}
 	return t.copyIncludes(s.Source)
 }
+
+// repair gives a tree a new git directory if its worker deleted the old one. The files stay.
+func (t Tree) repair(ctx context.Context, s Start) error {
+	if exists(t.gitFile("objects/info/alternates")) {
+		return nil
+	}
+	if err := t.repo.Init(ctx, s.Source.ObjectFormat); err != nil {
+		return err
+	}
+	if err := t.borrow(s.Source); err != nil {
+		return err
+	}
+	if err := t.repo.Adopt(ctx, s.Branch, s.Commit); err != nil {
+		return err
+	}
+	return t.note(notes{Base: s.Base, SetUp: true})
+}
+
+// Unlock removes the lock that a killed git leaves. Call it only when nothing runs in the tree.
+func (t Tree) Unlock() { _ = os.Remove(t.gitFile("index.lock")) }
 
 func (t Tree) markTarget(ctx context.Context, target, commit string) error {
 	if target == "" {
@@ -105,7 +145,7 @@ func (t Tree) markTarget(ctx context.Context, target, commit string) error {
 // Reset makes a check tree hold the commit and the included files, and nothing else.
 // Files that did not change keep their times, so that build caches stay warm.
 func (t Tree) Reset(ctx context.Context, s Start) error {
-	if t.Exists() && t.reuse(ctx, s) == nil {
+	if t.Exists() && t.fill(ctx, s) == nil {
 		return nil
 	}
 	// The last check may have done anything to the tree, and it holds nobody's work.
@@ -113,22 +153,6 @@ func (t Tree) Reset(ctx context.Context, s Start) error {
 		return err
 	}
 	return t.Create(ctx, s)
-}
-
-func (t Tree) reuse(ctx context.Context, s Start) error {
-	if err := t.borrow(s.Source); err != nil {
-		return err
-	}
-	if err := t.repo.Checkout(ctx, "", s.Commit); err != nil {
-		return err
-	}
-	if err := t.repo.Clean(ctx); err != nil {
-		return err
-	}
-	if err := t.markTarget(ctx, s.Target, s.Base); err != nil {
-		return err
-	}
-	return t.copyIncludes(s.Source)
 }
 
 // Lacks reports whether path is a file that the work itself should have supplied in

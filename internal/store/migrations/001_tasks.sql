@@ -94,7 +94,7 @@ CREATE TABLE attempt (
 
 CREATE TABLE pass (
     tree   TEXT NOT NULL,
-    digest TEXT NOT NULL, -- of the check and all else that it ran with
+    digest TEXT NOT NULL, -- stands for the checks, and all else that they ran with
     PRIMARY KEY (tree, digest)
 ) STRICT, WITHOUT ROWID;
 

@@ -1,0 +1,85 @@
+package promote
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"orch/internal/proc"
+	"orch/internal/store"
+	"orch/internal/work"
+)
+
+// landing is the intent to move a task's target from old, which is "" if it does not exist, to new.
+type landing struct {
+	task     int64
+	old, new string
+}
+
+var errTargetMoved = errors.New("the target moved")
+
+// move records the intent, moves the files and the ref, and records the result.
+// From the first of those on it is not cancelled, and the task cannot be.
+func (p *Promoter) move(ctx context.Context, job work.Job, l landing) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	err := p.db.Write(func(tx *store.Tx) error {
+		t, err := tx.TaskIn(l.task, work.Accepted)
+		if err != nil {
+			return err
+		}
+		if t.Commit != job.Task.Commit {
+			return store.ErrMoved
+		}
+		t.Target = job.Task.Target
+		if err := tx.SaveTask(&t); err != nil {
+			return err
+		}
+		return tx.Exec(`INSERT OR REPLACE INTO landing (task, old, new) VALUES (?, ?, ?)`, l.task, l.old, l.new)
+	})
+	if err != nil {
+		return err
+	}
+	return p.finish(context.WithoutCancel(ctx), job, l)
+}
+
+func (p *Promoter) finish(ctx context.Context, job work.Job, l landing) error {
+	job.Env = append(job.Env, p.mark())
+	failure := advance(ctx, p.project, job, l)
+	err := p.db.Write(func(tx *store.Tx) error {
+		if err := tx.Exec(`DELETE FROM landing WHERE task = ?`, l.task); err != nil || failure != nil {
+			return err
+		}
+		t, err := tx.TaskIn(l.task, work.Accepted)
+		if err != nil {
+			return err
+		}
+		t.Landed, t.Behind, t.Feedback = l.new, false, ""
+		return tx.Move(&t, work.Promoted, "")
+	})
+	return errors.Join(failure, err)
+}
+
+// mark is in the environment of each git that lands something.
+func (p *Promoter) mark() string { return "ORCH_LANDING=" + p.project.CommonDir }
+
+// Recover finishes the landing that a dead hub had begun, if there is one. Call it before serving anyone.
+func (p *Promoter) Recover(ctx context.Context) error {
+	open, err := store.Read(p.db, func(r *store.Reader) ([]landing, error) {
+		return store.All(r, func(l *landing) []any { return []any{&l.task, &l.old, &l.new} }, `SELECT task, old, new FROM landing`)
+	})
+	for _, l := range open {
+		proc.Await(p.mark(), time.Minute) // the dead hub's git may still be writing files
+		job, err := store.Read(p.db, func(r *store.Reader) (work.Job, error) { return r.Job(l.task) })
+		if err != nil {
+			return err
+		}
+		if err := p.finish(ctx, job, l); err != nil && !errors.Is(err, errTargetMoved) {
+			if _, err := p.turnAway(l.task, err); err != nil {
+				return err
+			}
+		}
+	}
+	return err
+}
