@@ -34,7 +34,7 @@ func report(m *machine) table {
 	for _, r := range m.repos() {
 		r.orch("status")
 		paths := r.filesToEdit()
-		n := r.count(21, 5)
+		n := r.count(41, 9)
 		medians := m.interleave(n, nil,
 			func() time.Duration { return r.timeReport(paths) },
 			func() time.Duration { return r.timeSnapshot(paths) },

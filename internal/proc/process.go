@@ -15,8 +15,8 @@ import (
 // Grace is how long a process has between SIGTERM and SIGKILL.
 const Grace = 3 * time.Second
 
-// Spec describes a process. It always gets a session of its own, so it can
-// neither prompt on the user's terminal nor be hit by their Ctrl-C.
+// Spec describes a process. Unless it is in the Foreground it gets a session of its
+// own, so it can neither prompt on the user's terminal nor be hit by their Ctrl-C.
 type Spec struct {
 	Argv   []string
 	Dir    string
@@ -25,6 +25,8 @@ type Spec struct {
 	Stdout io.Writer
 	Stderr io.Writer
 	Files  []*os.File // descriptors 3 and up
+
+	Foreground bool // it shares this process's terminal and group
 
 	// Output takes whichever of stdout and stderr is not set, for as long as any
 	// descendant writes to them. The process can end before that.
@@ -68,7 +70,7 @@ func Start(spec Spec) (*Process, error) {
 		Path: path, Args: spec.Argv, Dir: spec.Dir,
 		Env:   append([]string{}, spec.Env...), // a nil Env would mean this process's own
 		Stdin: spec.Stdin, Stdout: spec.Stdout, Stderr: spec.Stderr, ExtraFiles: spec.Files,
-		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
+		SysProcAttr: &syscall.SysProcAttr{Setsid: !spec.Foreground},
 		WaitDelay:   Grace, // a hook's background child may hold the pipes
 	}
 	p := &Process{done: make(chan struct{}), drained: make(chan struct{})}

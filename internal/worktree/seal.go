@@ -2,7 +2,10 @@ package worktree
 
 import (
 	"context"
+	"encoding/hex"
 	"errors"
+	"os"
+	"strings"
 
 	"orch/internal/git"
 	"orch/internal/work"
@@ -18,8 +21,20 @@ func (t Tree) Seal(ctx context.Context, message string) (work.Seal, error) {
 	if err != nil || rejected != "" {
 		return work.Seal{Rejected: rejected}, err
 	}
-	commit, err := t.repo.Head(ctx)
+	commit, err := t.head(ctx)
 	return work.Seal{Commit: commit}, err
+}
+
+// head saves the waiting worker a start of git when its branch is a plain file, as it is after a commit.
+func (t Tree) head(ctx context.Context) (string, error) {
+	head, _ := os.ReadFile(t.gitFile("HEAD"))
+	if ref, ok := strings.CutPrefix(strings.TrimSpace(string(head)), "ref: "); ok {
+		file, _ := os.ReadFile(t.gitFile(ref))
+		if id, err := hex.DecodeString(strings.TrimSpace(string(file))); err == nil && len(id) > 0 {
+			return hex.EncodeToString(id), nil
+		}
+	}
+	return t.repo.Head(ctx)
 }
 
 func (t Tree) commit(ctx context.Context, message string) (rejected string, err error) {
