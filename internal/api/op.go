@@ -3,6 +3,7 @@
 package api
 
 import (
+	"cmp"
 	"encoding/json"
 	"reflect"
 	"slices"
@@ -34,9 +35,11 @@ type Effect int
 
 // The effects, each including the one before.
 const (
-	Reads   Effect = iota
-	Changes        // it has a request id, and acts once
-	Spawns         // it can lead to a worker starting
+	Reads    Effect = iota
+	Inspects        // it runs git for the caller, so its Call has their environment
+	Changes         // it has a request id, and acts once
+	Spawns          // it is a step towards a worker; its Call has an Order
+	Starts          // it starts workers, and so the ledger can hold it up
 )
 
 // Info describes an operation.
@@ -46,12 +49,40 @@ type Info struct {
 	Roles   []Role
 	Effect  Effect
 
-	// Tool describes the operation to a model. It is an MCP tool for the roles in
-	// ToolFor, since each tool shown costs tokens in every request.
-	Tool    string
-	ToolFor Role
+	// Repeatable operations need no receipt: repeating one does no harm, and its answer may be newer.
+	Repeatable bool
+
+	// Tools offers the operation over MCP. Not all are, since each costs tokens in every request of a model.
+	Tools []Tool
 
 	Request, Result reflect.Type
+}
+
+// Tool is an operation as the models of one role are shown it.
+type Tool struct {
+	For    Role
+	Name   string // by default the operation's
+	Text   string
+	Hide   []string // fields of the request that are not shown
+	Bare   bool     // the fields have no descriptions, because another tool gives them
+	Seated bool     // only in a seat
+
+	Op *Info
+}
+
+func chair(text string, hide ...string) []Tool { return []Tool{{For: Chair, Text: text, Hide: hide}} }
+
+// Tools lists a role's tools.
+func Tools(role Role, seated bool) (tools []Tool) {
+	for _, op := range table {
+		for _, tool := range op.Tools {
+			if tool.For == role && (seated || !tool.Seated) {
+				tool.Name, tool.Op = cmp.Or(tool.Name, op.Name), op
+				tools = append(tools, tool)
+			}
+		}
+	}
+	return tools
 }
 
 // Op is an operation with its request and result types.
@@ -73,13 +104,13 @@ func (i *Info) Permit(role Role) error {
 	switch {
 	case slices.Contains(i.Roles, role):
 		return nil
-	case role == Worker && i.Effect == Spawns:
+	case role == Worker && i.Effect >= Spawns:
 		return fault.New(fault.Denied, "dispatch_worker denied: ORCH_ROLE=worker — only the Chair may spawn (use orch msg to the Chair)")
 	case role == Worker:
 		return fault.New(fault.Denied, "%s denied: ORCH_ROLE=worker — a worker may only do its own task and report", i.Name).
-			Then("say in your report what else is needed")
+			Then("use orch msg to the Chair")
 	case slices.Contains(i.Roles, Worker):
-		return fault.New(fault.Denied, "%s denied: only a worker that orch started can report", i.Name).
+		return fault.New(fault.Denied, "%s denied: only a worker that orch started can do this", i.Name).
 			Then("call it from a task's command, such as one given to `orch dispatch --command`")
 	}
 	return fault.New(fault.Denied, "%s denied: only the operator may do this", i.Name).Then("ask the user to do it in their own terminal")
@@ -91,11 +122,12 @@ type Call struct {
 	Args    json.RawMessage
 	Request string // the id of a request that changes something
 
-	Key string // from the runtime folder
-	As  Role   // the highest role that the caller claims
+	Key   string // from the runtime folder
+	As    Role   // the highest role that the caller claims
+	Seat  string `json:",omitempty"` // the one that its environment names
+	Agent bool   `json:",omitempty"` // a model will read the answer
 
-	// Env and Order are what the caller's own process found. Only requests that change
-	// something, or that run git for the caller, carry them.
+	// Env and Order are what the caller's own process found, if the operation's Effect calls for them.
 	Env   proc.Env    `json:",omitempty"`
 	Order *work.Order `json:",omitempty"`
 
@@ -105,11 +137,21 @@ type Call struct {
 
 // Caller is who made a request, as the hub has established it.
 type Caller struct {
-	Role  Role
-	Env   proc.Env
-	Order *work.Order
+	Role    Role
+	PID     int
+	Agent   bool // a model will read the answer
+	Request string
+	Env     proc.Env
+	Order   *work.Order
+	Forced  bool // past the ledger
 
-	// A worker's keeper vouches for these.
+	Seat string
+	Run  string // a seated Chair's
+
+	// A worker's keeper or seat vouches for these.
 	Session string
 	Attempt int64
 }
+
+// Name is the caller as the sender of mail.
+func (c Caller) Name() string { return cmp.Or(c.Session, string(c.Role)) }

@@ -13,23 +13,45 @@ import (
 // None is the request of an operation that takes no arguments.
 type None struct{}
 
-// A Submission is a request for new tasks. The caller's process turns its plan into an Order.
-type Submission interface{ Submitted() (plan.Plan, error) }
+// Forcing is part of each request that can start a worker.
+type Forcing struct {
+	Force bool `json:"force,omitempty" jsonschema:"Start despite the ledger's open points"`
+}
 
-// A Reopening is a request that gives a task the project's policy as it stands now.
-// Its Order holds nothing else.
-type Reopening interface{ reopens() }
+// Forced reports whether the request is to pass the ledger.
+func (f Forcing) Forced() bool { return f.Force }
 
-// PlanRequest submits a plan.
+// InRun is part of each request that is about one Run. A Chair's is by default its own,
+// and anyone else's the one that changed last.
+type InRun struct {
+	Run string `json:"run,omitempty"`
+}
+
+// Default sets the Run, unless the request names one.
+func (r *InRun) Default(run string) { r.Run = cmp.Or(r.Run, run) }
+
+// PlanRequest submits a plan, or the file that holds one.
 type PlanRequest struct {
-	Plan plan.Plan `json:"plan"`
+	Forcing
+	File string     `json:"file"`
+	Plan *plan.Plan `json:"plan,omitempty"`
 }
 
 // Submitted returns the plan, if it is valid.
-func (r PlanRequest) Submitted() (plan.Plan, error) { return r.Plan, r.Plan.Validate() }
+func (r PlanRequest) Submitted() (plan.Plan, error) {
+	if r.Plan != nil {
+		return *r.Plan, r.Plan.Validate()
+	}
+	if r.File == "-" { // standard input may be an MCP client's
+		return plan.Plan{}, fault.New(fault.Usage, "the plan must be a file").Then("write it to one, and pass its path")
+	}
+	return plan.Read(r.File)
+}
 
 // TaskRequest submits one task.
 type TaskRequest struct {
+	Forcing
+	InRun
 	Prompt   string      `json:"prompt" jsonschema:"The whole task; the worker has not seen this conversation"`
 	Name     string      `json:"name,omitempty" jsonschema:"The task's key, such as fix-login"`
 	Title    string      `json:"title,omitempty" jsonschema:"Subject of its commit"`
@@ -41,7 +63,7 @@ type TaskRequest struct {
 	Agent    string      `json:"agent,omitempty" jsonschema:"Such as claude or codex"`
 	Command  string      `json:"command,omitempty" jsonschema:"A shell command to run in place of an agent"`
 	Target   string      `json:"target,omitempty"`
-	Run      string      `json:"run,omitempty"`
+	Worker   string      `json:"worker,omitempty" jsonschema:"Session of a finished worker to reuse, with its conversation"`
 	ReadOnly bool        `json:"read_only,omitempty"`
 
 	AllowEmpty   bool   `json:"allow_empty,omitempty"`
@@ -88,35 +110,57 @@ func slug(text string) string {
 	return cmp.Or(strings.Join(words[:min(len(words), 3)], "-"), "task")
 }
 
-// RunRef names a Run, by default the one that changed last.
-type RunRef struct {
-	Run string `json:"run,omitempty"`
+// RunRef names a Run.
+type RunRef struct{ InRun }
+
+// OverviewRequest asks where a Run stands.
+type OverviewRequest struct {
+	InRun
+	Skip int `json:"skip,omitempty" jsonschema:"Tasks to leave out, to see more"`
+}
+
+// ResumeRequest sets a Run going again.
+type ResumeRequest struct {
+	Forcing
+	InRun
 }
 
 // TaskRef names a task. With no Run it is the newest of that key.
 type TaskRef struct {
+	InRun
 	Key string `json:"key"`
-	Run string `json:"run,omitempty"`
+}
+
+// ShowRequest asks for all about a task.
+type ShowRequest struct {
+	TaskRef
+	Full bool `json:"full,omitempty" jsonschema:"Every attempt, uncut"`
 }
 
 // Selection names tasks of one Run. With no keys it is the whole Run.
 type Selection struct {
-	Keys []string `json:"keys,omitempty"`
-	Run  string   `json:"run,omitempty"`
+	InRun
+	Keys []string `json:"keys"`
+}
+
+// StartRequest starts the named tasks.
+type StartRequest struct {
+	Forcing
+	Selection
 }
 
 // RetryRequest sends a task back to its worker.
 type RetryRequest struct {
+	Forcing
 	TaskRef
 	Note string `json:"note,omitempty" jsonschema:"What the worker must change"`
 }
 
-func (RetryRequest) reopens() {}
-
-// RecheckRequest asks for a new verdict on reported work.
-type RecheckRequest struct{ TaskRef }
-
-func (RecheckRequest) reopens() {}
+// AcceptRequest puts the caller's word to a task's work.
+type AcceptRequest struct {
+	TaskRef
+	Reason string `json:"reason"`
+}
 
 // FollowRequest waits for the selected tasks' events after a given one.
 type FollowRequest struct {
@@ -146,11 +190,17 @@ type SessionRef struct {
 type ReadRequest struct {
 	Session string `json:"session"`
 	Cursor  int64  `json:"cursor,omitempty"`
-	Limit   int    `json:"limit,omitempty" jsonschema:"Entries; default 50"`
+	Limit   int    `json:"limit,omitempty"`
 }
 
-// SurveyRequest asks how the trees stand. It runs git, and so carries the caller's environment.
-type SurveyRequest struct{}
+// DiffRequest asks for a stretch of a worker's changes.
+type DiffRequest struct {
+	Session string   `json:"session"`
+	Stat    bool     `json:"stat,omitempty" jsonschema:"Only the files' names and sizes"`
+	Paths   []string `json:"paths,omitempty"`
+	Cursor  int      `json:"cursor,omitempty"`
+	Limit   int      `json:"limit,omitempty"`
+}
 
 // PromoteRequest lands workers' accepted work, in the order given.
 type PromoteRequest struct {

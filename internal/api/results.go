@@ -11,7 +11,8 @@ type Begun struct {
 	Run    string   `json:"run"`
 	Target string   `json:"target"`
 	Tasks  []string `json:"tasks"`
-	After  int64    `json:"after"` // the last event before it, to follow from
+	Whole  bool     `json:"whole,omitempty"` // they are all of the Run
+	After  int64    `json:"after"`           // the last event before it, to follow from
 }
 
 // Dispatched is one new task. It has a worker unless it was only added.
@@ -31,6 +32,35 @@ type Status struct {
 	Run     *work.Run     `json:"run"`
 	Tasks   []work.Task   `json:"tasks"`
 	Workers []work.Worker `json:"workers"`
+
+	Chair     *work.Seat               `json:"chair"`
+	Questions []work.Message           `json:"questions"` // those that have no answer
+	Unread    map[work.MessageKind]int `json:"unread"`
+}
+
+// Overview is a Status in few words, for a model.
+type Overview struct {
+	Run       string         `json:"run"`
+	Target    string         `json:"target"`
+	Counts    string         `json:"counts,omitempty"`
+	Tasks     []TaskLine     `json:"tasks,omitempty"`
+	More      int            `json:"more_tasks,omitempty"`
+	Questions []work.Message `json:"questions,omitempty"`
+	Unread    string         `json:"unread,omitempty"`
+	Ledger    string         `json:"ledger,omitempty"`
+	Next      string         `json:"next"`
+}
+
+// TaskLine is one task of an Overview.
+type TaskLine struct {
+	Key      string           `json:"key"`
+	Title    string           `json:"title"`
+	State    work.State       `json:"state"`
+	Reason   string           `json:"reason,omitempty"`
+	Session  string           `json:"session,omitempty"`
+	Worker   work.WorkerState `json:"worker,omitempty"`
+	Criteria string           `json:"criteria,omitempty"`
+	Next     string           `json:"next,omitempty"`
 }
 
 // Runs is a list of Runs, oldest first.
@@ -63,6 +93,10 @@ type Progress struct {
 	Events  []work.Event `json:"events"`
 	Next    int64        `json:"next"`              // to pass as After
 	Settled bool         `json:"settled,omitempty"` // nothing more will happen unasked
+
+	Questions []work.Message `json:"questions,omitempty"` // those that have no answer
+	Asking    bool           `json:"asking,omitempty"`    // every worker in hand waits for one
+	Chaired   bool           `json:"chaired,omitempty"`   // the Run has a Chair to answer them
 }
 
 // Reported answers a worker's report.

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"orch/internal/git"
 	"orch/internal/transcript"
 	"orch/internal/work"
 )
@@ -8,15 +9,16 @@ import (
 // Operations on Runs.
 var (
 	RunPlan = define[PlanRequest, Begun](Info{
-		Name: "run_plan", Roles: operator, Effect: Spawns,
+		Name: "run_plan", Roles: leaders, Effect: Starts,
 		Summary: "Run a plan to the end, and promote what passes",
+		Tools:   chair("Start the tasks of a plan file (YAML or JSON: tasks with key, spec, needs, acceptance_criteria, checks). orch promotes each that passes.", "plan"),
 	})
 	LoadPlan = define[PlanRequest, Begun](Info{
 		Name: "plan_load", Roles: leaders, Effect: Spawns,
 		Summary: "Create a plan's Run and its tasks, starting none",
 	})
-	Resume = define[RunRef, Begun](Info{
-		Name: "run_resume", Roles: operator, Effect: Spawns,
+	Resume = define[ResumeRequest, Begun](Info{
+		Name: "run_resume", Roles: operator, Effect: Starts,
 		Summary: "Follow a Run to its end, restarting what was interrupted",
 	})
 	Pause = define[Selection, Tasks](Info{
@@ -32,9 +34,13 @@ var (
 		Summary: "Wait for a Run's next events, or for its work to come to rest",
 	})
 	GetStatus = define[RunRef, Status](Info{
-		Name: "status", Roles: anyone, ToolFor: Chair,
+		Name: "status", Roles: anyone,
 		Summary: "Show a Run's tasks and workers",
-		Tool:    "Show each task's state, reason and criteria.",
+	})
+	GetOverview = define[OverviewRequest, Overview](Info{
+		Name: "overview", Roles: leaders,
+		Summary: "Say briefly where a Run stands, and what to do next",
+		Tools:   []Tool{{For: Chair, Name: "status", Hide: []string{"run"}, Text: "Say where things stand: tasks, workers, open questions, unread mail, and what to do next."}},
 	})
 	ListEvents = define[EventsRequest, Progress](Info{
 		Name: "events", Roles: leaders,
@@ -45,49 +51,56 @@ var (
 // Operations on tasks.
 var (
 	Dispatch = define[TaskRequest, Dispatched](Info{
-		Name: "dispatch_worker", Roles: leaders, Effect: Spawns, ToolFor: Chair,
+		Name: "dispatch_worker", Roles: leaders, Effect: Starts,
 		Summary: "Give one task to one worker; its work is checked but not promoted",
-		Tool: "Start a worker on one task, in its own git worktree, and return at once. It sees only committed files " +
-			"and what you write here. orch checks its work; once the task is accepted, land it with worktree_promote.",
+		Tools:   chair("Start a worker on one task, in its own git worktree, and return at once.", "run", "check_timeout", "allow_empty"),
 	})
 	AddTask = define[TaskRequest, Dispatched](Info{
-		Name: "task_add", Roles: leaders, Effect: Spawns, ToolFor: Chair,
+		Name: "task_add", Roles: leaders, Effect: Spawns,
 		Summary: "Add a task without starting it",
-		Tool:    "Add a task as dispatch_worker does, but start it later with task_run.",
+		Tools: []Tool{{
+			For: Chair, Bare: true, Hide: []string{"run", "check_timeout", "allow_empty", "worker", "force"},
+			Text: "Add a task as dispatch_worker does, but start it later with task_run.",
+		}},
 	})
-	RunTasks = define[Selection, Begun](Info{
-		Name: "task_run", Roles: leaders, Effect: Spawns, ToolFor: Chair,
+	RunTasks = define[StartRequest, Begun](Info{
+		Name: "task_run", Roles: leaders, Effect: Starts,
 		Summary: "Start tasks, each as soon as what it needs is promoted",
-		Tool:    "Start added tasks. Each begins once the tasks it needs are promoted.",
+		Tools:   chair("Start added or interrupted tasks.", "run"),
 	})
 	ListTasks = define[RunRef, Tasks](Info{
 		Name: "task_list", Roles: anyone,
 		Summary: "List a Run's tasks",
 	})
-	ShowTask = define[TaskRef, TaskDetail](Info{
-		Name: "task_show", Roles: anyone, ToolFor: Chair,
+	ShowTask = define[ShowRequest, TaskDetail](Info{
+		Name: "task_show", Roles: anyone,
 		Summary: "Show a task with its attempts, reports and check output",
-		Tool:    "Show a task's attempts, reports and check output.",
+		Tools:   chair("Show a task's last report, verdict and check output.", "run"),
 	})
 	RetryTask = define[RetryRequest, Begun](Info{
-		Name: "task_retry", Roles: leaders, Effect: Spawns, ToolFor: Chair,
+		Name: "task_retry", Roles: leaders, Effect: Starts,
 		Summary: "Give a failed, cancelled or accepted task one more attempt, on the same worker",
-		Tool:    "Send a failed, cancelled or accepted task back to its worker for one more attempt.",
+		Tools:   chair("Send a failed, cancelled or accepted task back to its worker for one more attempt.", "run"),
 	})
-	RecheckTask = define[RecheckRequest, Begun](Info{
+	RecheckTask = define[TaskRef, Begun](Info{
 		Name: "task_recheck", Roles: leaders, Effect: Spawns,
 		Summary: "Run the checks again on a failed task's reported work, with no agent",
 	})
+	AcceptTask = define[AcceptRequest, work.Task](Info{
+		Name: "task_accept", Roles: leaders, Effect: Changes,
+		Summary: "Accept work that failed only on criteria that have no check, or record your review of accepted work",
+		Tools:   chair("Accept work that failed only on criteria that have no check. It cannot waive a check.", "run"),
+	})
 	CancelTask = define[TaskRef, work.Task](Info{
-		Name: "task_cancel", Roles: leaders, Effect: Changes, ToolFor: Chair,
+		Name: "task_cancel", Roles: leaders, Effect: Changes,
 		Summary: "Cancel a task, stopping its worker and keeping its work",
-		Tool:    "Cancel a task and stop its worker. Its work is kept.",
+		Tools:   chair("Cancel a task and stop its worker. Its work is kept.", "run"),
 	})
 	Report = define[work.Report, Reported](Info{
-		Name: "verify_report", Roles: workers, Effect: Changes, ToolFor: Worker,
+		Name: "verify_report", Roles: workers, Effect: Changes,
 		Summary: "Report on your task, once; orch commits your work and checks it",
-		Tool: "Report that your task is finished. Call it once for each attempt, after your last edit, then end your turn. " +
-			"orch commits your worktree and runs the checks itself, so claim only what is true.",
+		Tools: []Tool{{For: Worker, Text: "Report that your task is finished. Call it once for each attempt, after your last edit, then end your turn. " +
+			"orch commits your worktree and runs the checks itself, so claim only what is true."}},
 	})
 )
 
@@ -102,22 +115,37 @@ var (
 		Summary: "Show a worker",
 	})
 	ReadWorker = define[ReadRequest, transcript.Page](Info{
-		Name: "worker_read", Roles: leaders, ToolFor: Chair,
+		Name: "worker_read", Roles: leaders,
 		Summary: "Print a worker's transcript",
-		Tool:    "Read a worker's transcript. Pass next back as cursor to go on.",
+		Tools:   chair("Read a worker's transcript. Pass next as cursor to go on. Long entries are cut unless limit is 1."),
 	})
 	StopWorker = define[SessionRef, WorkerDetail](Info{
 		Name: "worker_stop", Roles: leaders, Effect: Changes,
 		Summary: "Stop a worker and all its processes, keeping its work",
 	})
-	SurveyTrees = define[SurveyRequest, Trees](Info{
-		Name: "worktree_status", Roles: leaders,
+	ReleaseWorker = define[SessionRef, Pruning](Info{
+		Name: "worker_release", Roles: leaders, Effect: Changes,
+		Summary: "Be done with a worker; its tree goes if all its work has landed",
+		Tools:   chair("Be done with a worker. Its tree goes if all its work has landed."),
+	})
+	RetainWorker = define[SessionRef, Pruning](Info{
+		Name: "worker_retain", Roles: leaders, Effect: Changes,
+		Summary: "Keep a worker's tree from any prune, until it is released",
+		Tools:   chair("Keep a worker's tree from any clean-up."),
+	})
+	Diff = define[DiffRequest, git.Patch](Info{
+		Name: "diff", Roles: leaders, Effect: Inspects,
+		Summary: "Show a worker's changes, uncommitted ones too; once accepted, those that would land",
+		Tools:   chair("Show a worker's changes. If there is a next, pass it as cursor for more.", "limit"),
+	})
+	SurveyTrees = define[None, Trees](Info{
+		Name: "worktree_status", Roles: leaders, Effect: Inspects,
 		Summary: "Show how each worker's tree stands against its target",
 	})
 	Promote = define[PromoteRequest, Promotions](Info{
-		Name: "worktree_promote", Roles: leaders, Effect: Changes, ToolFor: Chair,
+		Name: "worktree_promote", Roles: leaders, Effect: Changes,
 		Summary: "Land accepted work on its target, if the merged tree passes its checks",
-		Tool:    "Land accepted work on its target branch, if the merged tree passes the checks. A conflict changes nothing. Never pushes.",
+		Tools:   chair("Land accepted work on its target branch, if the merged tree passes the checks. Never pushes."),
 	})
 	Prune = define[PruneRequest, Prunings](Info{
 		Name: "worktree_prune", Roles: leaders, Effect: Changes,

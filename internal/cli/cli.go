@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"time"
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
@@ -30,6 +31,8 @@ type app struct {
 	json      bool
 	requestID string
 
+	patience time.Duration // for an answer, while all workers wait for one and nobody can be asked
+
 	began     bool // the arguments were parsed, and the command is running
 	readStdin bool
 }
@@ -45,21 +48,30 @@ func (a *app) root() *cobra.Command {
 		Use:   "orch",
 		Short: "Run a team of coding agents on a git repository, and land only what passes",
 		Example: `  orch demo
+  orch claude
   orch run plan.yaml
   orch dispatch --prompt 'Fix the login test' --check 'go test ./...' --wait`,
-		SilenceErrors:    true,
-		SilenceUsage:     true,
-		PersistentPreRun: func(*cobra.Command, []string) { a.began = true },
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			err := cmd.ValidateFlagGroups()
+			a.began = err == nil
+			return err
+		},
 	}
 	root.PersistentFlags().StringVarP(&a.dir, "directory", "C", ".", "run as if started in `DIR`")
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON object")
 	root.AddCommand(
 		a.demo(), a.run(), a.resume(), a.dispatch(), a.status(), a.events(), a.report(), a.doctor(), a.mcp(), a.keeper(),
+		a.agentSeat("claude"), a.agentSeat("codex"), a.seat(), a.guide(), a.diff(),
+		a.msg(), a.inbox(), a.ask(), a.reply(), a.heartbeat(), a.escalate(),
+		group("ledger", "The project's open points and decisions", a.ledgerAdd(), a.ledgerResolve(), a.ledgerList(), a.ledgerCheck()),
 		group("plan", "Check or load a plan", a.planCheck(), a.planLoad()),
 		group("runs", "List or pause whole Runs", a.runsList(), a.runsPause()),
 		group("task", "Work with tasks one at a time",
-			a.taskAdd(), a.taskRun(), a.taskList(), a.taskShow(), a.taskRetry(), a.taskRecheck(), a.taskCancel()),
-		group("worker", "Look at workers, or stop one", a.workerList(), a.workerShow(), a.workerRead(), a.workerStop()),
+			a.taskAdd(), a.taskRun(), a.taskList(), a.taskShow(), a.taskRetry(), a.taskRecheck(), a.taskAccept(), a.taskCancel()),
+		group("worker", "Look at workers, and stop, keep or reuse them",
+			a.workerList(), a.workerShow(), a.workerRead(), a.workerStop(), a.workerRelease(), a.workerRetain(), a.workerReuse()),
 		group("worktree", "Inspect, land and remove workers' trees", a.worktreeStatus(), a.worktreePromote(), a.worktreePrune()),
 		group("hub", "The project's background process", a.hubStatus(), a.hubStop(), a.hubServe()),
 	)
@@ -84,7 +96,7 @@ func (a *app) command(op *api.Info, use, example string, args cobra.PositionalAr
 			return run(cmd.Context(), args)
 		},
 	}
-	if op.Effect != api.Reads {
+	if op.Effect >= api.Changes {
 		cmd.Flags().StringVar(&a.requestID, "request-id", "", "act only once for this `ID`, however often the command is repeated")
 	}
 	return cmd
@@ -140,9 +152,12 @@ func Main(args []string) int {
 	a := newApp()
 	root := a.root()
 	root.SetArgs(args)
+	if _, _, unknown := root.Find(args); unknown != nil {
+		a.addUsersAgents(root)
+	}
 	cmd, err := root.ExecuteC()
-	if err == nil {
-		return 0
+	if status, ok := errors.AsType[exitStatus](err); ok || err == nil {
+		return int(status)
 	}
 	if !a.began {
 		a.json = slices.Contains(args, "--json")

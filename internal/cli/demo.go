@@ -58,10 +58,7 @@ func (a *app) runDemo(ctx context.Context, scratch demo.Scratch, keep bool) erro
 	if !a.json {
 		a.out.write(demoIntroduction)
 	}
-	end, err := a.follow(ctx, func() (api.Begun, error) {
-		begun, err := call(ctx, a, api.RunPlan, api.PlanRequest{Plan: p})
-		return api.Begun{Run: begun.Run, After: begun.After}, err
-	})
+	end, err := a.follow(ctx, func() (api.Begun, error) { return call(ctx, a, api.RunPlan, api.PlanRequest{Plan: &p}) })
 	if err != nil {
 		return err
 	}

@@ -53,10 +53,22 @@ func (a *app) taskRequest(f *taskFlags) (api.TaskRequest, error) {
 }
 
 func (a *app) dispatch() *cobra.Command {
+	const example = "orch dispatch --name login --prompt 'Fix the login test' --check 'go test ./auth' --wait"
+	return a.dispatchAs("dispatch --prompt TEXT", example, cobra.NoArgs)
+}
+
+func (a *app) workerReuse() *cobra.Command {
+	cmd := a.dispatchAs("reuse SESSION --prompt TEXT", "orch worker reuse search --prompt 'Now document it'", cobra.ExactArgs(1))
+	cmd.Short = "Dispatch a task to a worker whose last one has landed, in the same tree and conversation"
+	return cmd
+}
+
+// dispatchAs makes a command that dispatches, to the worker that its argument names if it has one.
+func (a *app) dispatchAs(use, example string, args cobra.PositionalArgs) *cobra.Command {
 	var flags taskFlags
 	var wait bool
-	const example = "orch dispatch --name login --prompt 'Fix the login test' --check 'go test ./auth' --wait"
-	cmd := a.command(api.Dispatch.Info, "dispatch --prompt TEXT", example, cobra.NoArgs, func(ctx context.Context, _ []string) error {
+	cmd := a.command(api.Dispatch.Info, use, example, args, func(ctx context.Context, args []string) error {
+		flags.Worker = cmp.Or(args...)
 		req, err := a.taskRequest(&flags)
 		if err != nil {
 			return err
@@ -83,8 +95,7 @@ func (a *app) dispatch() *cobra.Command {
 			Reason string     `json:"reason"`
 		}{d, end.Tasks[0].State, end.Tasks[0].Reason}, end, "")
 	})
-	cmd.Flags().BoolVar(&wait, "wait", false, "follow it, and exit 0 once it is accepted or done")
-	return flags.bind(cmd)
+	return a.waitFlag(forceFlag(flags.bind(cmd), &flags.Forcing), &wait)
 }
 
 func (a *app) printDispatched(d api.Dispatched) {

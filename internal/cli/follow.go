@@ -1,13 +1,14 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"os"
 	"os/signal"
 	"slices"
 	"syscall"
 	"time"
+
+	"github.com/spf13/cobra"
 
 	"orch/internal/api"
 	"orch/internal/client"
@@ -21,19 +22,21 @@ const refresh = 500 * time.Millisecond
 type followed struct {
 	api.Status
 	interrupted bool
+	unanswered  []work.Message // the questions for which the wait was given up
 }
 
-// followRun begins a whole Run, follows it, and prints how it ended.
+// followRun begins a plan or a Run, follows it, and prints how it ended.
 func (a *app) followRun(ctx context.Context, begin func() (api.Begun, error)) error {
-	end, err := a.follow(ctx, func() (api.Begun, error) {
-		b, err := begin()
-		b.Tasks = nil
-		return b, err
-	})
+	end, err := a.follow(ctx, begin)
 	if err != nil {
 		return err
 	}
 	return a.summarise(end.Status, end, "orch resume "+end.Run.ID)
+}
+
+func (a *app) patienceFlag(cmd *cobra.Command) *cobra.Command {
+	cmd.Flags().DurationVar(&a.patience, "patience", 10*time.Minute, "with no terminal, exit 4 once every worker has waited this `DURATION` for an answer")
+	return cmd
 }
 
 // followTasks begins some tasks and, if asked to wait, follows them.
@@ -61,10 +64,13 @@ func (a *app) follow(ctx context.Context, begin func() (api.Begun, error)) (end 
 	if err != nil {
 		return end, err
 	}
-	which := api.Selection{Run: begun.Run, Keys: begun.Tasks}
+	which := api.Selection{InRun: api.InRun{Run: begun.Run}}
+	if !begun.Whole {
+		which.Keys = begun.Tasks
+	}
 
 	view := newProgress(a.err)
-	err = a.watch(listening, which, begun.After, view)
+	end.unanswered, err = a.watch(listening, which, begun.After, view)
 	view.close()
 	if end.interrupted = listening.Err() != nil; end.interrupted {
 		restore() // a second Ctrl-C just leaves
@@ -75,7 +81,7 @@ func (a *app) follow(ctx context.Context, begin func() (api.Begun, error)) (end 
 		return end, err
 	}
 
-	if end.Status, err = call(ctx, a, api.GetStatus, api.RunRef{Run: which.Run}); len(which.Keys) > 0 {
+	if end.Status, err = call(ctx, a, api.GetStatus, api.RunRef{InRun: which.InRun}); len(which.Keys) > 0 {
 		end.Tasks = slices.DeleteFunc(end.Tasks, func(t work.Task) bool { return !slices.Contains(which.Keys, t.Key) })
 		end.Workers = slices.DeleteFunc(end.Workers, func(w work.Worker) bool {
 			return !slices.ContainsFunc(end.Tasks, func(t work.Task) bool { return t.Session == w.Session })
@@ -84,24 +90,58 @@ func (a *app) follow(ctx context.Context, begin func() (api.Begun, error)) (end 
 	return end, err
 }
 
-func (a *app) watch(ctx context.Context, which api.Selection, after int64, view *progress) error {
+// watch returns when the work rests, or with the open questions when it gives up waiting for their answers.
+func (a *app) watch(ctx context.Context, which api.Selection, after int64, view *progress) ([]work.Message, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	if view.live {
-		status, err := call(ctx, a, api.GetStatus, api.RunRef{Run: which.Run})
+		status, err := call(ctx, a, api.GetStatus, api.RunRef{InRun: which.InRun})
 		if err != nil {
-			return err
+			return nil, err
 		}
 		view.begin(status.Tasks, which.Keys)
 		go a.animate(ctx, which.Run, view)
 	}
+	asking := &questions{view: view, patience: a.patience, printed: map[work.MessageID]bool{}}
+	if a.role() == api.Chair { // it cannot answer while it waits here
+		asking.patience = 0
+	}
+
+	news, failed := make(chan api.Progress), make(chan error, 1)
+	go func() { failed <- a.relay(ctx, api.FollowRequest{Selection: which, After: after}, news) }()
+	for latest := (api.Progress{}); !latest.Settled; {
+		select {
+		case latest = <-news:
+			view.add(latest.Events)
+			asking.update(latest)
+		case line, open := <-asking.lines:
+			if reply, ok := asking.answer(line, open); ok {
+				if _, err := client.Call(ctx, a.client(), api.Reply, "", reply); err != nil {
+					a.err.printf("%s\n", err)
+				}
+			}
+		case <-asking.expired:
+			return latest.Questions, nil
+		case err := <-failed:
+			return nil, err
+		}
+	}
+	return nil, nil
+}
+
+// relay sends each batch of progress as the hub has it, until ctx ends.
+func (a *app) relay(ctx context.Context, req api.FollowRequest, news chan<- api.Progress) error {
 	for {
-		p, err := call(ctx, a, api.Follow, api.FollowRequest{Selection: which, After: after})
-		view.add(p.Events)
-		if err != nil || p.Settled {
+		p, err := call(ctx, a, api.Follow, req)
+		if err != nil {
 			return err
 		}
-		after = cmp.Or(p.Next, after)
+		req.After = p.Next
+		select {
+		case news <- p:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
 	}
 }
 

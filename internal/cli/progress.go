@@ -27,6 +27,9 @@ type progress struct {
 	drawn  int // lines of the live part that are on the screen
 	frame  int
 	closed bool
+
+	suspended bool   // a person is typing below
+	backlog   string // what could not be printed meanwhile
 }
 
 type liveTask struct {
@@ -72,12 +75,12 @@ func (p *progress) add(events []work.Event) {
 
 // notable picks the events that stay on a terminal: those that say more than the live lines did.
 func notable(e work.Event) bool {
-	return e.Kind == work.RunEvent || e.Kind == work.TaskEvent && (e.Text != "" || e.State == work.Promoted)
+	return e.Kind == work.RunEvent || e.Kind == work.MailEvent || e.Kind == work.TaskEvent && (e.Text != "" || e.State == work.Promoted)
 }
 
 func (p *progress) line(e work.Event) string {
 	at := paint(dim, clock(e.At.Sub(p.start)))
-	if e.Kind == work.RunEvent {
+	if e.Task == "" {
 		return p.screen.sprintf("%s  %s: %s\n", at, e.Run, e.Text)
 	}
 	p.pad = max(p.pad, min(columns(e.Task), 24))
@@ -106,12 +109,39 @@ func (p *progress) tick(workers []api.WorkerDetail) {
 func (p *progress) close() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.closed, p.suspended = true, false
+	p.draw("")
+}
+
+// say prints lines that stay.
+func (p *progress) say(lines string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.draw(lines)
+}
+
+// suspend prints a prompt in place of the live part, and then nothing until resume.
+func (p *progress) suspend(prompt string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	p.closed = true
+	p.draw(prompt)
+	p.closed, p.suspended = false, true
+}
+
+func (p *progress) resume(lines string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.suspended, p.backlog = false, lines+p.backlog
 	p.draw("")
 }
 
 // draw replaces the live part of the screen, with lines that stay above it.
 func (p *progress) draw(lines string) {
+	if p.backlog += lines; p.suspended {
+		return
+	}
+	lines, p.backlog = p.backlog, ""
 	if p.drawn > 0 {
 		lines = fmt.Sprintf("\r\x1b[%dA\x1b[J", p.drawn) + lines
 	}
@@ -143,5 +173,5 @@ func (p *progress) livePart() string {
 			rows = append(rows, row{paint(cyan, mark), t.key, paintState(t.state), clock(time.Since(t.since)), paint(dim, t.activity)})
 		}
 	}
-	return "\n" + p.screen.tabulate("  ", rows) + p.screen.sprintf("  %s\n", paint(dim, tally(counts)+" · Ctrl-C stops the workers and keeps their work"))
+	return "\n" + p.screen.tabulate("  ", rows) + p.screen.sprintf("  %s\n", paint(dim, work.States(counts)+" · Ctrl-C stops the workers and keeps their work"))
 }

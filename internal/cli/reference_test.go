@@ -36,10 +36,8 @@ func reference() string {
 	describe(&b, root)
 
 	b.WriteString("\n## MCP tools\n\n| Tool | For | Description |\n|---|---|---|\n")
-	for _, op := range api.Table() {
-		if op.Tool != "" {
-			fmt.Fprintf(&b, "| `%s` | %s | %s |\n", op.Name, op.ToolFor, op.Tool)
-		}
+	for _, tool := range append(api.Tools(api.Chair, true), api.Tools(api.Worker, true)...) {
+		fmt.Fprintf(&b, "| `%s` | %s | %s |\n", tool.Name, tool.For, tool.Text)
 	}
 	return b.String()
 }

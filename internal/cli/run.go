@@ -44,26 +44,30 @@ func (a *app) readPlan(path string, f *planFlags) (plan.Plan, error) {
 func (a *app) run() *cobra.Command {
 	var flags planFlags
 	var detach bool
+	var req api.PlanRequest
 	cmd := a.command(api.RunPlan.Info, "run PLAN", "orch run plan.yaml --agent codex --jobs 2", cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
 		p, err := a.readPlan(args[0], &flags)
 		if err != nil {
 			return err
 		}
-		if detach {
-			return show(ctx, a, api.RunPlan, api.PlanRequest{Plan: p}, func(b api.Begun) {
+		if req.Plan = &p; detach {
+			return show(ctx, a, api.RunPlan, req, func(b api.Begun) {
 				a.out.printf("Started %s: %s for %s.\nNext: orch resume %s\n", b.Run, work.Count(len(b.Tasks), "task"), b.Target, b.Run)
 			})
 		}
-		return a.followRun(ctx, func() (api.Begun, error) { return call(ctx, a, api.RunPlan, api.PlanRequest{Plan: p}) })
+		return a.followRun(ctx, func() (api.Begun, error) { return call(ctx, a, api.RunPlan, req) })
 	})
 	cmd.Flags().BoolVar(&detach, "detach", false, "start the Run and return; follow it later with orch resume")
-	return flags.bind(cmd)
+	return a.patienceFlag(forceFlag(flags.bind(cmd), &req.Forcing))
 }
 
 func (a *app) resume() *cobra.Command {
-	return a.command(api.Resume.Info, "resume [RUN]", "orch resume", cobra.MaximumNArgs(1), func(ctx context.Context, args []string) error {
-		return a.followRun(ctx, func() (api.Begun, error) { return call(ctx, a, api.Resume, api.RunRef{Run: cmp.Or(args...)}) })
+	var req api.ResumeRequest
+	cmd := a.command(api.Resume.Info, "resume [RUN]", "orch resume", cobra.MaximumNArgs(1), func(ctx context.Context, args []string) error {
+		req.Run = cmp.Or(args...)
+		return a.followRun(ctx, func() (api.Begun, error) { return call(ctx, a, api.Resume, req) })
 	})
+	return a.patienceFlag(forceFlag(cmd, &req.Forcing))
 }
 
 // planReport is the result of `plan check`.
@@ -102,7 +106,7 @@ func (a *app) planLoad() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return show(ctx, a, api.LoadPlan, api.PlanRequest{Plan: p}, func(b api.Begun) {
+		return show(ctx, a, api.LoadPlan, api.PlanRequest{Plan: &p}, func(b api.Begun) {
 			a.out.printf("Loaded %s: %s for %s, none started.\nNext: orch task run KEY, or for all of them orch resume %s\n",
 				b.Run, work.Count(len(b.Tasks), "task"), b.Target, b.Run)
 		})
@@ -114,7 +118,7 @@ func (a *app) runsList() *cobra.Command {
 		return show(ctx, a, api.ListRuns, api.None{}, func(all api.Runs) {
 			rows := []row{header("RUN", "TARGET", "TASKS", "OBJECTIVE")}
 			for _, r := range all.Runs {
-				rows = append(rows, row{r.ID, r.Target, tally(r.Tasks), work.Headline(r.Objective, 60)})
+				rows = append(rows, row{r.ID, r.Target, work.States(r.Tasks), work.Headline(r.Objective, 60)})
 			}
 			a.out.table("", rows)
 		})
@@ -123,9 +127,9 @@ func (a *app) runsList() *cobra.Command {
 
 func (a *app) runsPause() *cobra.Command {
 	return a.command(api.Pause.Info, "pause [RUN]", "orch runs pause", cobra.MaximumNArgs(1), func(ctx context.Context, args []string) error {
-		return show(ctx, a, api.Pause, api.Selection{Run: cmp.Or(args...)}, func(paused api.Tasks) {
+		return show(ctx, a, api.Pause, api.Selection{InRun: api.InRun{Run: cmp.Or(args...)}}, func(paused api.Tasks) {
 			a.printTasks(paused.Tasks)
-			a.out.printf("Next: orch resume %s\n", paused.Tasks[0].Run)
+			a.out.printf("Next: orch resume %s\n", cmp.Or(args...))
 		})
 	})
 }

@@ -105,12 +105,22 @@ func (s *screen) printf(format string, values ...any) { s.write(s.sprintf(format
 func (s *screen) write(text string) { _, _ = io.WriteString(s.w, text) }
 
 // block prints text that may have several lines.
-func (s *screen) block(indent, text string) {
+func (s *screen) block(indent, text string) { s.write(indented(indent, text)) }
+
+func indented(indent, text string) string {
 	var b strings.Builder
 	for line := range strings.Lines(text) {
 		b.WriteString(indent + plain(strings.ReplaceAll(strings.TrimRight(line, "\r\n"), "\t", "    ")) + "\n")
 	}
-	s.write(b.String())
+	return b.String()
+}
+
+// verbatim prints text for a program to read, exactly, unless it would reach a terminal.
+func (s *screen) verbatim(text string) {
+	if term.IsTerminal(s.fd) {
+		text = indented("", text)
+	}
+	s.write(text)
 }
 
 // row is one line of a table.

@@ -21,6 +21,15 @@ func (a *app) status() *cobra.Command {
 			}
 			a.out.printf("%s for %s  %s\n\n", paint(bold, "Run "+s.Run.ID), cmp.Or(s.Run.Target, "no target"), work.Headline(s.Run.Objective, 100))
 			a.printTasks(s.Tasks)
+			for _, q := range s.Questions {
+				a.out.write("\n" + a.out.message(q))
+			}
+			if s.Chair != nil {
+				a.out.printf("\nChair: %s (%s)", s.Chair.ID, s.Chair.Name)
+			}
+			if len(s.Unread) > 0 {
+				a.out.printf("\nUnread: %s", work.Kinds(s.Unread))
+			}
 			a.out.printf("\nUsage: %s\n", usage(s.Tasks, s.Workers))
 			if next := nextStep(s.Tasks); next != "orch status" {
 				a.out.printf("Next: %s\n", next)
@@ -66,5 +75,5 @@ func (a *app) printEvent(e work.Event) {
 	if e.Kind == work.TaskEvent {
 		what = paintState(e.State)
 	}
-	a.out.table("", []row{{e.Seq, paint(dim, e.At.Local().Format(time.DateTime)), e.Run, cmp.Or(e.Task, "-"), what, e.Text}})
+	a.out.table("", []row{{e.Seq, paint(dim, e.At.Local().Format(time.DateTime)), cmp.Or(e.Run, "-"), cmp.Or(e.Task, "-"), what, e.Text}})
 }

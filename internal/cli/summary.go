@@ -29,6 +29,10 @@ func outcome(end followed, resume string) *fault.Error {
 	switch {
 	case end.interrupted && len(open) > 0:
 		return fault.New(fault.Interrupted, "interrupted: the workers are stopped, and their work is kept").Then("%s", cmp.Or(resume, nextStep(open)))
+	case len(end.unanswered) > 0:
+		q := end.unanswered[0]
+		return fault.New(fault.NeedsPerson, "%s waits for an answer to %s: %s", q.From, q.ID, work.Headline(q.Text, 200)).
+			Then("%s && %s", q.ReplyLine(), cmp.Or(resume, "orch status"))
 	case len(failed) > 0:
 		// A blocked task is only the echo of another.
 		first := failed[max(0, slices.IndexFunc(failed, func(t work.Task) bool { return t.State != work.Blocked }))]
@@ -110,34 +114,11 @@ func proof(t work.Task) string {
 	if t.Checked {
 		parts = []string{"checks passed"}
 	}
-	if criteria := criteriaTally(t); criteria != "" {
+	if criteria := t.CriteriaTally(); criteria != "" {
 		parts = append(parts, criteria)
 	}
 	if t.Attempts > 1 {
 		parts = append(parts, work.Count(t.Attempts, "attempt"))
-	}
-	return strings.Join(parts, ", ")
-}
-
-func criteriaTally(t work.Task) string {
-	counts := map[work.Proof]int{}
-	for _, f := range t.Criteria {
-		counts[f.State]++
-	}
-	return countsOf(counts, work.Verified, work.Claimed, work.Unmet)
-}
-
-func tally(counts map[work.State]int) string {
-	return countsOf(counts, work.Promoted, work.Done, work.Accepted, work.Verifying, work.Running,
-		work.Ready, work.Waiting, work.Failed, work.Blocked, work.Cancelled)
-}
-
-func countsOf[K ~string](counts map[K]int, order ...K) string {
-	var parts []string
-	for _, k := range order {
-		if counts[k] > 0 {
-			parts = append(parts, fmt.Sprintf("%d %s", counts[k], k))
-		}
 	}
 	return strings.Join(parts, ", ")
 }

@@ -20,19 +20,19 @@ func runFlag(cmd *cobra.Command, run *string) *cobra.Command {
 	return cmd
 }
 
-func waitFlag(cmd *cobra.Command, wait *bool) *cobra.Command {
+func (a *app) waitFlag(cmd *cobra.Command, wait *bool) *cobra.Command {
 	cmd.Flags().BoolVar(wait, "wait", false, "follow the work, and exit 0 once it is accepted or done")
-	return cmd
+	return a.patienceFlag(cmd)
 }
 
 func (a *app) taskRun() *cobra.Command {
-	var req api.Selection
+	var req api.StartRequest
 	var wait bool
 	cmd := a.command(api.RunTasks.Info, "run KEY...", "orch task run search docs --wait", cobra.MinimumNArgs(1), func(ctx context.Context, keys []string) error {
 		req.Keys = keys
 		return a.followTasks(ctx, wait, func() (api.Begun, error) { return call(ctx, a, api.RunTasks, req) })
 	})
-	return waitFlag(runFlag(cmd, &req.Run), &wait)
+	return a.waitFlag(runFlag(forceFlag(cmd, &req.Forcing), &req.Run), &wait)
 }
 
 func (a *app) taskRetry() *cobra.Command {
@@ -47,17 +47,31 @@ func (a *app) taskRetry() *cobra.Command {
 		return a.followTasks(ctx, wait, func() (api.Begun, error) { return call(ctx, a, api.RetryTask, req) })
 	})
 	cmd.Flags().StringVar(&req.Note, "note", "", "what to tell the worker, as `TEXT` or -")
-	return waitFlag(runFlag(cmd, &req.Run), &wait)
+	return a.waitFlag(runFlag(forceFlag(cmd, &req.Forcing), &req.Run), &wait)
 }
 
 func (a *app) taskRecheck() *cobra.Command {
-	var req api.RecheckRequest
+	var req api.TaskRef
 	var wait bool
 	cmd := a.command(api.RecheckTask.Info, "recheck KEY", "orch task recheck search --wait", cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
 		req.Key = args[0]
 		return a.followTasks(ctx, wait, func() (api.Begun, error) { return call(ctx, a, api.RecheckTask, req) })
 	})
-	return waitFlag(runFlag(cmd, &req.Run), &wait)
+	return a.waitFlag(runFlag(cmd, &req.Run), &wait)
+}
+
+func (a *app) taskAccept() *cobra.Command {
+	var req api.AcceptRequest
+	const example = "orch task accept search --reason 'The docs can follow later'"
+	cmd := a.command(api.AcceptTask.Info, "accept KEY --reason TEXT", example, cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
+		req.Key = args[0]
+		if err := a.texts(&req.Reason); err != nil {
+			return err
+		}
+		return show(ctx, a, api.AcceptTask, req, func(t work.Task) { a.printTasks([]work.Task{t}) })
+	})
+	cmd.Flags().StringVar(&req.Reason, "reason", "", "why the work is good enough, as `TEXT` or -")
+	return runFlag(cmd, &req.Run)
 }
 
 func (a *app) taskCancel() *cobra.Command {
@@ -82,13 +96,13 @@ func (a *app) printTasks(tasks []work.Task) {
 		if t.State == work.Promoted && !t.Checked {
 			note += " (unchecked)"
 		}
-		rows = append(rows, row{t.Key, paintState(t.State), fmt.Sprintf("%d/%d", t.Attempts, t.MaxAttempts), cmp.Or(criteriaTally(t), "-"), note})
+		rows = append(rows, row{t.Key, paintState(t.State), fmt.Sprintf("%d/%d", t.Attempts, t.MaxAttempts), cmp.Or(t.CriteriaTally(), "-"), note})
 	}
 	a.out.table("", rows)
 }
 
 func (a *app) taskShow() *cobra.Command {
-	var req api.TaskRef
+	var req api.ShowRequest
 	return runFlag(a.command(api.ShowTask.Info, "show KEY", "orch task show search", cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
 		req.Key = args[0]
 		return show(ctx, a, api.ShowTask, req, a.printTask)

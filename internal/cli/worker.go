@@ -60,19 +60,47 @@ func (a *app) workerStop() *cobra.Command {
 	})
 }
 
+func (a *app) workerRelease() *cobra.Command { return a.keepOrRelease(api.ReleaseWorker, "release") }
+
+func (a *app) workerRetain() *cobra.Command { return a.keepOrRelease(api.RetainWorker, "retain") }
+
+func (a *app) keepOrRelease(op api.Op[api.SessionRef, api.Pruning], verb string) *cobra.Command {
+	return a.command(op.Info, verb+" SESSION", "orch worker "+verb+" search", cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
+		return show(ctx, a, op, api.SessionRef{Session: args[0]}, func(p api.Pruning) { a.printPrunings([]api.Pruning{p}, false) })
+	})
+}
+
+func (a *app) diff() *cobra.Command {
+	req := api.DiffRequest{Limit: math.MaxInt}
+	cmd := a.command(api.Diff.Info, "diff SESSION [PATH...]", "orch diff search --stat", cobra.MinimumNArgs(1), func(ctx context.Context, args []string) error {
+		req.Session, req.Paths = args[0], args[1:]
+		for {
+			patch, err := call(ctx, a, api.Diff, req)
+			if err != nil {
+				return err
+			}
+			if err := a.finish(patch, nil, func() { a.out.verbatim(patch.Text) }); err != nil || a.json || patch.Next == 0 {
+				return err
+			}
+			req.Cursor = patch.Next
+		}
+	})
+	cmd.Flags().BoolVar(&req.Stat, "stat", false, "only the files, and how many lines of each")
+	return cmd
+}
+
 func (a *app) workerRead() *cobra.Command {
 	var req api.ReadRequest
 	cmd := a.command(api.ReadWorker.Info, "read SESSION", "orch worker read search --limit 100", cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
 		req.Session = args[0]
 		if req.Limit != 0 || a.json {
-			req.Limit = cmp.Or(req.Limit, math.MaxInt)
 			return show(ctx, a, api.ReadWorker, req, func(page transcript.Page) {
 				if a.printEntries(page.Entries); page.More {
 					a.err.printf("Next: orch worker read %s --cursor %s\n", req.Session, page.Next)
 				}
 			})
 		}
-		for req.Limit = math.MaxInt; ; {
+		for {
 			page, err := call(ctx, a, api.ReadWorker, req)
 			if a.printEntries(page.Entries); err != nil || !page.More {
 				return err

@@ -13,7 +13,7 @@ import (
 
 func (a *app) worktreeStatus() *cobra.Command {
 	return a.command(api.SurveyTrees.Info, "status", "orch worktree status", cobra.NoArgs, func(ctx context.Context, _ []string) error {
-		return show(ctx, a, api.SurveyTrees, api.SurveyRequest{}, func(trees api.Trees) {
+		return show(ctx, a, api.SurveyTrees, api.None{}, func(trees api.Trees) {
 			rows := []row{header("SESSION", "TASK", "TARGET", "AHEAD", "BEHIND", "UNCOMMITTED", "PATH")}
 			for _, t := range trees.Worktrees {
 				state := paintState(t.State)

@@ -33,25 +33,32 @@ type Client struct {
 	// NoStart makes calls fail with fault.NoHub rather than start a hub.
 	NoStart bool
 
-	keeper string
+	// Agent says that a model reads the answers.
+	Agent bool
+
+	keeper, seat string
 
 	mu   sync.Mutex
 	peer *wire.Peer
 	key  string
+	home project.Home
 }
 
 // New returns a client for the project that holds dir.
 func New(ctx context.Context, dir string, env proc.Env, role api.Role) *Client {
-	c := &Client{Env: project.Untied(env), Role: Lowered(role, env), keeper: env.Get(project.EnvKeeper)}
-	c.NoStart = c.Role == api.Worker
+	c := &Client{Env: project.Untied(env), Role: Lowered(role, env), keeper: env.Get(project.EnvKeeper), seat: env.Get(project.EnvSeat)}
+	c.NoStart = c.Role == api.Worker && !c.InSeat()
 	c.Project = sync.OnceValues(func() (project.Project, error) { return project.Find(ctx, dir, c.Env) })
 	return c
 }
 
-// Lowered returns role, or a worker's if the environment is one's.
+// Lowered returns role, or a lower one if the environment is a worker's or a Chair's.
 func Lowered(role api.Role, env proc.Env) api.Role {
-	if env.Get(project.EnvKeeper) != "" || strings.EqualFold(env.Get(project.EnvRole), string(api.Worker)) {
+	switch claimed := api.Role(strings.ToLower(env.Get(project.EnvRole))); {
+	case claimed == api.Worker || env.Get(project.EnvKeeper) != "":
 		return api.Worker
+	case claimed == api.Chair || env.Get(project.EnvSeat) != "":
+		return api.Chair
 	}
 	return role
 }
@@ -85,14 +92,14 @@ func (c *Client) Do(ctx context.Context, op *api.Info, requestID string, req any
 	if err != nil {
 		return nil, err
 	}
-	call := api.Call{Op: op.Name, Args: args, As: c.Role}
-	if op.Effect != api.Reads {
+	call := api.Call{Op: op.Name, Args: args, As: c.Role, Seat: c.seat, Agent: c.Agent}
+	if op.Effect >= api.Changes {
 		call.Request = cmp.Or(requestID, rand.Text())
 	}
-	if _, runsGit := req.(api.SurveyRequest); c.Role != api.Worker && (runsGit || op.Effect != api.Reads) {
+	if c.Role != api.Worker && op.Effect >= api.Inspects {
 		call.Env = c.Env
 	}
-	if err := c.order(ctx, &call, req); err != nil {
+	if err := c.order(ctx, op, &call, req); err != nil {
 		call.Problem = fault.From(err)
 	}
 
@@ -112,18 +119,26 @@ func (c *Client) Do(ctx context.Context, op *api.Info, requestID string, req any
 	return nil, lost
 }
 
-func (c *Client) order(ctx context.Context, call *api.Call, req any) (err error) {
+// order does the part of a request that needs the caller's own checkout, files and PATH.
+func (c *Client) order(ctx context.Context, op *api.Info, call *api.Call, req any) (err error) {
 	var submitted plan.Plan
 	switch req := req.(type) {
-	case api.Submission:
-		if submitted, err = req.Submitted(); err != nil {
-			return err
+	case api.TaskRequest:
+		if req.Worker != "" { // its task is for the same agent
+			req, err = c.likeLast(ctx, req)
 		}
+		if err == nil {
+			submitted, err = req.Submitted()
+		}
+	case api.PlanRequest:
+		submitted, err = req.Submitted()
 	case api.PromoteRequest:
-		return intake.CheckTarget(req.Target)
-	case api.Reopening:
-	default:
-		return nil
+		err = intake.CheckTarget(req.Target)
+	case api.SeatRequest:
+		err = intake.CheckTarget(req.Target)
+	}
+	if err != nil || op.Effect < api.Spawns {
+		return err
 	}
 	p, err := c.Project()
 	if err != nil {
@@ -139,6 +154,14 @@ func (c *Client) order(ctx context.Context, call *api.Call, req any) (err error)
 	}
 	call.Order = &order
 	return nil
+}
+
+func (c *Client) likeLast(ctx context.Context, req api.TaskRequest) (api.TaskRequest, error) {
+	w, err := Call(ctx, c, api.ShowWorker, "", api.SessionRef{Session: req.Worker})
+	if req.Command == "" {
+		req.Agent = cmp.Or(req.Agent, w.Agent)
+	}
+	return req, err
 }
 
 func (c *Client) send(ctx context.Context, call api.Call) (json.RawMessage, error) {
@@ -181,7 +204,7 @@ func (c *Client) connect(ctx context.Context, start bool) (*wire.Peer, string, e
 		return nil, "", err
 	}
 	key, _ := os.ReadFile(home.KeyFile()) // without it, the hub takes the caller for a worker
-	c.peer, c.key = wire.NewPeer(conn, nil), string(key)
+	c.peer, c.key, c.home = wire.NewPeer(conn, nil), string(key), home
 	return c.peer, c.key, nil
 }
 

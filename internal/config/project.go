@@ -32,6 +32,7 @@ type Project struct {
 	Setup     *plan.Check       `json:"setup,omitempty"`
 	Env       map[string]string `json:"env,omitempty"`
 	Protected []string          `json:"protected,omitempty"`
+	Clarify   bool              `json:"clarify_before_spawn,omitempty"`
 	Includes  []string          `json:"-"` // the patterns of .worktreeinclude
 }
 

@@ -38,13 +38,18 @@ const (
 	RequestReused Code = "request_reused"
 	Inactive      Code = "dispatch_inactive"
 	Kept          Code = "kept"
+	ChairTaken    Code = "chair_taken"
+	Fenced        Code = "consumer_fenced"
+	LedgerOpen    Code = "ledger_open"
+	MailUnseen    Code = "mail_unseen"
 	NoHub         Code = "no_hub"
 )
 
-// A person is needed, and nothing is lost: exit 4.
+// A wait ran out or a person is needed, and nothing is lost: exit 4.
 const (
 	NeedsPerson Code = "needs_person"
 	Interrupted Code = "interrupted"
+	Timeout     Code = "timeout"
 )
 
 // Unknown is an outcome that orch cannot vouch for: exit 5.
@@ -58,9 +63,9 @@ func (c Code) Exit() int {
 	case Usage, InvalidPlan, InvalidConfig, NoRepository, NoCommits, BadGit, BadStore,
 		AgentMissing, AgentLoggedOut, NotFound, WrongState:
 		return 2
-	case Denied, RequestReused, Inactive, Kept, NoHub:
+	case Denied, RequestReused, Inactive, Kept, ChairTaken, Fenced, LedgerOpen, MailUnseen, NoHub:
 		return 3
-	case NeedsPerson, Interrupted:
+	case NeedsPerson, Interrupted, Timeout:
 		return 4
 	default:
 		return 5
@@ -72,6 +77,8 @@ type Error struct {
 	Code    Code   `json:"code"`
 	Message string `json:"message"`
 	Next    string `json:"next"`
+
+	Question string `json:"question,omitempty"` // the one to resume, after a wait for its answer ran out
 }
 
 // New returns an Error with a formatted message.
@@ -90,7 +97,7 @@ func (e *Error) Error() string { return e.Message }
 // From returns err as an Error. One that nobody classified has an unknown outcome.
 func From(err error) *Error {
 	if e, ok := errors.AsType[*Error](err); ok {
-		return &Error{Code: e.Code, Message: err.Error(), Next: e.Next}
+		return &Error{Code: e.Code, Message: err.Error(), Next: e.Next, Question: e.Question}
 	}
 	return New(Unknown, "%v", err).Then("see what was done with `orch status`, and check the set-up with `orch doctor`")
 }

@@ -3,7 +3,6 @@ package hub
 import (
 	"context"
 	"crypto/sha256"
-	"crypto/subtle"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -21,22 +20,29 @@ import (
 // maxRequestID bounds an id, which is stored for good.
 const maxRequestID = 200
 
-// serveConn answers a client until it goes. Roles fail closed: a caller is a worker
-// unless it has the key, runs under no keeper, and claims to be more.
+// serveConn answers a client until it goes.
 func (h *hub) serveConn(conn *net.UnixConn) {
 	pid, err := proc.PeerPID(conn)
 	kept := err != nil || h.launcher.Holds(pid)
 
 	mux := wire.Mux{}
 	wire.Method[api.Call, json.RawMessage](keeper.Call).Handle(mux, func(ctx context.Context, call api.Call) (json.RawMessage, error) {
-		from := api.Caller{Role: api.Worker}
-		hasKey := subtle.ConstantTimeCompare([]byte(call.Key), []byte(h.key)) == 1
-		if hasKey && !kept && (call.As == api.Operator || call.As == api.Chair) {
-			from = api.Caller{Role: call.As, Env: call.Env, Order: call.Order}
+		from, err := h.identify(pid, kept, call)
+		if err != nil {
+			h.unlessStopping()
+			return nil, err
 		}
 		return h.serve(ctx, from, call)
 	})
 	<-wire.NewPeer(conn, mux).Done()
+}
+
+// unlessStopping returns only in a hub that goes on. The caller of one that is stopping
+// sees its connection end in place of an error, and asks the next hub.
+func (h *hub) unlessStopping() {
+	if h.life.Err() != nil {
+		select {}
+	}
 }
 
 func (h *hub) serveWorker(ctx context.Context, session string, forwarded keeper.Forwarded) (json.RawMessage, error) {
@@ -60,20 +66,27 @@ func (h *hub) serve(ctx context.Context, from api.Caller, call api.Call) (json.R
 	defer cancel()
 	defer context.AfterFunc(h.life, cancel)()
 
+	from.Agent, from.Request = call.Agent, call.Request
 	result, err := h.once(ctx, op, from, call)
-	if err != nil && h.life.Err() != nil {
-		select {} // the caller sees the connection end instead, and asks the next hub
+	if err != nil {
+		h.unlessStopping()
 	}
 	return result, err
 }
 
 // once runs an operation, unless its request already has a receipt.
 func (h *hub) once(ctx context.Context, op handler, from api.Caller, call api.Call) (json.RawMessage, error) {
-	if op.Effect == api.Reads {
+	if op.Effect < api.Changes {
 		return marshal(op.run(ctx, from, call.Args))
+	}
+	if err := h.fence(from); err != nil {
+		return nil, err
 	}
 	if call.Request == "" || len(call.Request) > maxRequestID {
 		return nil, fault.New(fault.Usage, "a request id has 1 to %d bytes", maxRequestID).Then("pass a shorter --request-id")
+	}
+	if op.Repeatable && call.Problem == nil {
+		return marshal(op.run(ctx, from, call.Args))
 	}
 	// A worker's ids are its attempt's own, so it can neither read nor use up another caller's.
 	id := fmt.Sprintf("%d/%s", from.Attempt, call.Request)

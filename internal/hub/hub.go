@@ -16,9 +16,12 @@ import (
 
 	"orch/internal/fault"
 	"orch/internal/keeper"
+	"orch/internal/ledger"
+	"orch/internal/mail"
 	"orch/internal/project"
 	"orch/internal/promote"
 	"orch/internal/schedule"
+	"orch/internal/seat"
 	"orch/internal/store"
 	"orch/internal/verify"
 	"orch/internal/work"
@@ -36,6 +39,8 @@ type hub struct {
 	workers   *worker.Pool
 	scheduler *schedule.Scheduler
 	promoter  *promote.Promoter
+	seats     *seat.Registry
+	ledger    ledger.Ledger
 	handlers  map[string]handler
 	requests  requests
 
@@ -97,14 +102,17 @@ func (h *hub) open(p project.Project) (_ *net.UnixListener, err error) {
 		return nil, err
 	}
 
+	h.db.OnMove = mail.TaskMoved
+	h.seats = &seat.Registry{DB: h.db, Home: h.home}
+	h.ledger = ledger.Ledger{DB: h.db, Project: p}
 	h.launcher = &keeper.Launcher{}
 	verifier := &verify.Verifier{DB: h.db, Home: h.home, Launcher: h.launcher}
-	h.workers = &worker.Pool{DB: h.db, Home: h.home, Launcher: h.launcher, Serve: h.serveWorker}
-	h.scheduler = &schedule.Scheduler{DB: h.db, Project: p, Workers: h.workers, Verifier: verifier}
+	h.workers = &worker.Pool{DB: h.db, Home: h.home, Launcher: h.launcher, Seated: h.seats.Alive, Serve: h.serveWorker}
+	h.scheduler = &schedule.Scheduler{DB: h.db, Project: p, Workers: h.workers, Seats: h.seats, Verifier: verifier}
 	h.promoter = promote.New(h.db, p, verifier)
 	h.route()
 
-	if err := errors.Join(h.promoter.Recover(h.life), h.workers.Recover()); err != nil {
+	if err := errors.Join(h.seats.Recover(), h.promoter.Recover(h.life), h.workers.Recover()); err != nil {
 		return nil, err
 	}
 	return project.Listen(h.home.Socket())

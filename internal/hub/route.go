@@ -7,6 +7,7 @@ import (
 
 	"orch/internal/api"
 	"orch/internal/fault"
+	"orch/internal/mail"
 	"orch/internal/status"
 )
 
@@ -21,6 +22,15 @@ func handle[Req, Res any](h *hub, op api.Op[Req, Res], fn func(context.Context, 
 		if err := json.Unmarshal(args, &req); err != nil {
 			return nil, fault.New(fault.Usage, "bad arguments for %s: %v", op.Name, err)
 		}
+		if r, ok := any(&req).(interface{ Default(run string) }); ok {
+			r.Default(from.Run)
+		}
+		if r, ok := any(req).(interface{ Forced() bool }); ok && op.Effect == api.Starts {
+			from.Forced = r.Forced()
+			if err := h.ledger.Gate(from, op.Name, from.Forced); err != nil {
+				return nil, err
+			}
+		}
 		return fn(ctx, from, req)
 	}}
 }
@@ -28,7 +38,8 @@ func handle[Req, Res any](h *hub, op api.Op[Req, Res], fn func(context.Context, 
 // route gives each operation of the table to the capability that does it.
 func (h *hub) route() {
 	h.handlers = map[string]handler{}
-	view := status.Viewer{DB: h.db, Home: h.home}
+	view := status.Viewer{DB: h.db, Home: h.home, Seats: h.seats}
+	office := &mail.Office{DB: h.db, Seated: h.seats.Alive}
 
 	handle(h, api.RunPlan, h.scheduler.RunPlan)
 	handle(h, api.LoadPlan, h.scheduler.LoadPlan)
@@ -37,6 +48,7 @@ func (h *hub) route() {
 	handle(h, api.ListRuns, view.Runs)
 	handle(h, api.Follow, view.Follow)
 	handle(h, api.GetStatus, view.Status)
+	handle(h, api.GetOverview, view.Overview)
 	handle(h, api.ListEvents, view.Events)
 
 	handle(h, api.Dispatch, h.scheduler.Dispatch)
@@ -46,6 +58,7 @@ func (h *hub) route() {
 	handle(h, api.ShowTask, view.Task)
 	handle(h, api.RetryTask, h.scheduler.Retry)
 	handle(h, api.RecheckTask, h.scheduler.Recheck)
+	handle(h, api.AcceptTask, h.scheduler.Accept)
 	handle(h, api.CancelTask, h.scheduler.Cancel)
 	handle(h, api.Report, h.scheduler.Report)
 
@@ -58,9 +71,31 @@ func (h *hub) route() {
 		}
 		return view.Worker(ctx, from, req)
 	})
+	handle(h, api.ReleaseWorker, func(ctx context.Context, from api.Caller, req api.SessionRef) (api.Pruning, error) {
+		if err := h.scheduler.Dismiss(ctx, req.Session); err != nil {
+			return api.Pruning{}, err
+		}
+		return h.workers.Release(ctx, from, req)
+	})
+	handle(h, api.RetainWorker, h.workers.Retain)
+	handle(h, api.Diff, h.workers.Diff)
 	handle(h, api.SurveyTrees, h.workers.Survey)
 	handle(h, api.Promote, h.promoter.Promote)
 	handle(h, api.Prune, h.workers.Prune)
+
+	handle(h, api.TakeChair, h.seats.TakeChair)
+	handle(h, api.SeatWorker, h.scheduler.SeatWorker)
+	handle(h, api.WatchInbox, office.Watch)
+	handle(h, api.SendMessage, office.Send)
+	handle(h, api.TraceMessage, office.Trace)
+	handle(h, api.ReadInbox, office.Read)
+	handle(h, api.Ask, office.Ask)
+	handle(h, api.Reply, office.Reply)
+	handle(h, api.Heartbeat, office.Heartbeat)
+
+	handle(h, api.AddPoint, h.ledger.Add)
+	handle(h, api.ResolvePoint, h.ledger.Resolve)
+	handle(h, api.ListPoints, h.ledger.List)
 
 	handle(h, api.HubStatus, func(context.Context, api.Caller, api.None) (api.Hub, error) {
 		return api.Hub{Running: true, PID: os.Getpid()}, nil

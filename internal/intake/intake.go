@@ -33,7 +33,7 @@ func Order(ctx context.Context, p project.Project, env proc.Env, pl plan.Plan) (
 	}
 	order := work.Order{
 		Objective: pl.Objective, Target: cmp.Or(pl.Target, branch), Jobs: cmp.Or(pl.Jobs, conf.Jobs, work.DefaultJobs),
-		Checks: resolve(pl.Checks), Policy: policy,
+		Checks: resolve(pl.Checks), Policy: policy, Pinned: pl.Target != "",
 	}
 	if err := CheckTarget(order.Target); err != nil {
 		return order, err
@@ -90,7 +90,7 @@ func resolve(checks []plan.Check) []work.Check {
 
 // readCheckout returns the project's policy and the branch that is checked out.
 func readCheckout(ctx context.Context, p project.Project, env proc.Env, conf config.Project) (policy work.Policy, branch string, err error) {
-	policy = work.Policy{Checkout: p.Checkout, Checks: resolve(conf.Checks), Env: conf.Env, Protected: conf.Protected}
+	policy = work.Policy{Checkout: p.Checkout, Checks: resolve(conf.Checks), Env: conf.Env, Protected: conf.Protected, Clarify: conf.Clarify}
 	if conf.Setup != nil {
 		policy.Setup = new(conf.Setup.Resolve())
 	}

@@ -90,6 +90,8 @@ func (k *keeper) attach(link io.ReadWriteCloser) *wire.Peer {
 	Nested.Handle(mux, exclusive(k, k.nested))
 	Remove.Handle(mux, exclusive(k, k.remove))
 	Wait.Handle(mux, k.wait)
+	Steer.Handle(mux, k.steer)
+	Diff.Handle(mux, k.diff)
 	Stop.Handle(mux, k.stop)
 	Survey.Handle(mux, k.survey)
 	pack.Handle(mux, exclusive(k, k.packChunk))
@@ -103,12 +105,16 @@ func (k *keeper) attach(link io.ReadWriteCloser) *wire.Peer {
 	return peer
 }
 
+func (k *keeper) context() context.Context {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.work
+}
+
 // exclusive runs a call by itself, and to its end even if the hub that made it dies.
 func exclusive[Req, Res any](k *keeper, fn func(context.Context, Req) (Res, error)) func(context.Context, Req) (Res, error) {
 	return func(call context.Context, req Req) (res Res, err error) {
-		k.mu.Lock()
-		ctx := k.work
-		k.mu.Unlock()
+		ctx := k.context()
 		k.busy.Lock()
 		defer k.busy.Unlock()
 		if err := errors.Join(call.Err(), ctx.Err()); err != nil {

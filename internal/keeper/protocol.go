@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"orch/internal/agent"
+	"orch/internal/git"
 	"orch/internal/proc"
 	"orch/internal/project"
 	"orch/internal/wire"
@@ -26,6 +27,8 @@ const (
 	Check wire.Method[work.Check, work.Result] = "check"
 	// Send starts a turn, and the agent if need be. It returns once the agent has the text.
 	Send wire.Method[Turn, Status] = "send"
+	// Steer adds mail to the running turn. It returns the id of the last letter once the agent has taken it.
+	Steer wire.Method[[]Letter, work.MessageID] = "steer"
 	// Wait returns when the latest turn has ended.
 	Wait wire.Method[wire.None, TurnEnd] = "wait"
 	// Seal commits the tree, given the commit's message.
@@ -40,6 +43,8 @@ const (
 	Remove wire.Method[worktree.Snapshot, wire.None] = "remove"
 	// Survey reads any tree of the project, without disturbing it.
 	Survey wire.Method[Comparison, worktree.Survey] = "survey"
+	// Diff shows the changes in any tree of the project, uncommitted ones too.
+	Diff wire.Method[DiffRequest, git.Patch] = "diff"
 
 	pack wire.Method[packRequest, packChunk] = "pack"
 	exit wire.Method[wire.None, wire.None]   = "exit"
@@ -107,6 +112,7 @@ type Turn struct {
 	Timeout  time.Duration // of the whole attempt
 	Prompt   string        // the whole task
 	FollowUp string        // sent in its place to an agent that has had the task
+	Mail     []Letter      // added to either
 
 	Agent    agent.Agent
 	Briefing string
@@ -118,6 +124,13 @@ type Status struct {
 	PID          int
 	Conversation string
 	Usage        work.Usage
+	Mail         work.MessageID // the last letter that it has taken
+}
+
+// Letter is a message, as an agent is to be shown it.
+type Letter struct {
+	ID   work.MessageID
+	Text string
 }
 
 // Update records the status in a worker. A keeper that has run no agent knows nothing newer.
@@ -147,6 +160,12 @@ type Saved struct {
 type Comparison struct {
 	Tree string
 	Tip  string
+}
+
+// DiffRequest names a tree, whose files are the new side of the diff.
+type DiffRequest struct {
+	Tree string
+	git.PatchRequest
 }
 
 type packRequest struct {

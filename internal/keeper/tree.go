@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"orch/internal/git"
 	"orch/internal/proc"
 	"orch/internal/wire"
 	"orch/internal/work"
@@ -144,6 +145,10 @@ func (k *keeper) remove(ctx context.Context, saved worktree.Snapshot) (wire.None
 
 func (k *keeper) survey(ctx context.Context, c Comparison) (worktree.Survey, error) {
 	return worktree.At(c.Tree, k.environ()).Survey(ctx, c.Tip)
+}
+
+func (k *keeper) diff(ctx context.Context, req DiffRequest) (git.Patch, error) {
+	return worktree.At(req.Tree, k.environ()).Patch(ctx, req.PatchRequest)
 }
 
 // packChunk sends a pack a piece at a time, so that large work costs no more memory than small.

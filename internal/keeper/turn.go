@@ -81,10 +81,17 @@ func (k *keeper) deliver(ctx context.Context, t Turn) error {
 	if session.Conversation() == before {
 		text = cmp.Or(t.FollowUp, t.Prompt)
 	}
+	w.steering.Lock()
+	defer w.steering.Unlock()
+	mail, last := w.unsent(t.Mail)
+	if mail != "" {
+		text += "\n" + mail
+	}
 	w.Record(agent.Prompt, text)
 	if err := session.Send(ctx, text); err != nil {
 		return err
 	}
+	w.sent(last)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.known.Conversation = session.Conversation() // only now does it hold the task

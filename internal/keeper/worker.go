@@ -16,6 +16,7 @@ import (
 type worker struct {
 	transcript *transcript.Writer
 	promptFile string
+	steering   sync.Mutex // held while mail is on its way to the agent
 
 	mu       sync.Mutex
 	session  agent.Session // nil while no agent runs

@@ -7,37 +7,114 @@ import (
 	"encoding/json"
 	"reflect"
 	"slices"
+	"sync"
 
 	"github.com/google/jsonschema-go/jsonschema"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"orch/internal/agent"
 	"orch/internal/api"
 	"orch/internal/client"
 	"orch/internal/fault"
+	"orch/internal/guide"
+	"orch/internal/work"
 )
 
+// maxResultBytes is a last bound on what a tool puts in a model's context.
+const maxResultBytes = 48 << 10
+
+// server is one agent's way to the project.
+type server struct {
+	client *client.Client
+	wake   agent.Waker // nil if the agent cannot be woken from here
+	life   context.Context
+
+	mu     sync.Mutex
+	seated bool
+	seat   *client.Seat // if this process holds one
+}
+
 // Serve answers one agent until it closes standard input.
-func Serve(ctx context.Context, c *client.Client) error {
-	server := sdk.NewServer(&sdk.Implementation{Name: "orch", Version: "0"}, nil)
-	for _, op := range api.Table() {
-		if op.ToolFor != c.Role {
-			continue
-		}
-		schema, err := jsonschema.ForType(op.Request, nil)
+func Serve(ctx context.Context, c *client.Client, wake agent.Waker) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	c.Agent = true
+	s := &server{client: c, wake: wake, life: ctx, seated: c.Role == api.Worker}
+	defer s.leave()
+	options := &sdk.ServerOptions{}
+	if c.InSeat() {
+		c.UseSeatEnv()
+		s.sat()
+	} else if c.Role == api.Chair {
+		options.Instructions = guide.Chair // no seat has briefed it
+	}
+
+	server := sdk.NewServer(&sdk.Implementation{Name: "orch", Version: "0"}, options)
+	for _, tool := range api.Tools(c.Role, c.InSeat()) {
+		whole, err := jsonschema.ForType(tool.Op.Request, nil)
 		if err != nil {
 			return err
 		}
-		dropNulls(schema)
-		tool := &sdk.Tool{Name: op.Name, Description: op.Tool, InputSchema: schema}
-		if op.Effect == api.Reads {
-			tool.Annotations = &sdk.ToolAnnotations{ReadOnlyHint: true}
-		}
-		server.AddTool(tool, func(ctx context.Context, req *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
-			return call(ctx, c, op, schema, req.Params.Arguments), nil
+		dropNulls(whole)
+		described := &sdk.Tool{Name: tool.Name, Description: tool.Text, InputSchema: shown(whole, tool)}
+		server.AddTool(described, func(ctx context.Context, req *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
+			if err := s.sit(ctx); err != nil {
+				return failed(err), nil
+			}
+			return call(ctx, c, tool, whole, req.Params.Arguments), nil
 		})
 	}
 	server.AddReceivingMiddleware(refuseOthers(c.Role))
 	return server.Run(ctx, &sdk.StdioTransport{})
+}
+
+// sit takes the Chair's seat for an agent that was not opened through orch.
+func (s *server) sit(ctx context.Context) (err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.seated {
+		if s.seat, err = s.client.Sit(ctx, api.SeatRequest{Name: "mcp", Tools: true, Implicit: true}); err == nil {
+			s.sat()
+		}
+	}
+	return err
+}
+
+func (s *server) sat() {
+	if s.seated = true; s.wake != nil {
+		go s.client.Wake(s.life, s.wake)
+	}
+}
+
+func (s *server) leave() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.seat != nil {
+		s.seat.Leave()
+	}
+}
+
+// shown returns the part of a request's schema that is worth its tokens.
+func shown(whole *jsonschema.Schema, tool api.Tool) *jsonschema.Schema {
+	s := whole.CloneSchemas()
+	for _, name := range tool.Hide {
+		delete(s.Properties, name)
+	}
+	trim(s, tool.Bare)
+	return s
+}
+
+func trim(s *jsonschema.Schema, bare bool) {
+	s.AdditionalProperties = nil // a call is checked against the whole schema anyway
+	if bare {
+		s.Description = ""
+	}
+	if s.Items != nil {
+		trim(s.Items, bare)
+	}
+	for _, property := range s.Properties {
+		trim(property, bare)
+	}
 }
 
 // dropNulls makes lists plain arrays. A model gains nothing from being told that it may send null.
@@ -68,13 +145,14 @@ func refuseOthers(role api.Role) sdk.Middleware {
 	}
 }
 
-func call(ctx context.Context, c *client.Client, op *api.Info, schema *jsonschema.Schema, args json.RawMessage) *sdk.CallToolResult {
+func call(ctx context.Context, c *client.Client, tool api.Tool, schema *jsonschema.Schema, args json.RawMessage) *sdk.CallToolResult {
+	op := tool.Op
 	if len(args) == 0 || typeOf(args) == "null" {
 		args = json.RawMessage("{}")
 	}
 	req := reflect.New(op.Request)
 	if err := cmp.Or(conform("", args, schema), json.Unmarshal(args, req.Interface())); err != nil {
-		return failed(fault.New(fault.Usage, "bad arguments: %v", err).Then("call %s again, as its schema says", op.Name))
+		return failed(fault.New(fault.Usage, "bad arguments: %v", err).Then("call %s again, as its schema says", tool.Name))
 	}
 	data, err := c.Do(ctx, op, "", req.Elem().Interface())
 	if err != nil {
@@ -84,7 +162,7 @@ func call(ctx context.Context, c *client.Client, op *api.Info, schema *jsonschem
 	if err := json.Unmarshal(data, result); err != nil {
 		return failed(err)
 	}
-	return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: string(data)}}, IsError: api.Failure(result) != nil}
+	return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: work.Clip(string(data), maxResultBytes)}}, IsError: api.Failure(result) != nil}
 }
 
 func failed(err error) *sdk.CallToolResult {

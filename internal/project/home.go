@@ -35,6 +35,9 @@ func (h Home) Socket() string { return filepath.Join(h.Runtime, "hub.sock") }
 // KeyFile holds what a caller must present to be more than a worker.
 func (h Home) KeyFile() string { return filepath.Join(h.Runtime, "key") }
 
+// SeatLock is the file that a seat's holder keeps locked.
+func (h Home) SeatLock(id string) string { return filepath.Join(h.Runtime, filepath.Base(id)+".seat") }
+
 // Bin is put first on a worker's PATH, and holds the hub's own orch.
 func (h Home) Bin() string { return filepath.Join(h.Runtime, "bin") }
 

@@ -77,13 +77,14 @@ var ties = []string{
 	"CLAUDECODE", "CLAUDE_CODE_SESSION_ID", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_SSE_PORT", "CLAUDE_PROJECT_DIR",
 	"CLAUDE_CODE_MESSAGING_SOCKET", "CLAUDE_CODE_MESSAGING_TOKEN",
 	"CODEX_THREAD_ID", "CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED",
-	EnvRole, EnvKeeper, EnvWorktree, EnvSession, EnvTask, EnvPromptFile, EnvPort, EnvSlot, EnvBase,
+	EnvRole, EnvSeat, EnvKeeper, EnvWorktree, EnvSession, EnvTask, EnvPromptFile, EnvPort, EnvSlot, EnvBase,
 	"PWD", "OLDPWD",
 }
 
-// The variables that orch sets in a tree.
+// The variables that orch sets in a tree or a seat.
 const (
 	EnvRole       = "ORCH_ROLE"
+	EnvSeat       = "ORCH_SEAT"
 	EnvKeeper     = "ORCH_KEEPER"
 	EnvWorktree   = "ORCH_WORKTREE"
 	EnvSession    = "ORCH_SESSION"

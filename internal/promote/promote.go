@@ -12,6 +12,7 @@ import (
 	"orch/internal/api"
 	"orch/internal/fault"
 	"orch/internal/git"
+	"orch/internal/mail"
 	"orch/internal/project"
 	"orch/internal/store"
 	"orch/internal/verify"
@@ -34,7 +35,7 @@ func New(db *store.DB, p project.Project, v *verify.Verifier) *Promoter {
 // Serve promotes the tasks that `orch run` has queued, in the order of their acceptance, until ctx ends.
 func (p *Promoter) Serve(ctx context.Context) {
 	for ctx.Err() == nil {
-		changed := p.db.Changed(store.AnyEvent)
+		changed := p.db.Changed(store.Work)
 		next, err := store.Read(p.db, func(r *store.Reader) ([]work.Task, error) { return r.Tasks(`queued ORDER BY moved LIMIT 1`) })
 		if err == nil && len(next) > 0 {
 			if _, err = p.promote(ctx, next[0].ID, nil, ""); err == nil {
@@ -173,6 +174,11 @@ func (p *Promoter) turnAway(id int64, failure error) (*fault.Error, error) {
 		t, err := tx.TaskIn(id, work.Accepted)
 		if err != nil {
 			return err
+		}
+		if t.Queued && (!isBehind || !t.AttemptsLeft()) { // nobody is waiting for this answer
+			if err := mail.Notify(tx, work.RunInbox(t.Run), "Task %s was not promoted: %q.", t.Key, why.Message); err != nil {
+				return err
+			}
 		}
 		t.Queued, t.Behind = false, isBehind
 		if isBehind {

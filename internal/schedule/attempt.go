@@ -10,6 +10,7 @@ import (
 	"orch/internal/api"
 	"orch/internal/config"
 	"orch/internal/keeper"
+	"orch/internal/mail"
 	"orch/internal/store"
 	"orch/internal/wire"
 	"orch/internal/work"
@@ -31,7 +32,7 @@ func (s *supervisor) begin(ctx context.Context, job work.Job) error {
 			t.Feedback = work.Outputs([]work.Result{*f})
 			return tx.Move(t, work.Failed, withOutput(f.String()+", so no worker started", work.LastLine(f.Output)))
 		}
-		if t.Behind && t.Attempts > 0 {
+		if t.Behind && (t.Attempts > 0 || len(prepared.Conflicts) > 0) {
 			t.Feedback += mergeNote(t.Target, prepared.Conflicts)
 		}
 		t.Behind = false
@@ -61,7 +62,12 @@ func (s *supervisor) attend(ctx context.Context, job work.Job, a work.Attempt) e
 		if err := s.delivered(job, &a, status); err != nil {
 			return err
 		}
+		turning, turned := context.WithCancel(ctx)
+		if turn.Agent.Protocol != agent.Command { // a command reads its own
+			go s.carryMail(turning, link, job.Task.Session)
+		}
 		end, err = keeper.Wait.Call(ctx, link.Peer, wire.None{})
+		turned()
 	}
 	if errors.Is(err, wire.ErrClosed) {
 		link.Exit()
@@ -74,7 +80,7 @@ func (s *supervisor) attend(ctx context.Context, job work.Job, a work.Attempt) e
 }
 
 func (s *supervisor) turn(job work.Job, a work.Attempt) (keeper.Turn, error) {
-	w, err := s.hold.Worker()
+	p, err := store.Read(s.DB, func(r *store.Reader) (prompt, error) { return newPrompt(r, job, a) })
 	if err != nil {
 		return keeper.Turn{}, err
 	}
@@ -89,12 +95,15 @@ func (s *supervisor) turn(job work.Job, a work.Attempt) (keeper.Turn, error) {
 			return keeper.Turn{}, err
 		}
 	}
-	p := prompt{job: job, worker: w, attempt: a, scripted: runner.Protocol == agent.Command}
+	var letters []keeper.Letter
+	if p.scripted = runner.Protocol == agent.Command; !p.scripted {
+		letters, err = s.queuedMail(job.Task.Session)
+	}
 	return keeper.Turn{
-		Attempt: a.ID, Number: a.Reminders, Timeout: job.Definition.Timeout,
-		Prompt: p.whole(), FollowUp: p.followUp(), Agent: runner, Briefing: briefing,
-		Resume: keeper.Status{Conversation: w.Conversation, Usage: w.Usage},
-	}, nil
+		Attempt: a.ID, Number: a.Turn, Timeout: job.Definition.Timeout,
+		Prompt: p.whole(), FollowUp: p.followUp(len(letters) > 0), Mail: letters, Agent: runner, Briefing: briefing,
+		Resume: keeper.Status{Conversation: p.worker.Conversation, Usage: p.worker.Usage},
+	}, err
 }
 
 func (s *supervisor) delivered(job work.Job, a *work.Attempt, status keeper.Status) error {
@@ -103,7 +112,7 @@ func (s *supervisor) delivered(job work.Job, a *work.Attempt, status keeper.Stat
 		if err != nil {
 			return err
 		}
-		if err := count(tx, &t, a); err != nil {
+		if err := errors.Join(count(tx, &t, a), mail.Taken(tx, work.WorkerInbox(t.Session), status.Mail)); err != nil {
 			return err
 		}
 		return tx.UpdateWorker(job.Task.Session, func(w *work.Worker) {
@@ -128,7 +137,7 @@ func count(tx *store.Tx, t *work.Task, a *work.Attempt) error {
 	if err := tx.SaveTask(t); err != nil {
 		return err
 	}
-	return tx.TaskEvent(*t, work.WorkerEvent, fmt.Sprintf("attempt %d of %d, by %s", a.Number, t.MaxAttempts, cmp.Or(t.Agent, "its command")))
+	return tx.TaskEvent(*t, work.WorkerEvent, fmt.Sprintf("attempt %d of %d, by %s", a.Number, t.MaxAttempts, cmp.Or(t.Seat, t.Agent, "its command")))
 }
 
 // turnEnded decides what follows a turn in which the worker did not report.
@@ -136,26 +145,46 @@ func (s *supervisor) turnEnded(ctx context.Context, job work.Job, a work.Attempt
 	byExitStatus := runner.Protocol == agent.Command && len(job.Definition.Criteria) == 0
 	switch {
 	case end.TimedOut:
-		return s.endUnreported(job, a, end.Status, fmt.Sprintf("ended without a report: timed out after %s", job.Definition.Timeout), false)
+		return s.timedOut(job, a, end)
 	case end.Failure != "":
 		return s.endUnreported(job, a, end.Status, fmt.Sprintf("%s could not go on: %s", runner.Name, work.Headline(end.Failure, 300)), false)
 	case end.Exit != nil && byExitStatus && end.Exit.OK():
-		_, err := s.seal(ctx, api.Caller{Session: job.Task.Session, Attempt: a.ID}, work.Report{})
+		_, err := s.seal(ctx, api.Caller{Session: job.Task.Session, Attempt: a.ID}, work.Report{}, false)
 		return err
 	case end.Exit != nil && byExitStatus && end.Exit.Signal == "":
 		return s.endUnreported(job, a, end.Status, withOutput(fmt.Sprintf("the command failed (%s)", end.Exit), end.Output), true)
 	case end.Exit != nil:
 		return s.endUnreported(job, a, end.Status, withOutput(fmt.Sprintf("ended without a report (%s)", end.Exit), end.Output), true)
-	case a.Reminders == maxReminders:
+	}
+	return s.nextTurn(ctx, job, a, end)
+}
+
+// nextTurn gives an idle agent its mail or, failing that, a reminder.
+func (s *supervisor) nextTurn(ctx context.Context, job work.Job, a work.Attempt, end keeper.TurnEnd) error {
+	err := s.DB.Write(func(tx *store.Tx) error { return mail.Taken(tx, work.WorkerInbox(job.Task.Session), end.Status.Mail) })
+	if err != nil {
+		return err
+	}
+	hasMail, timedOut, err := s.awaitMail(ctx, job)
+	switch {
+	case err != nil:
+		return err
+	case timedOut:
+		return s.timedOut(job, a, end)
+	case !hasMail && a.Reminders == maxReminders:
 		return s.endUnreported(job, a, end.Status, withOutput(fmt.Sprintf("ended without a report, after %d reminders", maxReminders), end.Output), true)
 	}
 	return s.change(job.Task, func(tx *store.Tx, t *work.Task) error {
-		a.Reminders++
-		if err := tx.MoveAttempt(&a, a.State); err != nil {
-			return err
+		if a.Turn++; hasMail {
+			return tx.MoveAttempt(&a, a.State)
 		}
-		return tx.TaskEvent(*t, work.WorkerEvent, "ended its turn without a report, and is reminded")
+		a.Reminders++
+		return errors.Join(tx.MoveAttempt(&a, a.State), tx.TaskEvent(*t, work.WorkerEvent, "ended its turn without a report, and is reminded"))
 	})
+}
+
+func (s *supervisor) timedOut(job work.Job, a work.Attempt, end keeper.TurnEnd) error {
+	return s.endUnreported(job, a, end.Status, fmt.Sprintf("ended without a report: timed out after %s", job.Definition.Timeout), false)
 }
 
 func withOutput(why, lastLine string) string {
@@ -212,6 +241,6 @@ func interrupt(tx *store.Tx, t *work.Task, why string) error {
 	if counted {
 		t.MaxAttempts++
 	}
-	t.Held = true
+	t.Held, t.Seat = true, ""
 	return tx.Move(t, work.Ready, why)
 }

@@ -37,7 +37,7 @@ func (s *Scheduler) setGoing(ctx context.Context, from api.Caller, which api.Sel
 		if err != nil {
 			return err
 		}
-		result = api.Begun{Run: run.ID, Target: run.Target, Tasks: keys(tasks)}
+		result = api.Begun{Run: run.ID, Target: run.Target, Tasks: keys(tasks), Whole: len(which.Keys) == 0}
 		if result.After, err = tx.LastEvent(); err != nil {
 			return err
 		}
@@ -47,7 +47,7 @@ func (s *Scheduler) setGoing(ctx context.Context, from api.Caller, which api.Sel
 		}
 		for _, t := range tasks {
 			if !t.State.Active() {
-				t.Env = env
+				t.Env, t.Forced = env, from.Forced
 			}
 			if err := fn(tx, run, &t); err != nil {
 				return err
@@ -55,7 +55,7 @@ func (s *Scheduler) setGoing(ctx context.Context, from api.Caller, which api.Sel
 		}
 		return tx.Acknowledge(ctx, result)
 	})
-	s.DB.Notify(store.AnyEvent)
+	s.DB.Notify(store.Work)
 	return result, err
 }
 
@@ -69,11 +69,11 @@ func unhold(tx *store.Tx, t *work.Task) error {
 }
 
 // RunTasks starts tasks that were added, loaded or interrupted.
-func (s *Scheduler) RunTasks(ctx context.Context, from api.Caller, req api.Selection) (api.Begun, error) {
+func (s *Scheduler) RunTasks(ctx context.Context, from api.Caller, req api.StartRequest) (api.Begun, error) {
 	if len(req.Keys) == 0 {
 		return api.Begun{}, fault.New(fault.Usage, "no task is named").Then("name the tasks to start, or start a whole Run with `orch resume`")
 	}
-	return s.setGoing(ctx, from, req, func(tx *store.Tx, _ work.Run, t *work.Task) error {
+	return s.setGoing(ctx, from, req.Selection, func(tx *store.Tx, _ work.Run, t *work.Task) error {
 		if t.State != work.Ready && t.State != work.Waiting {
 			return wrongState(*t, "started")
 		}
@@ -82,9 +82,9 @@ func (s *Scheduler) RunTasks(ctx context.Context, from api.Caller, req api.Selec
 }
 
 // Resume starts all of a Run that can start, and from then on promotes what passes.
-func (s *Scheduler) Resume(ctx context.Context, from api.Caller, req api.RunRef) (api.Begun, error) {
+func (s *Scheduler) Resume(ctx context.Context, from api.Caller, req api.ResumeRequest) (api.Begun, error) {
 	announced := false
-	return s.setGoing(ctx, from, api.Selection{Run: req.Run}, func(tx *store.Tx, run work.Run, t *work.Task) error {
+	return s.setGoing(ctx, from, api.Selection{InRun: req.InRun}, func(tx *store.Tx, run work.Run, t *work.Task) error {
 		if !announced {
 			announced, run.Promotes = true, true
 			if err := errors.Join(tx.SaveRun(run), tx.RunEvent(run.ID, "resumed")); err != nil {
@@ -108,6 +108,9 @@ func (s *Scheduler) Retry(ctx context.Context, from api.Caller, req api.RetryReq
 				return err
 			}
 		}
+		if !s.Seats.Alive(t.Seat) {
+			t.Seat = ""
+		}
 		if t.Attempts == 0 { // no work is built on the old base, and the target may have mended set-up
 			t.Feedback, t.Behind = "", t.Session != ""
 		}
@@ -120,8 +123,8 @@ func (s *Scheduler) Retry(ctx context.Context, from api.Caller, req api.RetryReq
 }
 
 // Recheck asks for a new verdict on the commit that a failed task last reported.
-func (s *Scheduler) Recheck(ctx context.Context, from api.Caller, req api.RecheckRequest) (api.Begun, error) {
-	return s.reopen(ctx, from, req.TaskRef, "to be checked again", func(tx *store.Tx, t *work.Task, last work.Attempt) error {
+func (s *Scheduler) Recheck(ctx context.Context, from api.Caller, req api.TaskRef) (api.Begun, error) {
+	return s.reopen(ctx, from, req, "to be checked again", func(tx *store.Tx, t *work.Task, last work.Attempt) error {
 		if t.State != work.Failed {
 			return wrongState(*t, "rechecked")
 		}
@@ -133,10 +136,41 @@ func (s *Scheduler) Recheck(ctx context.Context, from api.Caller, req api.Rechec
 	})
 }
 
+// Accept puts the caller's word to work. It can stand in for the worker's on a criterion
+// that has no check, which stays unmet for all to see. It never stands in for a check.
+func (s *Scheduler) Accept(ctx context.Context, from api.Caller, req api.AcceptRequest) (t work.Task, err error) {
+	if strings.TrimSpace(req.Reason) == "" {
+		return t, fault.New(fault.Usage, "no reason is given").Then("say why the work is good enough, with --reason")
+	}
+	err = s.DB.Write(func(tx *store.Tx) (err error) {
+		if t, err = tx.FindTask(req.Run, req.Key); err != nil {
+			return err
+		}
+		last, err := tx.LastAttempt(t.ID)
+		note := fmt.Sprintf("accepted by the %s: %s", from.Role, work.Headline(req.Reason, 300))
+		switch {
+		case err != nil:
+			return err
+		case t.State == work.Accepted:
+			err = tx.Restate(&t, remarks(t, *last.Verdict, []string{note}))
+		case t.State != work.Failed:
+			return wrongState(t, "accepted")
+		case last.Verdict == nil || !last.Verdict.Arguable:
+			return fault.New(fault.WrongState, "%s cannot be accepted, since more is wrong than an unchecked criterion: %s", t.Key, t.Reason).Then("%s", t.Next())
+		default:
+			if t.Env, err = tx.AddEnv(from.Env); err == nil {
+				err = accept(tx, &t, last, note)
+			}
+		}
+		return errors.Join(err, tx.Acknowledge(ctx, t))
+	})
+	return t, err
+}
+
 // reopen makes an ended task ready again, under the project's policy as it is now,
 // since mending orch.yaml is a usual reason to try again.
 func (s *Scheduler) reopen(ctx context.Context, from api.Caller, ref api.TaskRef, why string, prepare func(*store.Tx, *work.Task, work.Attempt) error) (api.Begun, error) {
-	return s.setGoing(ctx, from, api.Selection{Run: ref.Run, Keys: []string{ref.Key}}, func(tx *store.Tx, _ work.Run, t *work.Task) error {
+	return s.setGoing(ctx, from, api.Selection{InRun: ref.InRun, Keys: []string{ref.Key}}, func(tx *store.Tx, _ work.Run, t *work.Task) error {
 		last, err := tx.LastAttempt(t.ID)
 		if err != nil {
 			return err

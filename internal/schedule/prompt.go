@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"orch/internal/ledger"
+	"orch/internal/store"
 	"orch/internal/work"
 )
 
@@ -13,7 +15,7 @@ const briefing = "You are an unattended worker in a git worktree of your own, su
 	"Your task is finished only when you have called orch's verify_report tool."
 
 const reminder = "You ended your turn without calling verify_report, so your work does not count yet. " +
-	"Nobody can answer questions: decide for yourself. Finish the task and call verify_report, " +
+	"Nobody reads what you write here: if you need a decision, call the ask tool. Finish the task and call verify_report, " +
 	"or call it with failed: true if you cannot."
 
 // prompt writes what a worker is told in one attempt.
@@ -21,7 +23,16 @@ type prompt struct {
 	job      work.Job
 	worker   work.Worker
 	attempt  work.Attempt
+	ledger   string
 	scripted bool // it reads the prompt from a file, and reports with the CLI
+}
+
+func newPrompt(r *store.Reader, job work.Job, a work.Attempt) (p prompt, err error) {
+	p.job, p.attempt = job, a
+	if p.worker, err = r.Worker(job.Task.Session); err == nil {
+		p.ledger, err = ledger.Brief(r)
+	}
+	return p, err
 }
 
 // whole is the task for a worker that knows nothing: the protocol first, then the work.
@@ -37,6 +48,7 @@ func (p prompt) whole() string {
 	if def.Context != "" {
 		b.WriteString("\n# Context\n\n" + def.Context + "\n")
 	}
+	b.WriteString(p.ledger)
 	checks := p.job.Checks()
 	if len(def.Criteria) > 0 {
 		b.WriteString("\n# Acceptance criteria\n\n")
@@ -62,8 +74,7 @@ func (p prompt) whole() string {
 
 func (p prompt) protocol(b *strings.Builder) {
 	def := p.job.Definition
-	fmt.Fprintf(b, "You are a worker for orch, which runs several agents on this repository. The current folder is your own git worktree, on branch %s. ", p.worker.Branch)
-	b.WriteString("Nobody is watching or can answer questions: decide for yourself, and state your assumptions in your report.\n\n")
+	fmt.Fprintf(b, "You are a worker for orch, which runs several agents on this repository. The current folder is your own git worktree, on branch %s.\n\n", p.worker.Branch)
 
 	switch {
 	case def.ReadOnly:
@@ -74,6 +85,11 @@ func (p prompt) protocol(b *strings.Builder) {
 		b.WriteString("- Edit the project only here, never in another checkout.\n")
 	}
 	b.WriteString("- Do not push or start other agents. You need not commit: orch commits what you leave, so remove scratch files.\n")
+	if p.scripted {
+		b.WriteString("- If you need a decision that the task and the code do not settle, do not guess: `orch ask TEXT` waits for the Chair's answer. `orch inbox` has your mail.\n")
+	} else {
+		b.WriteString("- If you need a decision that the task and the code do not settle, do not guess: call the ask tool. Follow any mail that orch passes on from the Chair or the operator.\n")
+	}
 	if len(p.job.Checks()) > 0 {
 		b.WriteString("- orch runs the checks below itself, on a fresh checkout of your work that lacks your ignored files. Run them before you report, and never weaken a test to pass.\n")
 	}
@@ -85,7 +101,7 @@ func (p prompt) protocol(b *strings.Builder) {
 			b.WriteString(", with an entry for each acceptance criterion")
 		}
 		b.WriteString(", then end your turn. Nothing else counts as done. If you cannot do the task, call it with failed: true and say why.\n")
-	case len(def.Criteria) > 0:
+	case len(def.Criteria) > 0 || p.job.Task.Seat != "":
 		b.WriteString("- When you have finished, run `orch report --summary TEXT`, with `--met N=EVIDENCE` or `--unmet N=WHY` for each acceptance criterion. " +
 			"Nothing else counts as done. If you cannot do the task, add --failed.\n")
 	default:
@@ -94,9 +110,11 @@ func (p prompt) protocol(b *strings.Builder) {
 }
 
 // followUp is the text for an agent whose conversation already holds the task, or "" if it never had it.
-func (p prompt) followUp() string {
+func (p prompt) followUp(withMail bool) string {
 	switch {
-	case p.attempt.Reminders > 0:
+	case p.attempt.Turn > 0 && withMail:
+		return "Act on this mail, finish the task, and call verify_report.\n"
+	case p.attempt.Turn > 0:
 		return reminder
 	case p.attempt.Number == 1:
 		return ""

@@ -1,6 +1,7 @@
 package schedule
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"orch/internal/fault"
 	"orch/internal/git"
 	"orch/internal/keeper"
+	"orch/internal/mail"
 	"orch/internal/store"
 	"orch/internal/work"
 )
@@ -18,16 +20,33 @@ const maxReportBytes = 256 << 10
 
 // Report takes a worker's one report. Its work is committed before it returns.
 func (s *Scheduler) Report(ctx context.Context, from api.Caller, report work.Report) (api.Reported, error) {
-	if from.Session == "" {
-		return api.Reported{}, fault.New(fault.Denied, "only a worker's agent or command can report, through its keeper").
-			Then("run `orch report` with the environment that orch gave the task's command")
+	unseen, err := store.Read(s.DB, func(r *store.Reader) (bool, error) {
+		if _, _, err := r.OpenAttempt(from.Session, from.Attempt); err != nil {
+			return false, err
+		}
+		return mail.Unseen(r, from.Session)
+	})
+	if err != nil || unseen {
+		return api.Reported{}, cmp.Or(err, held(from))
 	}
-	return s.seal(ctx, from, report)
+	return s.seal(ctx, from, report, true)
 }
 
-func (s *Scheduler) seal(ctx context.Context, from api.Caller, report work.Report) (result api.Reported, err error) {
+// held keeps a worker from finishing a task that may just have been changed.
+func held(from api.Caller) error {
+	how := "read it with `orch inbox`"
+	if from.Agent && from.Seat != "" {
+		how = "read it with the inbox tool"
+	} else if from.Agent {
+		how = "it follows this result"
+	}
+	return fault.New(fault.MailUnseen, "your report is held, because you have mail that you have not seen").Then("%s; act on it, then report again", how)
+}
+
+// seal commits the work and records the report. Mail does not hold a report that is only an exit status.
+func (s *Scheduler) seal(ctx context.Context, from api.Caller, report work.Report, holdable bool) (result api.Reported, err error) {
 	task, err := store.Read(s.DB, func(r *store.Reader) (work.Task, error) {
-		t, _, err := openAttempt(r, from)
+		t, _, err := r.OpenAttempt(from.Session, from.Attempt)
 		return t, err
 	})
 	if err != nil {
@@ -47,9 +66,12 @@ func (s *Scheduler) seal(ctx context.Context, from api.Caller, report work.Repor
 
 	result = api.Reported{Commit: seal.Commit, Next: "Recorded. End your turn and change nothing more; orch will tell you if anything needs mending."}
 	return result, s.DB.Write(func(tx *store.Tx) error {
-		t, a, err := openAttempt(tx.Reader, from)
+		t, a, err := tx.OpenAttempt(from.Session, from.Attempt)
 		if err != nil {
 			return err
+		}
+		if unseen, err := mail.Unseen(tx.Reader, from.Session); err != nil || unseen && holdable { // it came during the commit
+			return cmp.Or(err, held(from))
 		}
 		if err := count(tx, &t, &a); err != nil { // a report can outrun the word that its prompt was delivered
 			return err
@@ -66,27 +88,6 @@ func (s *Scheduler) seal(ctx context.Context, from api.Caller, report work.Repor
 		}
 		return tx.Move(&t, work.Verifying, withOutput("reported", work.Headline(report.Summary, 200)))
 	})
-}
-
-// openAttempt returns the caller's task and attempt, if it may still report.
-func openAttempt(r *store.Reader, from api.Caller) (t work.Task, a work.Attempt, err error) {
-	w, err := r.Worker(from.Session)
-	if err != nil {
-		return t, a, err
-	}
-	if t, err = r.Task(w.Task); err != nil {
-		return t, a, err
-	}
-	a, err = r.LastAttempt(t.ID)
-	switch {
-	case err != nil:
-		return t, a, err
-	case a.ID == from.Attempt && a.Report != nil:
-		return t, a, fault.New(fault.Inactive, "this attempt has already reported, and reports only once").Then("end your turn")
-	case a.ID != from.Attempt || !a.State.Open() || t.State != work.Running:
-		return t, a, fault.New(fault.Inactive, "this attempt has ended, so its report settles nothing").Then("do no more work")
-	}
-	return t, a, nil
 }
 
 func checkReport(report work.Report, criteria int) error {
@@ -134,17 +135,22 @@ func (s *supervisor) judge(ctx context.Context, job work.Job, a work.Attempt) (e
 			}
 			return failOrRetry(tx, t, verdict.Problem, !verdict.Final)
 		}
-		t.Commit, t.Feedback = a.Seal.Commit, ""
-		if verdict.Changed == 0 {
-			return tx.Move(t, work.Done, remarks(*t, verdict, "no changes"))
-		}
-		run, err := tx.Run(t.Run)
-		if err != nil {
-			return err
-		}
-		t.Queued = run.Promotes && t.SelfPromotes()
-		return tx.Move(t, work.Accepted, remarks(*t, verdict, "at "+git.Short(t.Commit)))
+		return accept(tx, t, a)
 	})
+}
+
+// accept takes the work of a judged attempt.
+func accept(tx *store.Tx, t *work.Task, a work.Attempt, notes ...string) error {
+	t.Commit, t.Feedback = a.Seal.Commit, ""
+	if a.Verdict.Changed == 0 {
+		return tx.Move(t, work.Done, remarks(*t, *a.Verdict, append(notes, "no changes")))
+	}
+	run, err := tx.Run(t.Run)
+	if err != nil {
+		return err
+	}
+	t.Queued = run.Promotes && t.SelfPromotes()
+	return tx.Move(t, work.Accepted, remarks(*t, *a.Verdict, append(notes, "at "+git.Short(t.Commit))))
 }
 
 func recheckHint(t work.Task) string {
@@ -152,8 +158,7 @@ func recheckHint(t work.Task) string {
 }
 
 // remarks adds what a person should know before they trust or land accepted work.
-func remarks(t work.Task, v work.Verdict, first string) string {
-	all := []string{first}
+func remarks(t work.Task, v work.Verdict, all []string) string {
 	if !t.Checked {
 		all = append(all, "unchecked: no check ran")
 	}

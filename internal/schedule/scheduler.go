@@ -10,7 +10,10 @@ import (
 	"sync"
 	"time"
 
+	"orch/internal/ledger"
+	"orch/internal/mail"
 	"orch/internal/project"
+	"orch/internal/seat"
 	"orch/internal/store"
 	"orch/internal/verify"
 	"orch/internal/work"
@@ -25,6 +28,7 @@ type Scheduler struct {
 	DB       *store.DB
 	Project  project.Project
 	Workers  *worker.Pool
+	Seats    *seat.Registry
 	Verifier *verify.Verifier
 
 	mu          sync.Mutex
@@ -36,7 +40,7 @@ func (s *Scheduler) Serve(ctx context.Context) {
 	var supervisors sync.WaitGroup
 	defer supervisors.Wait()
 	for ctx.Err() == nil {
-		changed := s.DB.Changed(store.AnyEvent)
+		changed := s.DB.Changed(store.Work)
 		var retry <-chan time.Time
 		if err := s.pass(ctx, &supervisors); err != nil {
 			log.Printf("cannot schedule: %v", err)
@@ -82,7 +86,7 @@ func (s *Scheduler) pass(ctx context.Context, supervisors *sync.WaitGroup) error
 				delete(s.supervisors, id)
 				s.mu.Unlock()
 				close(sup.done)
-				s.DB.Notify(store.AnyEvent) // its task may have been started again meanwhile
+				s.DB.Notify(store.Work) // its task may have been started again meanwhile
 			})
 		}
 	}
@@ -125,16 +129,31 @@ func readAgenda(r *store.Reader) (a agenda, err error) {
 }
 
 func start(tx *store.Tx, ids []int64) error {
+	unsettled, err := ledger.Unsettled(tx.Reader)
 	for _, id := range ids {
-		t, err := tx.Task(id)
-		if err == nil && t.State == work.Ready && !t.Held {
-			err = tx.Move(&t, work.Running, "")
+		if err == nil {
+			err = startOne(tx, id, unsettled)
 		}
+	}
+	return err
+}
+
+// startOne also applies the ledger to a task whose turn has come since it was asked for.
+func startOne(tx *store.Tx, id int64, unsettled string) error {
+	t, err := tx.Task(id)
+	if err != nil || t.State != work.Ready || t.Held {
+		return err
+	}
+	if unsettled != "" && !t.Forced && t.Attempts == 0 {
+		job, err := tx.Job(id)
 		if err != nil {
 			return err
 		}
+		if t.Held = job.Policy.Clarify; t.Held {
+			return errors.Join(tx.Restate(&t, unsettled), mail.Notify(tx, work.RunInbox(t.Run), "Task %s was not started: %s.", t.Key, unsettled))
+		}
 	}
-	return nil
+	return tx.Move(&t, work.Running, "")
 }
 
 // Idle reports whether no task is being worked on.

@@ -28,7 +28,7 @@ func (s *Scheduler) Pause(ctx context.Context, _ api.Caller, req api.Selection) 
 	if err != nil {
 		return result, err
 	}
-	s.DB.Notify(store.AnyEvent)
+	s.DB.Notify(store.AnyEvent, store.Work)
 	return result, s.windDown(ctx, result.Tasks...)
 }
 
@@ -79,6 +79,21 @@ func (s *Scheduler) StopWorker(ctx context.Context, from api.Caller, req api.Ses
 		return cancel(tx, &t, "its worker was stopped by the "+string(from.Role))
 	})
 	if err != nil {
+		return err
+	}
+	return s.windDown(ctx, t)
+}
+
+// Dismiss stops a worker that is only finishing its turn. It leaves one whose task is active.
+func (s *Scheduler) Dismiss(ctx context.Context, session string) error {
+	t, err := store.Read(s.DB, func(r *store.Reader) (work.Task, error) {
+		w, err := r.Worker(session)
+		if err != nil {
+			return work.Task{}, err
+		}
+		return r.Task(w.Task)
+	})
+	if err != nil || t.State.Active() || t.State == work.Ready {
 		return err
 	}
 	return s.windDown(ctx, t)

@@ -3,9 +3,7 @@ package schedule
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"fmt"
-	"strings"
 
 	"orch/internal/api"
 	"orch/internal/fault"
@@ -13,9 +11,6 @@ import (
 	"orch/internal/store"
 	"orch/internal/work"
 )
-
-// standing is the Run of the tasks that were given outside any plan.
-const standing = "standing"
 
 // RunPlan creates a plan's Run, and starts it.
 func (s *Scheduler) RunPlan(ctx context.Context, from api.Caller, _ api.PlanRequest) (api.Begun, error) {
@@ -29,11 +24,12 @@ func (s *Scheduler) LoadPlan(ctx context.Context, from api.Caller, _ api.PlanReq
 
 func (s *Scheduler) submitPlan(ctx context.Context, from api.Caller, start bool) (api.Begun, error) {
 	order := from.Order
-	run := work.Run{
-		ID: "run-" + strings.ToLower(rand.Text()[:8]), Objective: order.Objective, Target: order.Target,
-		Jobs: order.Jobs, Checks: order.Checks, Promotes: start,
+	run, err := store.Read(s.DB, func(r *store.Reader) (work.Run, error) { return runForPlan(r, from) })
+	if err != nil {
+		return api.Begun{}, err
 	}
-	result := api.Begun{Run: run.ID, Target: run.Target}
+	run.Promotes = run.Promotes || start
+	result := api.Begun{Run: run.ID, Target: run.Target, Whole: from.Run == ""}
 	if _, err := s.Workers.ReadTaken(ctx, order.Tasks[0].Key, from.Env); err != nil {
 		return result, err
 	}
@@ -45,7 +41,7 @@ func (s *Scheduler) submitPlan(ctx context.Context, from api.Caller, start bool)
 		if result.After, err = tx.LastEvent(); err != nil {
 			return err
 		}
-		if err := tx.SaveRun(run); err != nil {
+		if err := saveRun(tx, run); err != nil {
 			return err
 		}
 		opening := fmt.Sprintf("%s for %s, which is at %s", work.Count(len(order.Tasks), "task"), run.Target, git.Short(tip))
@@ -56,10 +52,44 @@ func (s *Scheduler) submitPlan(ctx context.Context, from api.Caller, start bool)
 		if err != nil {
 			return err
 		}
-		result.Tasks = keys(tasks)
+		if result.Tasks = keys(tasks); from.Agent { // it wrote the plan, and knows them
+			result.Tasks = result.Tasks[:min(len(tasks), 20)]
+		}
 		return tx.Acknowledge(ctx, result)
 	})
 	return result, err
+}
+
+// runForPlan returns a new Run or, for a Chair, its own, so that the plan's mail comes to it.
+func runForPlan(r *store.Reader, from api.Caller) (work.Run, error) {
+	order := from.Order
+	if from.Run == "" {
+		return work.Run{ID: work.NewRunID(), Objective: order.Objective, Target: order.Target, Jobs: order.Jobs, Checks: order.Checks, Pinned: true}, nil
+	}
+	for i := range order.Tasks {
+		if _, err := freeKey(r, from.Run, order.Tasks[i].Key, true); err != nil {
+			return work.Run{}, err
+		}
+		if def := &order.Tasks[i].Definition; !def.ReadOnly { // the Run's own checks are also those of its other tasks
+			def.Checks = append(def.Checks, order.Checks...)
+		}
+	}
+	run, err := r.Run(from.Run)
+	if run.Jobs = order.Jobs; order.Pinned || !run.Pinned {
+		run.Target = order.Target
+	}
+	return run, err
+}
+
+// saveRun stores what a request changes of a Run, and leaves its reader, who may have changed since it was read.
+func saveRun(tx *store.Tx, run work.Run) error {
+	if stored, err := tx.Run(run.ID); err == nil {
+		run.Reader = stored.Reader
+		if stored.Pinned {
+			run.Target = stored.Target
+		}
+	}
+	return tx.SaveRun(run)
 }
 
 // Dispatch creates one task with its worker, to start as soon as its Run has room.
@@ -91,10 +121,8 @@ func (s *Scheduler) submitTask(ctx context.Context, from api.Caller, req api.Tas
 		if result.After, err = tx.LastEvent(); err != nil {
 			return err
 		}
-		if run.ID == standing {
-			if err := tx.SaveRun(run); err != nil {
-				return err
-			}
+		if err := saveRun(tx, run); err != nil {
+			return err
 		}
 		if draft.Key, err = freeKey(tx.Reader, run.ID, draft.Key, req.Name != ""); err != nil {
 			return err
@@ -108,7 +136,12 @@ func (s *Scheduler) submitTask(ctx context.Context, from api.Caller, req api.Tas
 			return err
 		}
 		if result.Task = task.Key; start {
-			w, err := s.Workers.Reserve(tx, task, taken)
+			var w work.Worker
+			if req.Worker != "" {
+				w, err = s.Workers.Reuse(tx, task, req.Worker)
+			} else {
+				w, err = s.Workers.Reserve(tx, task, taken)
+			}
 			if err != nil {
 				return err
 			}
@@ -122,11 +155,14 @@ func (s *Scheduler) submitTask(ctx context.Context, from api.Caller, req api.Tas
 // runFor returns the Run that a lone task joins. It makes the refusals that it can
 // before the target is created, so that they leave nothing behind.
 func runFor(r *store.Reader, req api.TaskRequest, order *work.Order) (run work.Run, err error) {
-	run = work.Run{ID: standing, Objective: "Dispatches", Target: order.Target, Jobs: order.Jobs}
-	if req.Run != "" && req.Run != standing {
+	run = work.Run{ID: work.Standing, Objective: "Dispatches", Target: order.Target, Jobs: order.Jobs}
+	if req.Run != "" && req.Run != work.Standing {
 		if run, err = r.Run(req.Run); err != nil {
 			return run, err
 		}
+	}
+	if !run.Pinned {
+		run.Target, run.Jobs = order.Target, order.Jobs
 	}
 	for _, key := range req.Needs {
 		if _, err := r.FindTask(run.ID, key); err != nil {
@@ -190,7 +226,7 @@ func addTasks(tx *store.Tx, from api.Caller, run, target string, held bool) ([]w
 		tasks[i] = work.Task{
 			Run: run, Key: draft.Key, Title: draft.Title, State: work.Ready, Agent: draft.Agent, Target: target,
 			Promote: draft.Promote, MaxAttempts: draft.Attempts, Criteria: work.AllUnmet(draft.Definition.Criteria),
-			Held: held, Policy: policy, Env: env,
+			Held: held, Forced: from.Forced, Policy: policy, Env: env,
 		}
 		if held {
 			tasks[i].Reason = work.NotStarted

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"orch/internal/keeper"
+	"orch/internal/mail"
 	"orch/internal/proc"
 	"orch/internal/store"
 	"orch/internal/wire"
@@ -75,6 +76,12 @@ func (s *supervisor) step(ctx context.Context, job work.Job) error {
 			return interrupt(tx, t, "interrupted: its processes were gone when orch started again")
 		})
 	}
+	if job.Task.Seat != "" && attempt.State != work.AttemptReported && !s.Seats.Alive(job.Task.Seat) {
+		return s.change(job.Task, func(tx *store.Tx, t *work.Task) error {
+			const why = "its seat closed with its task unfinished"
+			return errors.Join(interrupt(tx, t, why), mail.Notify(tx, work.RunInbox(t.Run), "Task %s is on hold: %s.", t.Key, why))
+		})
+	}
 	if err := s.takeWorker(ctx, &job); err != nil {
 		return err
 	}
@@ -86,6 +93,8 @@ func (s *supervisor) step(ctx context.Context, job work.Job) error {
 		return s.change(job.Task, func(tx *store.Tx, t *work.Task) error { return tx.Move(t, work.Verifying, "") })
 	case attempt.State == work.AttemptEnded:
 		return s.begin(ctx, job)
+	case job.Task.Seat != "":
+		return s.attendSeat(ctx, job, attempt)
 	}
 	return s.attend(ctx, job, attempt)
 }

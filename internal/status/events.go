@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"orch/internal/api"
+	"orch/internal/mail"
 	"orch/internal/store"
 	"orch/internal/work"
 )
@@ -32,12 +33,36 @@ func (v Viewer) Follow(ctx context.Context, _ api.Caller, req api.FollowRequest)
 		if err == nil && len(p.Events) < batch {
 			p.Settled, err = settled(r, req.Selection)
 		}
+		if err == nil {
+			err = v.addQuestions(r, req.Selection, &p)
+		}
 		news := len(p.Events) > 0
 		if len(req.Keys) > 0 {
 			p.Events = slices.DeleteFunc(p.Events, func(e work.Event) bool { return !slices.Contains(req.Keys, e.Task) })
 		}
 		return p, news || p.Settled, err
 	})
+}
+
+func (v Viewer) addQuestions(r *store.Reader, s api.Selection, p *api.Progress) error {
+	open, err := mail.OpenQuestions(r, s.Run)
+	if err != nil || len(open) == 0 {
+		return err
+	}
+	inHand, err := r.Tasks(`run = ? AND (state IN ('running', 'verifying') OR queued)`, s.Run)
+	if err != nil {
+		return err
+	}
+	p.Asking = true
+	for _, t := range inHand {
+		if len(s.Keys) == 0 || slices.Contains(s.Keys, t.Key) {
+			its := slices.DeleteFunc(slices.Clone(open), func(q work.Message) bool { return q.From != t.Session })
+			p.Questions, p.Asking = append(p.Questions, its...), p.Asking && len(its) > 0
+		}
+	}
+	run, err := r.Run(s.Run)
+	p.Asking, p.Chaired = p.Asking && len(p.Questions) > 0, v.Seats.Alive(run.Reader)
+	return err
 }
 
 func (v Viewer) await(ctx context.Context, look func(*store.Reader) (api.Progress, bool, error)) (api.Progress, error) {

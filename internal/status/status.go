@@ -8,29 +8,29 @@ import (
 
 	"orch/internal/api"
 	"orch/internal/fault"
+	"orch/internal/mail"
 	"orch/internal/project"
+	"orch/internal/seat"
 	"orch/internal/store"
 	"orch/internal/transcript"
 	"orch/internal/work"
 	"orch/internal/worker"
 )
 
-// Entries of a transcript in one read: by default, and at most.
-const (
-	defaultEntries = 50
-	maxEntries     = 10_000
-)
+// maxEntries is the most entries of a transcript in one read.
+const maxEntries = 10_000
 
 // Viewer reads the project's state.
 type Viewer struct {
-	DB   *store.DB
-	Home project.Home
+	DB    *store.DB
+	Home  project.Home
+	Seats *seat.Registry
 }
 
 // Status returns a Run with its tasks and workers.
 func (v Viewer) Status(_ context.Context, _ api.Caller, req api.RunRef) (api.Status, error) {
 	return store.Read(v.DB, func(r *store.Reader) (api.Status, error) {
-		s := api.Status{Tasks: []work.Task{}, Workers: []work.Worker{}}
+		s := api.Status{Tasks: []work.Task{}, Workers: []work.Worker{}, Questions: []work.Message{}, Unread: map[work.MessageKind]int{}}
 		run, err := r.FindRun(req.Run)
 		if errors.Is(err, store.ErrNoRow) {
 			return s, nil
@@ -41,6 +41,18 @@ func (v Viewer) Status(_ context.Context, _ api.Caller, req api.RunRef) (api.Sta
 		s.Run = &run
 		if s.Tasks, err = r.Tasks(`run = ? ORDER BY id`, run.ID); err != nil {
 			return s, err
+		}
+		if s.Questions, err = mail.OpenQuestions(r, run.ID); err != nil {
+			return s, err
+		}
+		if s.Unread, err = mail.Unread(r, work.RunInbox(run.ID)); err != nil {
+			return s, err
+		}
+		if v.Seats.Alive(run.Reader) {
+			chair, err := seat.Find(r, run.Reader)
+			if s.Chair = &chair; err != nil {
+				return s, err
+			}
 		}
 		s.Workers, err = r.Workers(`task IN (SELECT id FROM task WHERE run = ?) ORDER BY id`, run.ID)
 		return s, err
@@ -81,7 +93,7 @@ func (v Viewer) Runs(context.Context, api.Caller, api.None) (api.Runs, error) {
 }
 
 // Task returns all about one task.
-func (v Viewer) Task(_ context.Context, _ api.Caller, req api.TaskRef) (api.TaskDetail, error) {
+func (v Viewer) Task(_ context.Context, from api.Caller, req api.ShowRequest) (api.TaskDetail, error) {
 	return store.Read(v.DB, func(r *store.Reader) (d api.TaskDetail, err error) {
 		if d.Task, err = r.FindTask(req.Run, req.Key); err != nil {
 			return d, err
@@ -94,7 +106,9 @@ func (v Viewer) Task(_ context.Context, _ api.Caller, req api.TaskRef) (api.Task
 		if d.Needs, err = r.Needs(d.ID); err != nil {
 			return d, err
 		}
-		d.History, err = r.Attempts(d.ID)
+		if d.History, err = r.Attempts(d.ID); from.Agent && !req.Full {
+			shorten(&d)
+		}
 		return d, err
 	})
 }
@@ -149,7 +163,7 @@ func (v Viewer) detail(r *store.Reader, w work.Worker) (api.WorkerDetail, error)
 }
 
 // Transcript returns a stretch of a worker's transcript.
-func (v Viewer) Transcript(_ context.Context, _ api.Caller, req api.ReadRequest) (transcript.Page, error) {
+func (v Viewer) Transcript(_ context.Context, from api.Caller, req api.ReadRequest) (transcript.Page, error) {
 	if req.Cursor < 0 || req.Limit < 0 {
 		return transcript.Page{}, fault.New(fault.Usage, "a cursor or limit cannot be negative").Then("start from 0, and go on from the cursor that a read returns")
 	}
@@ -157,5 +171,15 @@ func (v Viewer) Transcript(_ context.Context, _ api.Caller, req api.ReadRequest)
 	if err != nil {
 		return transcript.Page{}, err
 	}
-	return transcript.Read(worker.Transcript(v.Home, w), req.Cursor, min(cmp.Or(req.Limit, defaultEntries), maxEntries))
+	limit := maxEntries
+	if from.Agent {
+		limit = briefEntries
+	}
+	page, err := transcript.Read(worker.Transcript(v.Home, w), req.Cursor, min(cmp.Or(req.Limit, limit), limit))
+	for i, e := range page.Entries {
+		if from.Agent && req.Limit != 1 {
+			page.Entries[i].Text = work.Clip(e.Text, 2*briefLine)
+		}
+	}
+	return page, err
 }

@@ -93,9 +93,11 @@ func One[T any](r *Reader, fields func(*T) []any, query string, args ...any) (ro
 func Value[T any](v *T) []any { return []any{v} }
 
 // document is the fields of a row whose one column is JSON.
-func document[T any](v *T) []any { return []any{asJSON{v}} }
+func document[T any](v *T) []any { return []any{JSON(v)} }
 
-// asJSON reads and writes the value behind a pointer as a column of JSON.
+// JSON reads and writes the value behind a pointer as a column of JSON.
+func JSON(pointer any) any { return asJSON{pointer} }
+
 type asJSON struct{ pointer any }
 
 func (j asJSON) Value() (driver.Value, error) {

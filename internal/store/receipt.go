@@ -32,7 +32,7 @@ func (tx *Tx) Acknowledge(ctx context.Context, result any) error {
 		return nil
 	}
 	r.acknowledged = true
-	return tx.Exec(`INSERT INTO receipt (id, digest, result) VALUES (?, ?, ?)`, r.id, r.digest, asJSON{result})
+	return tx.Exec(`INSERT INTO receipt (id, digest, result) VALUES (?, ?, ?)`, r.id, r.digest, JSON(result))
 }
 
 // Acknowledged reports whether Acknowledge has been called for ctx's request.
@@ -43,6 +43,6 @@ func Acknowledged(ctx context.Context) bool {
 
 // Receipt returns a request's receipt, or ErrNoRow.
 func (r *Reader) Receipt(id string) (Receipt, error) {
-	return One(r, func(r *Receipt) []any { return []any{&r.ID, &r.Digest, asJSON{&r.Result}} },
+	return One(r, func(r *Receipt) []any { return []any{&r.ID, &r.Digest, JSON(&r.Result)} },
 		`SELECT id, digest, result FROM receipt WHERE id = ?`, id)
 }

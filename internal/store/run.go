@@ -8,10 +8,10 @@ import (
 	"orch/internal/work"
 )
 
-const runColumns = `id, objective, target, jobs, checks, promotes`
+const runColumns = `id, objective, target, jobs, checks, promotes, pinned, reader`
 
 func runFields(r *work.Run) []any {
-	return []any{&r.ID, &r.Objective, &r.Target, &r.Jobs, asJSON{&r.Checks}, &r.Promotes}
+	return []any{&r.ID, &r.Objective, &r.Target, &r.Jobs, JSON(&r.Checks), &r.Promotes, &r.Pinned, &r.Reader}
 }
 
 // Run returns a Run by its id.
@@ -29,7 +29,7 @@ func (r *Reader) FindRun(id string) (work.Run, error) {
 	if id != "" {
 		return r.Run(id)
 	}
-	return One(r, runFields, `SELECT `+runColumns+` FROM run WHERE id = (SELECT run FROM event ORDER BY seq DESC LIMIT 1)`)
+	return One(r, runFields, `SELECT `+runColumns+` FROM run WHERE id = (SELECT run FROM event WHERE run != '' AND kind != 'seat' ORDER BY seq DESC LIMIT 1)`)
 }
 
 // Runs lists all Runs, oldest first.
@@ -39,8 +39,8 @@ func (r *Reader) Runs() ([]work.Run, error) {
 
 // SaveRun stores a Run, new or changed.
 func (tx *Tx) SaveRun(run work.Run) error {
-	return tx.Exec(`INSERT INTO run (`+runColumns+`) VALUES (?, ?, ?, ?, ?, ?)
-		ON CONFLICT DO UPDATE SET (target, jobs, promotes) = (excluded.target, excluded.jobs, excluded.promotes)`, runFields(&run)...)
+	return tx.Exec(`INSERT INTO run (`+runColumns+`) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)
+		ON CONFLICT DO UPDATE SET (target, jobs, promotes, pinned, reader) = (?3, ?4, ?6, ?7, ?8)`, runFields(&run)...)
 }
 
 // RunEvent appends an event about a whole Run.
@@ -50,7 +50,9 @@ func (tx *Tx) RunEvent(run, text string) error {
 
 // TaskEvent appends an event about a task.
 func (tx *Tx) TaskEvent(t work.Task, kind work.EventKind, text string) error {
-	tx.notify = append(tx.notify, AnyEvent)
+	if tx.Notify(AnyEvent); kind != work.MailEvent && kind != work.HeartbeatEvent {
+		tx.Notify(Work)
+	}
 	return tx.Exec(`INSERT INTO event (at, run, task, kind, state, text) VALUES (?, ?, ?, ?, ?, ?)`,
 		time.Now().UnixMilli(), t.Run, t.Key, kind, t.State, text)
 }
@@ -63,7 +65,7 @@ func (r *Reader) LastEvent() (int64, error) {
 // Events returns up to limit events after seq, of one Run or, with none, of all.
 func (r *Reader) Events(run string, after int64, limit int) ([]work.Event, error) {
 	fields := func(e *work.Event) []any {
-		return []any{&e.Seq, millis{&e.At}, &e.Run, &e.Task, &e.Kind, &e.State, &e.Text}
+		return []any{&e.Seq, Millis(&e.At), &e.Run, &e.Task, &e.Kind, &e.State, &e.Text}
 	}
 	const query = `SELECT seq, at, run, task, kind, state, text FROM event WHERE seq > ? `
 	if run == "" {
@@ -71,6 +73,9 @@ func (r *Reader) Events(run string, after int64, limit int) ([]work.Event, error
 	}
 	return All(r, fields, query+`AND run = ? ORDER BY seq LIMIT ?`, after, run, limit)
 }
+
+// Millis reads a column of Unix milliseconds.
+func Millis(t *time.Time) any { return millis{t} }
 
 type millis struct{ time *time.Time }
 

@@ -15,6 +15,7 @@ import (
 	_ "modernc.org/sqlite" // the driver
 
 	"orch/internal/fault"
+	"orch/internal/work"
 )
 
 //go:embed migrations/*.sql
@@ -25,6 +26,9 @@ const readers = 3
 
 // DB is an open store.
 type DB struct {
+	// OnMove, if set before the first write, runs in the transaction of each change of a task's state.
+	OnMove func(tx *Tx, t work.Task, from work.State) error
+
 	sql     *sql.DB
 	envDir  string
 	readers chan *Reader
@@ -59,6 +63,7 @@ func open(path, envDir string) (*DB, error) {
 	db := &DB{
 		sql: handle, envDir: envDir, readers: make(chan *Reader, readers),
 		writes: make(chan write), closing: make(chan struct{}), closed: make(chan struct{}),
+		topics: topics{waiting: map[Topic]chan struct{}{}, attending: map[Topic]int{}},
 	}
 	writer := db.newReader()
 	if err := migrate(writer, path); err != nil {

@@ -12,15 +12,15 @@ import (
 // The columns of a task that change, and all of them, in the order of taskFields.
 const (
 	taskChanging = `state, reason, target, session, attempts, max_attempts, criteria, checked,
-		accepted, landed, held, queued, behind, guarded, feedback, policy, env`
-	taskSlots   = `?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?`
+		accepted, landed, held, queued, behind, guarded, seat, forced, feedback, policy, env`
+	taskSlots   = `?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?`
 	taskColumns = `id, run, key, title, agent, promote, ` + taskChanging
 )
 
 func changingFields(t *work.Task) []any {
 	return []any{
-		&t.State, &t.Reason, &t.Target, &t.Session, &t.Attempts, &t.MaxAttempts, asJSON{&t.Criteria}, &t.Checked,
-		&t.Commit, &t.Landed, &t.Held, &t.Queued, &t.Behind, &t.Guarded, &t.Feedback, &t.Policy, &t.Env,
+		&t.State, &t.Reason, &t.Target, &t.Session, &t.Attempts, &t.MaxAttempts, JSON(&t.Criteria), &t.Checked,
+		&t.Commit, &t.Landed, &t.Held, &t.Queued, &t.Behind, &t.Guarded, &t.Seat, &t.Forced, &t.Feedback, &t.Policy, &t.Env,
 	}
 }
 
@@ -102,16 +102,16 @@ func (db *DB) WatchJob(ctx context.Context, id int64) (work.Job, context.Context
 
 // AddPolicy stores a policy and returns its id.
 func (tx *Tx) AddPolicy(p work.Policy) (int64, error) {
-	return tx.insert(`INSERT INTO policy (body) VALUES (?)`, asJSON{&p})
+	return tx.Insert(`INSERT INTO policy (body) VALUES (?)`, JSON(&p))
 }
 
 // AddTask stores a new task and sets its id.
 func (tx *Tx) AddTask(t *work.Task, def work.Definition) (err error) {
-	t.ID, err = tx.insert(`INSERT INTO task (`+taskColumns+`) VALUES (NULL, ?, ?, ?, ?, ?, `+taskSlots+`)`, taskFields(t)[1:]...)
+	t.ID, err = tx.Insert(`INSERT INTO task (`+taskColumns+`) VALUES (NULL, ?, ?, ?, ?, ?, `+taskSlots+`)`, taskFields(t)[1:]...)
 	if err != nil {
 		return err
 	}
-	return tx.Exec(`INSERT INTO definition (task, body) VALUES (?, ?)`, t.ID, asJSON{&def})
+	return tx.Exec(`INSERT INTO definition (task, body) VALUES (?, ?)`, t.ID, JSON(&def))
 }
 
 // SaveTask stores a change that leaves the task's state as it is.
@@ -133,6 +133,11 @@ func (tx *Tx) Move(t *work.Task, to work.State, reason string) error {
 	if err := tx.announce(t, from, reason); err != nil {
 		return err
 	}
+	if tx.db.OnMove != nil {
+		if err := tx.db.OnMove(tx, *t, from); err != nil {
+			return err
+		}
+	}
 	tx.envsFreed = tx.envsFreed || to.Succeeded() || to.Stuck()
 	if to.Succeeded() || to.Stuck() != from.Stuck() || to == work.Accepted || from == work.Accepted {
 		return tx.updateDependants(t)
@@ -148,7 +153,7 @@ func (tx *Tx) announce(t *work.Task, from work.State, reason string) error {
 	if err := tx.updateTask(t, from); err != nil {
 		return err
 	}
-	tx.notify = append(tx.notify, TaskMoved(t.ID))
+	tx.Notify(TaskMoved(t.ID))
 	if err := tx.TaskEvent(*t, work.TaskEvent, reason); err != nil {
 		return err
 	}

@@ -8,13 +8,13 @@ import (
 )
 
 const (
-	workerChanging = `state, pid, base, head, usage, conversation`
+	workerChanging = `state, pid, base, head, usage, conversation, retained`
 	workerColumns  = `id, session, task, branch, path, ` + workerChanging
-	attemptColumns = `id, task, number, state, reminders, report, seal, verdict, ending`
+	attemptColumns = `id, task, number, state, turn, reminders, report, seal, verdict, ending`
 )
 
 func workerFields(w *work.Worker) []any {
-	return []any{&w.ID, &w.Session, &w.Task, &w.Branch, &w.Path, &w.State, &w.PID, &w.Base, &w.Head, asJSON{&w.Usage}, &w.Conversation}
+	return []any{&w.ID, &w.Session, &w.Task, &w.Branch, &w.Path, &w.State, &w.PID, &w.Base, &w.Head, JSON(&w.Usage), &w.Conversation, &w.Retained}
 }
 
 // Workers returns the workers that a WHERE clause picks.
@@ -33,7 +33,7 @@ func (r *Reader) Worker(session string) (work.Worker, error) {
 
 // AddWorker stores a new worker and sets its id. No two have the same folded name.
 func (tx *Tx) AddWorker(w *work.Worker, folded string) (err error) {
-	w.ID, err = tx.insert(`INSERT INTO worker (`+workerColumns+`, folded) VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+	w.ID, err = tx.Insert(`INSERT INTO worker (`+workerColumns+`, folded) VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
 		append(workerFields(w)[1:], folded)...)
 	return err
 }
@@ -45,11 +45,11 @@ func (tx *Tx) UpdateWorker(session string, change func(*work.Worker)) error {
 		return err
 	}
 	change(&w)
-	return tx.Exec(`UPDATE worker SET (`+workerChanging+`) = (?, ?, ?, ?, ?, ?) WHERE id = ?`, append(workerFields(&w)[5:], w.ID)...)
+	return tx.Exec(`UPDATE worker SET (`+workerChanging+`) = (?, ?, ?, ?, ?, ?, ?) WHERE id = ?`, append(workerFields(&w)[5:], w.ID)...)
 }
 
 func attemptFields(a *work.Attempt) []any {
-	return []any{&a.ID, &a.Task, &a.Number, &a.State, &a.Reminders, asJSON{&a.Report}, asJSON{&a.Seal}, asJSON{&a.Verdict}, &a.Ending}
+	return []any{&a.ID, &a.Task, &a.Number, &a.State, &a.Turn, &a.Reminders, JSON(&a.Report), JSON(&a.Seal), JSON(&a.Verdict), &a.Ending}
 }
 
 // Attempts lists a task's attempts, oldest first.
@@ -66,9 +66,34 @@ func (r *Reader) LastAttempt(task int64) (work.Attempt, error) {
 	return a, err
 }
 
+// OpenAttempt returns a worker's task and attempt. It refuses a worker whose attempt has ended or been replaced.
+func (r *Reader) OpenAttempt(session string, attempt int64) (t work.Task, a work.Attempt, err error) {
+	if session == "" {
+		return t, a, fault.New(fault.Denied, "only a worker's own agent or command can do this").
+			Then("run it with the environment that orch gave the task")
+	}
+	w, err := r.Worker(session)
+	if err != nil {
+		return t, a, err
+	}
+	if t, err = r.Task(w.Task); err != nil {
+		return t, a, err
+	}
+	a, err = r.LastAttempt(t.ID)
+	switch {
+	case err != nil:
+		return t, a, err
+	case a.ID == attempt && a.Report != nil:
+		return t, a, fault.New(fault.Inactive, "dispatch_inactive: this attempt has already reported").Then("end your turn")
+	case a.ID != attempt || !a.State.Open() || t.State != work.Running:
+		return t, a, fault.New(fault.Inactive, "dispatch_inactive: this attempt has ended").Then("do no more work")
+	}
+	return t, a, nil
+}
+
 // AddAttempt stores a new attempt and sets its id.
 func (tx *Tx) AddAttempt(a *work.Attempt) (err error) {
-	a.ID, err = tx.insert(`INSERT INTO attempt (`+attemptColumns+`) VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)`, attemptFields(a)[1:]...)
+	a.ID, err = tx.Insert(`INSERT INTO attempt (`+attemptColumns+`) VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, attemptFields(a)[1:]...)
 	return err
 }
 
@@ -76,7 +101,7 @@ func (tx *Tx) AddAttempt(a *work.Attempt) (err error) {
 func (tx *Tx) MoveAttempt(a *work.Attempt, to work.AttemptState) error {
 	from := a.State
 	a.State = to
-	return tx.guarded(`UPDATE attempt SET (state, reminders, report, seal, verdict, ending) = (?, ?, ?, ?, ?, ?) WHERE id = ? AND state = ?`,
+	return tx.guarded(`UPDATE attempt SET (state, turn, reminders, report, seal, verdict, ending) = (?, ?, ?, ?, ?, ?, ?) WHERE id = ? AND state = ?`,
 		append(attemptFields(a)[3:], a.ID, from)...)
 }
 

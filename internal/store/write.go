@@ -3,7 +3,6 @@ package store
 import (
 	"cmp"
 	"errors"
-	"sync"
 )
 
 // ErrMoved means that a record is no longer in the state that a write expected.
@@ -60,7 +59,7 @@ func (db *DB) commitLoop(conn *Reader) {
 		} else if tx.envsFreed {
 			tx.removeUnusedEnvs()
 		}
-		db.topics.notify(tx.notify)
+		db.Notify(tx.notify...)
 		for i, w := range group {
 			w.done <- cmp.Or(refusals[i], err)
 		}
@@ -108,52 +107,11 @@ func (tx *Tx) guarded(query string, args ...any) error {
 	return nil
 }
 
-func (tx *Tx) insert(query string, args ...any) (id int64, err error) {
+// Insert runs an INSERT, and returns the new row's id.
+func (tx *Tx) Insert(query string, args ...any) (id int64, err error) {
 	result, err := tx.exec(query, args...)
 	if err != nil {
 		return 0, err
 	}
 	return result.LastInsertId()
-}
-
-// Topic is something that can be waited on.
-type Topic struct{ task int64 }
-
-// AnyEvent changes with every event.
-var AnyEvent = Topic{}
-
-// TaskMoved changes when the task changes state, or leaves the promote queue.
-func TaskMoved(id int64) Topic { return Topic{task: id} }
-
-// Changed returns a channel that is closed at the topic's next change.
-// Take it before reading, so that no change falls between the read and the wait.
-func (db *DB) Changed(t Topic) <-chan struct{} {
-	db.topics.mu.Lock()
-	defer db.topics.mu.Unlock()
-	if db.topics.waiting == nil {
-		db.topics.waiting = map[Topic]chan struct{}{}
-	}
-	if db.topics.waiting[t] == nil {
-		db.topics.waiting[t] = make(chan struct{})
-	}
-	return db.topics.waiting[t]
-}
-
-// Notify wakes those who wait on a topic, for a change that is not stored.
-func (db *DB) Notify(t Topic) { db.topics.notify([]Topic{t}) }
-
-type topics struct {
-	mu      sync.Mutex
-	waiting map[Topic]chan struct{}
-}
-
-func (t *topics) notify(changed []Topic) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for _, topic := range changed {
-		if ch, ok := t.waiting[topic]; ok {
-			close(ch)
-			delete(t.waiting, topic)
-		}
-	}
 }

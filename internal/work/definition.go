@@ -54,6 +54,7 @@ type Policy struct {
 	CheckJobs int               `json:"check_jobs"`
 	Setup     *Check            `json:"setup"`
 	Env       map[string]string `json:"env"`
+	Clarify   bool              `json:"clarify"` // no worker starts while the ledger has open points
 	Protected []string          `json:"protected"`
 	Includes  []string          `json:"includes"` // ignored files to copy into each tree
 }
@@ -62,6 +63,7 @@ type Policy struct {
 type Order struct {
 	Objective string    `json:"objective"`
 	Target    string    `json:"target"` // "" on a detached HEAD
+	Pinned    bool      `json:"pinned"` // the target was named, and is not just the branch checked out
 	Jobs      int       `json:"jobs"`
 	Checks    []Check   `json:"checks"`
 	Tasks     []NewTask `json:"tasks"`

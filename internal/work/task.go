@@ -3,9 +3,11 @@
 package work
 
 import (
-	"fmt"
+	"crypto/rand"
 	"slices"
 	"strings"
+
+	"orch/internal/fault"
 )
 
 // State is where a task is in its life.
@@ -31,7 +33,7 @@ var moves = map[State][]State{
 	Running:   {Verifying, Running, Ready, Failed, Cancelled},
 	Verifying: {Accepted, Done, Running, Ready, Failed, Cancelled},
 	Accepted:  {Promoted, Ready, Cancelled},
-	Failed:    {Ready},
+	Failed:    {Ready, Accepted, Done},
 	Blocked:   {Waiting, Cancelled},
 	Cancelled: {Ready, Waiting, Blocked},
 }
@@ -69,6 +71,22 @@ type Run struct {
 
 	Checks   []Check `json:"-"` // the plan's, for every task and for the merged tree
 	Promotes bool    `json:"-"` // set by `orch run` and `orch resume`: only they promote by themselves
+	Pinned   bool    `json:"-"` // its target was chosen; otherwise each new task's is the branch checked out
+	Reader   string  `json:"-"` // the seat of its latest Chair
+}
+
+// Standing is the Run of the tasks that were given outside any plan or seat.
+const Standing = "standing"
+
+// NewRunID returns an id for a Run.
+func NewRunID() string { return "run-" + strings.ToLower(rand.Text()[:8]) }
+
+// Fence refuses a Chair whose Run another has taken over.
+func (r Run) Fence(seat string) error {
+	if r.Reader == seat {
+		return nil
+	}
+	return fault.New(fault.Fenced, "consumer_fenced: Chair session %s has taken over %s", r.Reader, r.ID).Then("do no more with this Run, and close this session")
 }
 
 // Task is the part of a task that changes. What it asks for is its Definition.
@@ -93,7 +111,9 @@ type Task struct {
 	Queued      bool      `json:"queued,omitempty"`  // orch is about to promote it
 	Behind      bool      `json:"behind,omitempty"`  // it does not merge with the target, or fails when merged
 	Guarded     bool      `json:"guarded,omitempty"` // it changes what only the operator may land
+	Seat        string    `json:"seat,omitempty"`    // the interactive seat that works on it
 
+	Forced   bool   `json:"-"` // it starts even while the ledger has open points
 	Feedback string `json:"-"` // what the next attempt is told
 	Policy   int64  `json:"-"`
 	Env      string `json:"-"` // names the stored environment of the request behind it
@@ -103,7 +123,10 @@ type Task struct {
 func (t Task) AttemptsLeft() bool { return t.Attempts < t.MaxAttempts }
 
 // Unchecked reports whether the task is an agent's work on which no check ran.
-func (t Task) Unchecked() bool { return t.Agent != "" && !t.Checked }
+func (t Task) Unchecked() bool { return t.ByAgent() && !t.Checked }
+
+// ByAgent reports whether the task's worker is more than a command.
+func (t Task) ByAgent() bool { return t.Agent != "" || t.Seat != "" }
 
 // SelfPromotes reports whether `orch run` may land the accepted task unasked.
 func (t Task) SelfPromotes() bool { return t.Promote == Auto && !t.Unchecked() && !t.Guarded }
@@ -128,48 +151,11 @@ func (t Task) Next() string {
 	return ""
 }
 
-// ShellWord quotes a name, if need be, for a command that someone will paste.
-func ShellWord(name string) string {
-	if strings.ContainsAny(name, "!\"#$&'()*;<>?[\\]`{|}~ \t\n") {
-		return "'" + strings.ReplaceAll(name, "'", `'\''`) + "'"
+// CriteriaTally counts the task's criteria by how well they are proved.
+func (t Task) CriteriaTally() string {
+	counts := map[Proof]int{}
+	for _, f := range t.Criteria {
+		counts[f.State]++
 	}
-	return name
-}
-
-// List names the first few items, for a message.
-func List(items []string) string {
-	const most = 8
-	if len(items) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(items[:most], ", "), len(items)-most)
-	}
-	return strings.Join(items, ", ")
-}
-
-// Count writes a number with its noun.
-func Count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
-
-// Headline returns the first line of text, cut between characters to at most n of them.
-func Headline(text string, n int) string {
-	line, rest, _ := strings.Cut(strings.TrimSpace(text), "\n")
-	count := 0
-	for i := range line {
-		if count++; count > n {
-			return line[:i] + "…"
-		}
-	}
-	if rest != "" {
-		return strings.TrimSpace(line) + " …"
-	}
-	return line
-}
-
-// LastLine returns the last line of a program's output, cut for a message.
-func LastLine(output string) string {
-	output = strings.TrimSpace(output)
-	return Headline(output[strings.LastIndexByte(output, '\n')+1:], 200)
+	return tally(counts, Verified, Claimed, Unmet)
 }

@@ -96,8 +96,9 @@ func AllUnmet(criteria []Criterion) []Finding {
 
 // A Verdict holds for one commit, so work added after the report needs a new one.
 type Verdict struct {
-	Problem  string    `json:"problem,omitempty"` // why the work is not accepted
-	Final    bool      `json:"final,omitempty"`   // another attempt would not help
+	Problem  string    `json:"problem,omitempty"`  // why the work is not accepted
+	Final    bool      `json:"final,omitempty"`    // another attempt would not help
+	Arguable bool      `json:"arguable,omitempty"` // all that is wrong is a criterion that has no check
 	Criteria []Finding `json:"criteria"`
 	Checks   []Result  `json:"checks"`
 	Changed  int       `json:"changed"`           // how many paths
@@ -132,7 +133,7 @@ func (j Job) Objection(e Evidence) string {
 		return "a file that .worktreeinclude copied, and that may be secret, is in its commits; take it out of all of them"
 	case def.ReadOnly && len(e.Changed) > 0:
 		return "the task is read-only, but these changed: " + List(e.Changed)
-	case len(e.Changed) == 0 && j.Task.Agent != "" && !def.ReadOnly && !def.AllowEmpty:
+	case len(e.Changed) == 0 && j.Task.ByAgent() && !def.ReadOnly && !def.AllowEmpty:
 		return "no changes: the worker reported, but changed no file"
 	}
 	outside := slices.DeleteFunc(slices.Clone(e.Changed), func(path string) bool { return Matches(def.Scope, path) })
@@ -154,7 +155,7 @@ func gist(refusal string) string {
 func (j Job) Judge(e Evidence) Verdict {
 	v := Verdict{Problem: j.Objection(e), Criteria: []Finding{}, Checks: append([]Result{}, e.Checks...), Changed: len(e.Changed)}
 	// Pressing an agent that has said it cannot do the task only buys a false "done".
-	v.Final = e.Report.Failed && j.Task.Agent != ""
+	v.Final = e.Report.Failed && j.Task.ByAgent()
 	if failure := Failure(e.Checks); failure != nil && v.Accepted() {
 		v.Problem, v.Final = failure.String(), failure.Outcome == CouldNotRun
 	}
@@ -163,6 +164,7 @@ func (j Job) Judge(e Evidence) Verdict {
 		v.Criteria = append(v.Criteria, finding)
 		if finding.State == Unmet && v.Accepted() {
 			v.Problem = fmt.Sprintf("criterion %d is unmet: %s", i+1, Headline(finding.Evidence, 200))
+			v.Arguable = true
 		}
 	}
 	for _, path := range e.Changed {

@@ -33,6 +33,7 @@ type Worker struct {
 	Head    string      `json:"head"` // its latest commit that the project has
 	Usage   Usage       `json:"usage"`
 
+	Retained     bool   `json:"retained,omitempty"`     // no prune takes its tree
 	Conversation string `json:"conversation,omitempty"` // the agent's own id for it
 }
 
@@ -78,6 +79,7 @@ type Attempt struct {
 	Task      int64        `json:"-"`
 	Number    int          `json:"number"`
 	State     AttemptState `json:"state"`
+	Turn      int          `json:"-"` // counts from 0
 	Reminders int          `json:"reminders"`
 	Report    *Report      `json:"report"`
 	Seal      Seal         `json:"seal,omitzero"`
@@ -112,4 +114,9 @@ const (
 	WorkerEvent EventKind = "worker"
 	StopEvent   EventKind = "stop" // its worker has stopped, and its work is saved
 	CheckEvent  EventKind = "check"
+
+	MailEvent      EventKind = "mail"
+	HeartbeatEvent EventKind = "heartbeat"
+	SeatEvent      EventKind = "seat"
+	LedgerEvent    EventKind = "ledger" // it belongs to no Run
 )

@@ -114,10 +114,14 @@ func (h *Hold) preparation(ctx context.Context, job work.Job) (prep keeper.Prepa
 		prep.Start.Saved, err = h.revive(ctx, w)
 	}
 
-	slot := checkSlots + int(w.ID%(project.Slots-checkSlots))
-	prep.Env, prep.Setup = keeper.Environ(h.pool.Home, job, slot, cmp.Or(tip, w.Base)), job.Policy.Setup
+	prep.Env, prep.Setup = h.pool.Environ(job, work.Worker{ID: w.ID, Base: cmp.Or(tip, w.Base)}), job.Policy.Setup
 	prep.Start.Commit, prep.Start.Branch, prep.Start.Target, prep.Start.Base = w.Head, w.Branch, job.Task.Target, w.Base
 	return prep, err
+}
+
+// Environ is the environment of a worker's tree.
+func (p *Pool) Environ(job work.Job, w work.Worker) proc.Env {
+	return keeper.Environ(p.Home, job, checkSlots+int(w.ID%(project.Slots-checkSlots)), w.Base)
 }
 
 // pinBase records the commit that the tree borrows, and keeps it under a ref.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -67,7 +68,7 @@ func (p *Pool) Reserve(tx *store.Tx, t *work.Task, taken Taken) (work.Worker, er
 		if err != nil {
 			return work.Worker{}, err
 		}
-		if !used && !taken[folded] {
+		if !used && !taken[folded] && !slices.Contains([]string{work.FromChair, work.FromOperator, work.FromOrch}, folded) {
 			w := work.Worker{
 				Task: t.ID, Session: t.Session, State: work.WorkerQueued,
 				Branch: branchPrefix + t.Session, Path: filepath.Join(treesDir(p.Home), t.Session),

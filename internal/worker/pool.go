@@ -23,6 +23,9 @@ type Pool struct {
 	Home     project.Home
 	Launcher *keeper.Launcher
 
+	// Seated reports whether a seat's holder is alive.
+	Seated func(seat string) bool
+
 	// Serve answers a call that a worker's keeper forwards.
 	Serve func(ctx context.Context, session string, call keeper.Forwarded) (json.RawMessage, error)
 

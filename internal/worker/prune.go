@@ -6,10 +6,10 @@ import (
 	"fmt"
 
 	"orch/internal/api"
+	"orch/internal/audit"
 	"orch/internal/fault"
 	"orch/internal/git"
 	"orch/internal/keeper"
-	"orch/internal/proc"
 	"orch/internal/store"
 	"orch/internal/wire"
 	"orch/internal/work"
@@ -34,7 +34,7 @@ func (p *Pool) Prune(ctx context.Context, from api.Caller, req api.PruneRequest)
 	result := api.Prunings{Worktrees: make([]api.Pruning, len(workers))}
 	for i, w := range workers {
 		// A removal that has begun is finished, even if its caller has gone.
-		outcome, err := p.prune(context.WithoutCancel(ctx), w.Session, from.Env, req)
+		outcome, err := p.prune(context.WithoutCancel(ctx), w.Session, from, req)
 		if err != nil {
 			outcome = api.Pruning{Reason: err.Error()}
 		}
@@ -51,7 +51,7 @@ func (p *Pool) Prune(ctx context.Context, from api.Caller, req api.PruneRequest)
 	return result, err
 }
 
-func (p *Pool) prune(ctx context.Context, session string, env proc.Env, req api.PruneRequest) (api.Pruning, error) {
+func (p *Pool) prune(ctx context.Context, session string, from api.Caller, req api.PruneRequest) (api.Pruning, error) {
 	if p.take(session) != nil {
 		return api.Pruning{Reason: "its worker is active"}, nil
 	}
@@ -62,21 +62,23 @@ func (p *Pool) prune(ctx context.Context, session string, env proc.Env, req api.
 		return api.Pruning{}, err
 	case w.State == work.WorkerPruned:
 		return api.Pruning{Removed: true, Reason: "it was already pruned"}, nil
-	case w.State.Live() || job.Task.Busy() || job.Task.State == work.Waiting:
+	case w.State.Live() || job.Task.Busy() || job.Task.State == work.Waiting || p.Seated(job.Task.Seat):
 		return api.Pruning{Reason: "its worker is active"}, nil
+	case w.Retained:
+		return api.Pruning{Reason: retained}, nil
 	}
 	if err := p.ours(w); err != nil {
 		return api.Pruning{}, err
 	}
 
-	spec := p.spec(w, env)
+	spec := p.spec(w, from.Env)
 	spec.Records = ""
 	link, err := p.Launcher.Start(ctx, spec, nil)
 	if err != nil {
 		return api.Pruning{}, err
 	}
 	defer link.Exit()
-	return (&pruner{pool: p, repo: p.Home.Project().Repo(env), link: link, worker: w, job: job}).run(ctx, req)
+	return (&pruner{pool: p, by: from, repo: p.Home.Project().Repo(from.Env), link: link, worker: w, job: job}).run(ctx, req)
 }
 
 func (p *Pool) loadWithJob(session string) (w work.Worker, job work.Job, err error) {
@@ -92,6 +94,7 @@ func (p *Pool) loadWithJob(session string) (w work.Worker, job work.Job, err err
 // pruner is the removal of one tree.
 type pruner struct {
 	pool   *Pool
+	by     api.Caller
 	repo   git.Repo
 	link   *keeper.Link
 	worker work.Worker
@@ -113,6 +116,11 @@ func (p *pruner) run(ctx context.Context, req api.PruneRequest) (api.Pruning, er
 	outcome := api.Pruning{Removed: unlanded == "" || req.Force, Reason: cmp.Or(unlanded, "it holds nothing that has not landed")}
 	if !outcome.Removed || req.DryRun {
 		return outcome, nil
+	}
+	if unlanded != "" {
+		if err := audit.Record(p.pool.Home.Project(), p.by, "worktree_prune --force", p.worker.Session+": "+unlanded); err != nil {
+			return api.Pruning{}, err
+		}
 	}
 	var keep kept
 	if unlanded != "" || saved.Commit != "" {

@@ -14,7 +14,7 @@ import (
 )
 
 // Survey compares each worker's tree with its target as they are now.
-func (p *Pool) Survey(ctx context.Context, from api.Caller, _ api.SurveyRequest) (api.Trees, error) {
+func (p *Pool) Survey(ctx context.Context, from api.Caller, _ api.None) (api.Trees, error) {
 	workers, err := store.Read(p.DB, func(r *store.Reader) ([]work.Worker, error) {
 		return r.Workers(`state != 'pruned' AND head != '' ORDER BY id`)
 	})

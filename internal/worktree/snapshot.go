@@ -129,6 +129,14 @@ func (t Tree) Survey(ctx context.Context, tip string) (Survey, error) {
 	return s, err
 }
 
+// Patch returns a stretch of the diff from a commit to the files as they are.
+func (t Tree) Patch(ctx context.Context, req git.PatchRequest) (patch git.Patch, err error) {
+	if req.To, err = t.files(ctx); err != nil {
+		return patch, err
+	}
+	return t.repo.Patch(ctx, req)
+}
+
 // Pack returns a file, with no name, of the objects of the commits in want that the project lacks.
 func (t Tree) Pack(ctx context.Context, want, have []string) (*os.File, error) {
 	f, err := os.CreateTemp(t.gitFile(""), "orch-pack-")

@@ -4,7 +4,9 @@ CREATE TABLE run (
     target    TEXT NOT NULL,
     jobs      INTEGER NOT NULL,
     checks    TEXT NOT NULL, -- JSON
-    promotes  INTEGER NOT NULL
+    promotes  INTEGER NOT NULL,
+    pinned    INTEGER NOT NULL,
+    reader    TEXT NOT NULL -- a seat
 ) STRICT;
 
 CREATE TABLE policy (
@@ -33,6 +35,8 @@ CREATE TABLE task (
     queued       INTEGER NOT NULL,
     behind       INTEGER NOT NULL,
     guarded      INTEGER NOT NULL,
+    seat         TEXT NOT NULL,
+    forced       INTEGER NOT NULL,
     feedback     TEXT NOT NULL,
     policy       INTEGER NOT NULL REFERENCES policy,
     env          TEXT NOT NULL,
@@ -74,7 +78,8 @@ CREATE TABLE worker (
     base         TEXT NOT NULL,
     head         TEXT NOT NULL,
     usage        TEXT NOT NULL, -- JSON
-    conversation TEXT NOT NULL
+    conversation TEXT NOT NULL,
+    retained     INTEGER NOT NULL
 ) STRICT;
 
 CREATE INDEX worker_live ON worker (task) WHERE state IN ('starting', 'working', 'reported');
@@ -84,6 +89,7 @@ CREATE TABLE attempt (
     task      INTEGER NOT NULL REFERENCES task,
     number    INTEGER NOT NULL,
     state     TEXT NOT NULL,
+    turn      INTEGER NOT NULL,
     reminders INTEGER NOT NULL,
     report    TEXT NOT NULL, -- JSON
     seal      TEXT NOT NULL, -- JSON

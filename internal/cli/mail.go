@@ -1,0 +1,141 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"orch/internal/api"
+	"orch/internal/fault"
+	"orch/internal/work"
+)
+
+func (a *app) send(ctx context.Context, req api.MessageRequest) error {
+	if err := a.texts(&req.Text); err != nil {
+		return err
+	}
+	return show(ctx, a, api.SendMessage, req, a.printSent)
+}
+
+func (a *app) printSent(s api.Sent) { a.out.printf("%s to %s is %s.\n", s.ID, s.To, s.State) }
+
+func (a *app) msg() *cobra.Command {
+	var to, trace string
+	cmd := a.command(api.SendMessage.Info, "msg TEXT", "orch msg --to search 'Keep the old API'", cobra.MaximumNArgs(1), func(ctx context.Context, args []string) error {
+		if trace != "" && len(args) == 0 {
+			return show(ctx, a, api.TraceMessage, api.MessageRef{ID: trace}, a.printSent)
+		}
+		return a.send(ctx, api.MessageRequest{To: to, Text: cmp.Or(args...)})
+	})
+	cmd.Flags().StringVar(&to, "to", "", "the worker's `SESSION`; by default the Chair")
+	cmd.Flags().StringVar(&trace, "status", "", "send nothing, and say whether the message `ID` is queued, delivered or acknowledged")
+	return cmd
+}
+
+func (a *app) escalate() *cobra.Command {
+	cmd := a.command(api.SendMessage.Info, "escalate TEXT", "orch escalate 'The test database is down'", cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
+		return a.send(ctx, api.MessageRequest{Text: args[0], Escalate: true})
+	})
+	cmd.Short = "Tell the Chair of trouble at once; your attempt goes on"
+	return cmd
+}
+
+func (a *app) heartbeat() *cobra.Command {
+	return a.command(api.Heartbeat.Info, "heartbeat [NOTE]", "orch heartbeat 'Half way through the tests'", cobra.MaximumNArgs(1), func(ctx context.Context, args []string) error {
+		req := api.HeartbeatRequest{Note: cmp.Or(args...)}
+		if err := a.texts(&req.Note); err != nil {
+			return err
+		}
+		return show(ctx, a, api.Heartbeat, req, func(api.None) {})
+	})
+}
+
+func (a *app) inbox() *cobra.Command {
+	var req api.InboxRequest
+	var cmd *cobra.Command
+	cmd = a.command(api.ReadInbox.Info, "inbox", "orch inbox --ack d3 --wait 10m", cobra.NoArgs, func(ctx context.Context, _ []string) error {
+		if cmd.Flags().Changed("ack") && req.Ack == "" {
+			return fault.New(fault.Usage, "--ack names no Delivery").Then("pass the id that `orch inbox` gave")
+		}
+		d, err := call(ctx, a, api.ReadInbox, req)
+		if err != nil {
+			return err
+		}
+		var ranOut *fault.Error
+		if wait, _ := req.Wait.Or(0); wait > 0 && len(d.Messages) == 0 {
+			ranOut = fault.New(fault.Timeout, "no mail came in %s; nothing is lost", wait).Then("orch inbox --wait %s", req.Wait)
+		}
+		return a.finish(d, ranOut, func() { a.printDelivery(d) })
+	})
+	cmd.Flags().StringVar(&req.Ack, "ack", "", "first acknowledge the `DELIVERY` that you have dealt with")
+	cmd.Flags().StringVar((*string)(&req.Wait), "wait", "", "wait up to this `DURATION` for mail")
+	cmd.Flags().BoolVar(&req.Peek, "peek", false, "look at unread mail, and consume nothing")
+	return runFlag(cmd, &req.Run)
+}
+
+func (a *app) printDelivery(d api.Delivery) {
+	if len(d.Messages) == 0 {
+		a.out.printf("No mail.\n")
+		return
+	}
+	for _, m := range d.Messages {
+		a.out.write(a.out.message(m))
+	}
+	if len(d.Behind) > 0 {
+		a.out.printf("Behind these: %s.\n", work.Kinds(d.Behind))
+	}
+	if d.Repeat {
+		a.out.printf("This Delivery has been handed out before.\n")
+	}
+	if d.Delivery != nil {
+		a.out.printf("Next: orch inbox --ack %s\n", *d.Delivery)
+	}
+}
+
+// message marks each line of the sender's text, so that none can pass for orch's or another message's.
+func (s *screen) message(m work.Message) string {
+	text := s.sprintf("%s %s from %s\n", paint(bold, m.ID.String()), paint(yellow, string(m.Kind)), m.From) + indented("  | ", m.Text)
+	for i, option := range m.Options {
+		text += s.sprintf("  %s. %s\n", i+1, option)
+	}
+	switch {
+	case m.Answer != "":
+		text += s.sprintf("  Answered: %s\n", m.Answer)
+	case m.Kind == work.Question:
+		text += s.sprintf("  Answer with: %s\n", m.ReplyLine())
+	}
+	return text
+}
+
+func (a *app) ask() *cobra.Command {
+	var req api.AskRequest
+	cmd := a.command(api.Ask.Info, "ask TEXT", "orch ask 'Which database?' --options sqlite,postgres", cobra.MaximumNArgs(1), func(ctx context.Context, args []string) error {
+		if req.Resume != "" && (len(args) > 0 || len(req.Options) > 0) {
+			return fault.New(fault.Usage, "--resume waits on a question that was already asked").Then("leave out the text and the options")
+		}
+		req.Question = cmp.Or(args...)
+		for i, option := range req.Options {
+			req.Options[i] = strings.TrimSpace(option)
+		}
+		if err := a.texts(&req.Question); err != nil {
+			return err
+		}
+		return show(ctx, a, api.Ask, req, func(answer api.Answer) { a.out.verbatim(strings.TrimSuffix(answer.Answer, "\n") + "\n") })
+	})
+	cmd.Flags().StringSliceVar(&req.Options, "options", nil, "the answers that you see, as `A,B`")
+	cmd.Flags().StringVar((*string)(&req.Timeout), "timeout", "", "stop waiting after this `DURATION`; the question stays open")
+	cmd.Flags().StringVar(&req.Resume, "resume", "", "go on waiting for the answer to the question `ID`")
+	return cmd
+}
+
+func (a *app) reply() *cobra.Command {
+	return a.command(api.Reply.Info, "reply ID TEXT", "orch reply m7 sqlite", cobra.ExactArgs(2), func(ctx context.Context, args []string) error {
+		req := api.ReplyRequest{ID: args[0], Text: args[1]}
+		if err := a.texts(&req.Text); err != nil {
+			return err
+		}
+		return show(ctx, a, api.Reply, req, func(answer api.Answer) { a.out.printf("Answered %s.\n", answer.Question) })
+	})
+}

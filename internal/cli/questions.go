@@ -1,0 +1,94 @@
+package cli
+
+import (
+	"bufio"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"orch/internal/api"
+	"orch/internal/work"
+)
+
+// typeahead is how soon after a question a line must come to have been typed before it was seen.
+const typeahead = 100 * time.Millisecond
+
+// questions puts workers' questions to whoever follows the work: at the terminal
+// one at a time, and otherwise by printing each with the command that answers it.
+type questions struct {
+	view     *progress
+	patience time.Duration
+
+	printed map[work.MessageID]bool
+	current *work.Message // the one at the prompt
+	shownAt time.Time
+	lines   chan string      // nil until the first prompt
+	expired <-chan time.Time // set while nobody can be asked and nothing else is going on
+}
+
+// attended reports whether a person can type here. A background job that read the terminal would be stopped.
+func (q *questions) attended() bool {
+	foreground, err := unix.IoctlGetInt(syscall.Stdin, unix.TIOCGPGRP)
+	return q.view.live && err == nil && foreground == syscall.Getpgrp()
+}
+
+func (q *questions) update(p api.Progress) {
+	if q.current != nil && !slices.ContainsFunc(p.Questions, func(m work.Message) bool { return m.ID == q.current.ID }) {
+		q.current = nil
+		q.view.resume("\n") // it was answered elsewhere
+	}
+	prompt := q.attended() && !p.Chaired
+	for _, m := range p.Questions {
+		switch {
+		case prompt && q.current == nil:
+			q.prompt(m)
+		case !prompt && !q.printed[m.ID]:
+			q.view.say(q.view.screen.message(m))
+			q.printed[m.ID] = true
+		}
+	}
+	if prompt || !p.Asking {
+		q.expired = nil
+	} else if q.expired == nil {
+		q.expired = time.After(q.patience)
+	}
+}
+
+func (q *questions) prompt(m work.Message) {
+	if q.lines == nil {
+		q.lines = make(chan string)
+		go func(lines chan<- string) {
+			defer close(lines)
+			for in := bufio.NewScanner(os.Stdin); in.Scan(); {
+				lines <- in.Text()
+			}
+		}(q.lines)
+	}
+	q.current, q.shownAt = &m, time.Now()
+	q.view.suspend("\n" + q.view.screen.message(m) + "Or type your answer here: ")
+}
+
+// answer turns a typed line into a reply. An option can be picked by its number.
+func (q *questions) answer(line string, open bool) (reply api.ReplyRequest, ok bool) {
+	if !open {
+		q.lines = nil // after Ctrl-D, the next prompt reads again
+	}
+	if q.current == nil || open && time.Since(q.shownAt) < typeahead {
+		return reply, false
+	}
+	if line = strings.TrimSpace(line); line == "" {
+		if open {
+			q.view.screen.write("Your answer: ")
+		}
+		return reply, false
+	}
+	if n, err := strconv.Atoi(line); err == nil && n >= 1 && n <= len(q.current.Options) && !slices.Contains(q.current.Options, line) {
+		line = q.current.Options[n-1]
+	}
+	return api.ReplyRequest{ID: q.current.ID.String(), Text: line}, true
+}

@@ -1,0 +1,218 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"orch/internal/agent"
+	"orch/internal/agent/drivers"
+	"orch/internal/api"
+	"orch/internal/client"
+	"orch/internal/config"
+	"orch/internal/fault"
+	"orch/internal/guide"
+	"orch/internal/proc"
+	"orch/internal/project"
+)
+
+// maxArgBytes is the longest prompt that is passed as an argument. Linux allows 128 KiB.
+const maxArgBytes = 100 << 10
+
+func seatFlags(cmd *cobra.Command, req *api.SeatRequest) *cobra.Command {
+	flags := cmd.Flags()
+	flags.BoolVar(&req.ForceChair, "force-chair", false, "be a Chair although the project has one")
+	flags.StringVar(&req.Target, "target", "", "the `BRANCH` for the Chair's tasks; by default the one checked out at the time")
+	flags.StringVar(&req.Run, "run", "", "the `RUN` to take over, or with --task to look in")
+	flags.StringVar(&req.Task, "task", "", "be the worker of the task `KEY`, not the Chair")
+	forceFlag(cmd, &req.Forcing)
+	cmd.MarkFlagsMutuallyExclusive("task", "force-chair")
+	cmd.MarkFlagsMutuallyExclusive("task", "target")
+	return cmd
+}
+
+// agentSeat is `orch claude`, and the same for any other agent that has a TUI.
+func (a *app) agentSeat(name string) *cobra.Command {
+	req := api.SeatRequest{Name: name, Tools: true}
+	return seatFlags(&cobra.Command{
+		Use: name + " [-- ARGS]", Short: "Open " + name + " as the Chair, with orch's tools", Example: "  orch " + name + " --target feature",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := api.TakeChair.Permit(a.role()); err != nil {
+				return err
+			}
+			env := a.client().Env
+			user, err := config.ReadUser(env)
+			if err != nil {
+				return err
+			}
+			chosen, err := user.Agent(name)
+			if err != nil {
+				return err
+			}
+			seater, ok := drivers.For(chosen.Protocol).(agent.Seater)
+			if !ok {
+				return fault.New(fault.Usage, "orch knows no TUI for the agent %s", name).Then("open any program with `orch seat -- COMMAND`")
+			}
+			if err := chosen.Find(env.With(chosen.Env...)); err != nil {
+				return err
+			}
+			return a.sit(cmd.Context(), req, func(s agent.Seat) (agent.TUI, error) {
+				s.Agent, s.Args, s.Env = chosen, args, s.Env.With(chosen.Env...)
+				return seater.Open(cmd.Context(), s)
+			})
+		},
+	}, &req)
+}
+
+// addUsersAgents gives each of the user's own agents its seat command.
+func (a *app) addUsersAgents(root *cobra.Command) {
+	user, _ := config.ReadUser(a.env)
+	for _, name := range user.Names() {
+		if !slices.ContainsFunc(root.Commands(), func(c *cobra.Command) bool { return c.Name() == name }) {
+			root.AddCommand(a.agentSeat(name))
+		}
+	}
+}
+
+func (a *app) seat() *cobra.Command {
+	var req api.SeatRequest
+	cmd := &cobra.Command{
+		Use: "seat -- COMMAND...", Short: "Open any command as the Chair, or as a task's worker", Example: "  orch seat -- bash", Args: cobra.MinimumNArgs(1),
+		RunE: func(cmd *cobra.Command, argv []string) error {
+			if err := api.TakeChair.Permit(a.role()); err != nil {
+				return err
+			}
+			program, err := a.env.LookPath(argv[0])
+			if err == nil {
+				program, err = filepath.Abs(program) // it will start in another folder
+			}
+			if err != nil {
+				return fault.New(fault.AgentMissing, "cannot run %s: %v", argv[0], err).Then("check its name, and your PATH")
+			}
+			req.Name = filepath.Base(argv[0])
+			return a.sit(cmd.Context(), req, func(s agent.Seat) (agent.TUI, error) {
+				return agent.TUI{Argv: append([]string{program}, argv[1:]...), Env: s.Env, Wake: a.ring}, nil
+			})
+		},
+	}
+	cmd.Flags().SetInterspersed(false)
+	return seatFlags(cmd, &req)
+}
+
+// ring tells the person of mail for a program that cannot be woken, by the bell and the window's title.
+func (a *app) ring(_ context.Context, text string) error {
+	if a.err.terminal {
+		a.err.printf("\x1b]2;%s\a\a", text)
+	}
+	return nil
+}
+
+// sit holds a seat for as long as the program that open describes runs in this terminal.
+func (a *app) sit(ctx context.Context, req api.SeatRequest, open func(agent.Seat) (agent.TUI, error)) error {
+	if req.Task != "" {
+		a.err.printf("Preparing the worktree of %s; it opens when its Run has room.\n", req.Task)
+	}
+	held, err := a.client().Sit(ctx, req)
+	if err != nil {
+		return err
+	}
+	defer held.Leave()
+	s, err := a.furnish(held)
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(s.Temp)
+	tui, err := open(s)
+	if err != nil {
+		return err
+	}
+	if tui.Close != nil {
+		defer tui.Close()
+	}
+	if tui.Wake != nil {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		go a.client().Wake(ctx, tui.Wake)
+	}
+	if held.Inherited {
+		a.err.printf("You are the Chair of %s, with the tasks and mail that it already has.\n", held.Seat.Run)
+	}
+	return runInTerminal(tui, s.Dir)
+}
+
+// furnish says what any program in the seat is given.
+func (a *app) furnish(held *client.Seat) (s agent.Seat, err error) {
+	if s.Dir, err = filepath.Abs(a.dir); err != nil {
+		return s, err
+	}
+	s.Temp = filepath.Join(held.Home.Runtime, held.Seat.ID)
+	if err := os.Mkdir(s.Temp, 0o700); err != nil {
+		return s, err
+	}
+	env := a.client().Env
+	s.Env, s.Briefing = env.With("PATH="+held.Home.Bin()+string(os.PathListSeparator)+env.Path()), guide.Chair
+	s.Tools = agent.MCPServer{
+		Argv: []string{held.Home.Orch(), "-C", s.Dir, "mcp"},
+		Env:  map[string]string{project.EnvSeat: held.Seat.ID, project.EnvRole: string(api.Chair)},
+	}
+	if held.Dir != "" {
+		file := filepath.Join(s.Temp, "prompt.md")
+		s.Dir, s.Env, s.Briefing, s.Prompt = held.Dir, held.Env.With(project.EnvPromptFile+"="+file), guide.Worker, held.Prompt
+		s.Tools.Env[project.EnvRole] = string(api.Worker)
+		if len(s.Prompt) > maxArgBytes {
+			s.Prompt = "Read your task in " + file + ", and do it."
+		}
+		err = os.WriteFile(file, []byte(held.Prompt), 0o600)
+	}
+	for name, value := range s.Tools.Env {
+		s.Env = s.Env.With(name + "=" + value)
+	}
+	return s, err
+}
+
+// exitStatus is how a seat's program ended, which is how orch ends too.
+type exitStatus int
+
+func (e exitStatus) Error() string { return fmt.Sprint("exit status ", int(e)) }
+
+func runInTerminal(tui agent.TUI, dir string) error {
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGHUP)
+	defer signal.Stop(signals)
+	p, err := proc.Start(proc.Spec{Argv: tui.Argv, Dir: dir, Env: tui.Env, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Foreground: true})
+	if err != nil {
+		return fault.New(fault.AgentMissing, "cannot start %s: %v", tui.Argv[0], err).Then("check that it runs by itself")
+	}
+	for {
+		select {
+		case received := <-signals:
+			// What is typed at the terminal has reached the program too.
+			if sig, _ := received.(syscall.Signal); sig == syscall.SIGTERM || sig == syscall.SIGHUP {
+				_ = syscall.Kill(p.PID, sig)
+			}
+		case <-p.Done():
+			if exit := p.Exit(); exit.Signal != "" {
+				return exitStatus(1)
+			}
+			return exitStatus(p.Exit().Code)
+		}
+	}
+}
+
+func (a *app) guide() *cobra.Command {
+	return &cobra.Command{
+		Use: "guide", Short: "Print the guide for a Chair", Example: "  orch guide", Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			text := guide.Whole()
+			return a.finish(struct {
+				Text string `json:"text"`
+			}{text}, nil, func() { a.out.write(text) })
+		},
+	}
+}

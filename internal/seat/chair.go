@@ -1,0 +1,104 @@
+package seat
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"orch/internal/api"
+	"orch/internal/audit"
+	"orch/internal/fault"
+	"orch/internal/store"
+	"orch/internal/work"
+)
+
+// Chairs lists the Chairs that are alive and have not been replaced, oldest first.
+func (g *Registry) Chairs(r *store.Reader) ([]work.Seat, error) {
+	open, err := seats(r, `open AND task = 0 AND id = (SELECT reader FROM run WHERE run.id = seat.run) ORDER BY rowid`)
+	return slices.DeleteFunc(open, func(s work.Seat) bool { return !g.Alive(s.ID) }), err
+}
+
+// New returns the seat that a request asks for, if its caller holds the lock.
+func (g *Registry) New(from api.Caller, req api.SeatRequest) (work.Seat, error) {
+	if !g.Alive(req.ID) {
+		return work.Seat{}, fault.New(fault.Usage, "the lock of seat %q is not held", req.ID).Then("open seats with `orch claude`, `orch codex` or `orch seat`")
+	}
+	return work.Seat{ID: req.ID, Name: work.Headline(req.Name, 40), PID: from.PID, Tools: req.Tools}, nil
+}
+
+// TakeChair seats a Chair, unless the project has one. Writes run one at a time, so arrivals cannot race.
+func (g *Registry) TakeChair(_ context.Context, from api.Caller, req api.SeatRequest) (result api.Seated, err error) {
+	if from.Seat != "" && req.Implicit { // an agent in a seat has orch in its own configuration too
+		result.Seat, err = store.Read(g.DB, func(r *store.Reader) (work.Seat, error) { return Find(r, from.Seat) })
+		return result, err
+	}
+	s, err := g.New(from, req)
+	if err != nil {
+		return result, err
+	}
+	if req.ForceChair && from.Role != api.Operator {
+		return result, fault.New(fault.Denied, "only the operator may seat a second Chair").Then("ask the user to do it in their own terminal")
+	}
+	err = g.DB.Write(func(tx *store.Tx) (err error) {
+		if result.Seat, err = Find(tx.Reader, s.ID); err == nil { // the request is a repeat
+			return nil
+		}
+		run, err := g.runFor(tx.Reader, from, req, &result)
+		if err != nil {
+			return err
+		}
+		run.Reader, s.Run = s.ID, run.ID
+		if req.Target != "" {
+			run.Target, run.Pinned = req.Target, true
+		}
+		result.Seat, result.Target = s, run.Target
+		tx.Notify(store.Topic(work.RunInbox(run.ID))) // its last reader must hear that it is fenced
+		return errors.Join(tx.SaveRun(run), Add(tx, &s), tx.RunEvent(run.ID, describe(s)+" is the Chair"))
+	})
+	if err == nil {
+		g.Watch(result.Seat)
+	}
+	return result, err
+}
+
+// runFor picks a new Chair's Run: the one that it names, one that an earlier Chair left unfinished, or a new one.
+func (g *Registry) runFor(r *store.Reader, from api.Caller, req api.SeatRequest, result *api.Seated) (run work.Run, err error) {
+	chairs, err := g.Chairs(r)
+	switch {
+	case err != nil:
+		return run, err
+	case len(chairs) > 0 && !req.ForceChair:
+		return run, fault.New(fault.ChairTaken, "project already has Chair session %s (%s) — one Chair per project; spawn workers with orch task run, or pass --force-chair",
+			chairs[0].ID, chairs[0].Name).
+			Then("go back to that one (process %d), or take over its Run with --force-chair --run %s", chairs[0].PID, chairs[0].Run)
+	}
+
+	id := req.Run
+	if id == "" && len(chairs) == 0 {
+		if id, err = unfinished(r); err != nil {
+			return run, err
+		}
+	}
+	run = work.Run{ID: work.NewRunID(), Objective: "The Chair's work", Target: from.Order.Target, Jobs: from.Order.Jobs}
+	if result.Inherited = id != ""; result.Inherited {
+		if run, err = r.Run(id); err != nil {
+			return run, err
+		}
+	}
+	if len(chairs) > 0 {
+		err = audit.Record(g.Home.Project(), from, "--force-chair", "beside "+chairs[0].ID+", on "+run.ID)
+	}
+	return run, err
+}
+
+// unfinished returns the newest Run that had a Chair and still has open tasks or unread mail, or "".
+func unfinished(r *store.Reader) (string, error) {
+	id, err := store.One(r, store.Value[string], `SELECT id FROM run WHERE reader != '' AND (
+		id IN (SELECT run FROM task INDEXED BY task_open WHERE state IN ('waiting', 'ready', 'running', 'verifying', 'accepted')) OR
+		EXISTS (SELECT 1 FROM backlog WHERE inbox = 'run/' || run.id AND count > 0) OR
+		EXISTS (SELECT 1 FROM delivery WHERE inbox = 'run/' || run.id AND open)) ORDER BY rowid DESC LIMIT 1`)
+	if errors.Is(err, store.ErrNoRow) {
+		return "", nil
+	}
+	return id, err
+}

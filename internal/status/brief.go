@@ -1,0 +1,110 @@
+package status
+
+import (
+	"context"
+	"slices"
+
+	"orch/internal/api"
+	"orch/internal/ledger"
+	"orch/internal/store"
+	"orch/internal/work"
+)
+
+// What a model is shown unless it asks for more, since the user pays for each token.
+const (
+	briefTasks     = 30
+	briefQuestions = 10
+	briefEntries   = 20
+	briefLine      = 300  // bytes
+	briefText      = 2000 // bytes
+)
+
+// Overview is where a Run stands, in one short answer: enough for a Chair that has just arrived or has forgotten.
+func (v Viewer) Overview(ctx context.Context, from api.Caller, req api.OverviewRequest) (o api.Overview, err error) {
+	s, err := v.Status(ctx, from, api.RunRef{InRun: req.InRun})
+	if err != nil || s.Run == nil {
+		return o, err
+	}
+	o = api.Overview{Run: s.Run.ID, Target: s.Run.Target, Unread: work.Kinds(s.Unread), Next: "dispatch_worker, when the user asks for work"}
+	counts, workers := map[work.State]int{}, map[string]work.WorkerState{}
+	for _, w := range s.Workers {
+		workers[w.Session] = w.State
+	}
+	for _, t := range s.Tasks {
+		counts[t.State]++
+	}
+	o.Counts = work.States(counts)
+
+	slices.SortStableFunc(s.Tasks, func(a, b work.Task) int { return urgency(a) - urgency(b) })
+	rest := s.Tasks[min(max(req.Skip, 0), len(s.Tasks)):]
+	for _, t := range rest[:min(len(rest), briefTasks)] {
+		o.Tasks = append(o.Tasks, api.TaskLine{
+			Key: t.Key, Title: work.Headline(t.Title, 60), State: t.State, Reason: work.Clip(t.Reason, briefLine),
+			Session: t.Session, Worker: workers[t.Session], Criteria: t.CriteriaTally(), Next: nextTool(t),
+		})
+	}
+	o.More = len(rest) - len(o.Tasks)
+	for _, q := range s.Questions[:min(len(s.Questions), briefQuestions)] {
+		q.Text = work.Clip(q.Text, briefText)
+		o.Questions = append(o.Questions, q)
+	}
+
+	switch {
+	case len(s.Questions) > 0:
+		o.Next = "reply to the questions"
+	case len(s.Unread) > 0:
+		o.Next = "inbox"
+	case len(s.Tasks) > 0 && nextTool(s.Tasks[0]) != "":
+		o.Next = "each task's next"
+	case slices.ContainsFunc(s.Tasks, work.Task.Busy):
+		o.Next = "end your turn; orch will wake you"
+	}
+	o.Ledger, err = store.Read(v.DB, ledger.Unsettled)
+	return o, err
+}
+
+// urgency puts first what waits for the Chair, and last what has ended.
+func urgency(t work.Task) int {
+	switch {
+	case nextTool(t) != "":
+		return 0
+	case !t.State.Succeeded() && t.State != work.Cancelled:
+		return 1
+	}
+	return 2
+}
+
+func nextTool(t work.Task) string {
+	switch {
+	case t.Busy():
+		return ""
+	case t.State == work.Ready:
+		return "task_run"
+	case t.State == work.Failed, t.State == work.Accepted && t.Behind:
+		return "task_show, then task_retry"
+	case t.State == work.Accepted:
+		return "diff, then worktree_promote"
+	}
+	return ""
+}
+
+// shorten leaves a task's last attempt, and the start and end of its long texts.
+func shorten(d *api.TaskDetail) {
+	d.Definition.Spec, d.Definition.Context = work.Clip(d.Definition.Spec, briefLine), work.Clip(d.Definition.Context, briefLine)
+	d.Definition.Criteria, d.Feedback = nil, work.Clip(d.Feedback, briefLine)
+	if len(d.History) == 0 {
+		return
+	}
+	d.History = d.History[len(d.History)-1:]
+	a := &d.History[0]
+	a.Seal.Rejected = work.Clip(a.Seal.Rejected, briefText)
+	if a.Report != nil {
+		a.Report.Summary, a.Report.Criteria = work.Clip(a.Report.Summary, briefText), nil
+	}
+	if a.Verdict != nil {
+		a.Verdict.Criteria = nil // the task has them
+		for i := range a.Verdict.Checks {
+			a.Verdict.Checks[i].Output = work.Clip(a.Verdict.Checks[i].Output, briefText)
+		}
+	}
+}

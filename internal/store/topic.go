@@ -1,0 +1,71 @@
+package store
+
+import (
+	"strconv"
+	"sync"
+)
+
+// Topic is something that can be waited on.
+type Topic string
+
+const (
+	// AnyEvent changes with every event.
+	AnyEvent Topic = "events"
+	// Work changes whenever there may be a task to start or promote.
+	Work Topic = "work"
+)
+
+// TaskMoved changes when the task changes state, or leaves the promote queue.
+func TaskMoved(id int64) Topic { return Topic("task/" + strconv.FormatInt(id, 10)) }
+
+type topics struct {
+	mu        sync.Mutex
+	waiting   map[Topic]chan struct{}
+	attending map[Topic]int
+}
+
+// Changed returns a channel that is closed at the topic's next change.
+// Take it before reading, so that no change falls between the read and the wait.
+func (db *DB) Changed(t Topic) <-chan struct{} {
+	db.topics.mu.Lock()
+	defer db.topics.mu.Unlock()
+	if db.topics.waiting[t] == nil {
+		db.topics.waiting[t] = make(chan struct{})
+	}
+	return db.topics.waiting[t]
+}
+
+// Attend says that someone will act on the topic's next change, until they call leave.
+func (db *DB) Attend(t Topic) (leave func()) {
+	add := func(n int) {
+		db.topics.mu.Lock()
+		defer db.topics.mu.Unlock()
+		if db.topics.attending[t] += n; db.topics.attending[t] == 0 {
+			delete(db.topics.attending, t)
+		}
+	}
+	add(1)
+	return sync.OnceFunc(func() { add(-1) })
+}
+
+// Attended reports whether anyone attends the topic.
+func (tx *Tx) Attended(t Topic) bool {
+	tx.db.topics.mu.Lock()
+	defer tx.db.topics.mu.Unlock()
+	return tx.db.topics.attending[t] > 0
+}
+
+// Notify wakes those who wait on the topics, once the transaction is on disk.
+func (tx *Tx) Notify(changed ...Topic) { tx.notify = append(tx.notify, changed...) }
+
+// Notify wakes those who wait on the topics, for a change that is not stored.
+func (db *DB) Notify(changed ...Topic) {
+	db.topics.mu.Lock()
+	defer db.topics.mu.Unlock()
+	for _, t := range changed {
+		if ch, ok := db.topics.waiting[t]; ok {
+			close(ch)
+			delete(db.topics.waiting, t)
+		}
+	}
+}

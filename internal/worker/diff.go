@@ -1,0 +1,40 @@
+package worker
+
+import (
+	"cmp"
+	"context"
+	"os"
+
+	"orch/internal/api"
+	"orch/internal/fault"
+	"orch/internal/git"
+	"orch/internal/keeper"
+)
+
+// The bytes of a diff in one answer: by default, and at most.
+const (
+	defaultDiffBytes = 12 << 10
+	maxDiffBytes     = 32 << 20
+)
+
+// Diff shows a worker's changes: for an accepted task those that would land, and otherwise all in its tree.
+func (p *Pool) Diff(ctx context.Context, from api.Caller, req api.DiffRequest) (git.Patch, error) {
+	w, job, err := p.loadWithJob(req.Session)
+	if err != nil || w.Head == "" {
+		return git.Patch{}, err
+	}
+	if req.Cursor < 0 || req.Limit < 0 {
+		return git.Patch{}, fault.New(fault.Usage, "a cursor or limit cannot be negative").Then("start from 0")
+	}
+	want := git.PatchRequest{From: w.Base, Stat: req.Stat, Paths: req.Paths, Cursor: req.Cursor, Limit: min(cmp.Or(req.Limit, defaultDiffBytes), maxDiffBytes)}
+	if _, err := os.Stat(w.Path); err != nil || job.Task.Commit != "" {
+		want.To = cmp.Or(job.Task.Commit, w.Head)
+		return p.Home.Project().Repo(from.Env).Patch(ctx, want)
+	}
+	link, err := p.Launcher.Start(ctx, keeper.Spec{Home: p.Home, Name: "diff", Env: from.Env}, nil)
+	if err != nil {
+		return git.Patch{}, err
+	}
+	defer link.Close()
+	return keeper.Diff.Call(ctx, link.Peer, keeper.DiffRequest{Tree: w.Path, PatchRequest: want})
+}
