@@ -66,7 +66,7 @@ tasks:
 		wantText(t, strings.Join(c.Results, "\n"), "FAIL: it said goodbye", "PASS")
 		wantText(t, c.System, "verify_report")
 		tools := slices.DeleteFunc(slices.Clone(c.Tools), func(name string) bool { return !strings.HasPrefix(name, "mcp__") })
-		if !slices.Equal(tools, []string{"mcp__orch__verify_report"}) {
+		if !slices.Equal(tools, []string{"mcp__orch__ask", "mcp__orch__msg_send", "mcp__orch__verify_report"}) {
 			t.Errorf("the agent was offered %q", tools)
 		}
 

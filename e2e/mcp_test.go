@@ -15,6 +15,14 @@ import (
 	"orch/internal/work"
 )
 
+var (
+	workerTools = []string{"ask", "msg_send", "verify_report"}
+	chairTools  = []string{
+		"diff", "dispatch_worker", "inbox", "ledger_add", "ledger_resolve", "msg_send", "reply", "run_plan", "status", "task_accept",
+		"task_add", "task_cancel", "task_retry", "task_run", "task_show", "worker_read", "worker_release", "worker_retain", "worktree_promote",
+	}
+)
+
 // toolClient is the official client, connected to `orch mcp`.
 type toolClient struct {
 	t       *testing.T
@@ -97,7 +105,7 @@ func (c toolClient) awaitAccepted(key string) (task api.TaskDetail) {
 func (c toolClient) wantWorker() {
 	c.t.Helper()
 	const refusal = "dispatch_worker denied: ORCH_ROLE=worker — only the Chair may spawn (use orch msg to the Chair)"
-	c.wantTools("verify_report")
+	c.wantTools(workerTools...)
 	for _, tool := range []string{"dispatch_worker", "task_add", "task_run"} {
 		for _, arguments := range []string{`{"prompt": "More", "command": "true"}`, `{}`} {
 			if got := c.fails(tool, arguments); got != refusal {
@@ -112,7 +120,7 @@ func TestMCPChair(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
 	chair := u.mcp()
-	chair.wantTools("dispatch_worker", "status", "task_add", "task_cancel", "task_retry", "task_run", "task_show", "worker_read", "worktree_promote")
+	chair.wantTools(chairTools...)
 
 	dispatched := decode[api.Dispatched](t, chair.ok("dispatch_worker",
 		`{"name": "note", "prompt": "Take a note", "command": "echo noted | tee note", "checks": ["test -s note"]}`))
@@ -168,7 +176,7 @@ func TestMCPBadArguments(t *testing.T) {
 		wantText(t, chair.fails(c.tool, c.arguments), c.want, "\nNext: ")
 	}
 	u.wantGit("refs/heads/main\n", "for-each-ref", "--format=%(refname)")
-	if status := decode[api.Status](t, chair.ok("status", `{}`)); status.Run != nil {
+	if status := decode[api.Status](t, u.must("orch", "status", "--json")); len(status.Tasks) > 0 {
 		t.Errorf("bad arguments made %+v", status)
 	}
 }
@@ -204,9 +212,10 @@ func TestMCPInsideWorker(t *testing.T) {
 	worker.ok("verify_report", `{"criteria": [{"number": 1, "met": true}]}`)
 	_ = worker.session.Close()
 
-	chair := u.mcp()
-	wantProofs(t, chair.awaitAccepted("inside").Task, work.Claimed)
-	if tasks := decode[api.Status](t, chair.ok("status", `{}`)).Tasks; len(tasks) != 1 {
-		t.Errorf("the worker made tasks: %+v", tasks)
+	u.must("orch", "resume", "standing")
+	tasks := decode[api.Status](t, u.must("orch", "status", "--json")).Tasks
+	if len(tasks) != 1 {
+		t.Fatalf("the worker made tasks: %+v", tasks)
 	}
+	wantProofs(t, tasks[0], work.Claimed)
 }

@@ -129,6 +129,13 @@ func (m *Model) handler(t testing.TB, format api) http.HandlerFunc {
 			t.Errorf("scripted model: %v", err)
 			step = Fail(http.StatusBadRequest)
 		}
+		if step.after != nil {
+			select {
+			case <-step.after:
+			case <-r.Context().Done():
+			case <-testEnded:
+			}
+		}
 		switch step.action {
 		case hang:
 			select {

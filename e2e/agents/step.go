@@ -20,6 +20,7 @@ type Step struct {
 	name   string // of a file or a tool
 	text   string
 	status int
+	after  <-chan struct{}
 }
 
 type action int
@@ -50,3 +51,9 @@ func Fail(status int) Step { return Step{action: fail, status: status} }
 
 // Hang does not answer until the agent gives up.
 func Hang() Step { return Step{action: hang} }
+
+// After holds the step back until ready is closed.
+func (s Step) After(ready <-chan struct{}) Step {
+	s.after = ready
+	return s
+}

@@ -2,6 +2,8 @@ package agent
 
 import (
 	"context"
+	"errors"
+	"slices"
 
 	"orch/internal/proc"
 )
@@ -47,4 +49,15 @@ type Steerer interface {
 	// has taken it. It never starts a turn: if none runs, or that one ends first, it returns an
 	// error, and the agent has not seen the text and never will. The text is never interpreted.
 	Steer(ctx context.Context, text string) error
+}
+
+// ErrNoTurn is Steer's error when no turn took the text.
+var ErrNoTurn = errors.New("the agent has no turn running")
+
+// SplitOperands cuts a command line before its "--", after which no flag can be added.
+func SplitOperands(args []string) (flags, operands []string) {
+	if i := slices.Index(args, "--"); i >= 0 {
+		return args[:i:i], args[i:]
+	}
+	return args, nil
 }

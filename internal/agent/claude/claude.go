@@ -57,11 +57,11 @@ func (Driver) Start(ctx context.Context, l agent.Launch, sink agent.Sink) (agent
 }
 
 func start(ctx context.Context, l agent.Launch, conversationFlag string, sink agent.Sink) (agent.Session, error) {
-	briefing, err := briefing(l)
+	briefing, err := briefing(l.Agent, l.Dir, l.Briefing)
 	if err != nil {
 		return nil, err
 	}
-	mcpConfig, err := writeMCPConfig(l.Tools)
+	mcpConfig, err := writeMCPConfig("", l.Tools)
 	if err != nil {
 		return nil, fmt.Errorf("write the MCP configuration: %w", err)
 	}
@@ -72,7 +72,7 @@ func start(ctx context.Context, l agent.Launch, conversationFlag string, sink ag
 	if err != nil {
 		return nil, err
 	}
-	s := &session{Child: child, sink: sink, conversation: l.Conversation, gate: newGate(l), usage: l.Usage}
+	s := &session{Child: child, sink: sink, conversation: l.Conversation, gate: newGate(l), usage: l.Usage, parts: map[string][]string{}}
 	child.Listen(s.handle)
 	if err := s.prepare(ctx, briefing); err != nil {
 		child.Stop()
@@ -85,7 +85,7 @@ func (s *session) prepare(ctx context.Context, briefing string) error {
 	var ready struct {
 		HooksApplied bool `json:"hooks_applied"`
 	}
-	err := s.control(ctx, request{Subtype: "initialize", Hooks: gateHooks(), AppendSystemPrompt: briefing}, &ready)
+	err := s.control(ctx, request{Subtype: "initialize", Hooks: hooks(), AppendSystemPrompt: briefing}, &ready)
 	if err != nil {
 		return err
 	}

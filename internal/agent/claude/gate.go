@@ -12,31 +12,6 @@ import (
 	"orch/internal/agent"
 )
 
-type hook struct {
-	CallbackIDs []string `json:"hookCallbackIds"`
-	Timeout     int      `json:"timeout"` // in seconds
-	OnFailure   string   `json:"onFailure"`
-}
-
-// gateHooks has Claude Code ask before each tool, and not run one that gets no answer.
-func gateHooks() map[string][]hook {
-	return map[string][]hook{"PreToolUse": {{
-		CallbackIDs: []string{"gate"}, Timeout: int(agent.ToolTimeout.Seconds()), OnFailure: "block",
-	}}}
-}
-
-type toolCall struct {
-	Name  string    `json:"tool_name"`
-	Input toolInput `json:"tool_input"`
-	Dir   string    `json:"cwd"`
-}
-
-type toolInput struct {
-	Command      string `json:"command"`
-	FilePath     string `json:"file_path"`
-	NotebookPath string `json:"notebook_path"`
-}
-
 // A gate stands in for the person who would approve each tool. It catches a model
 // that edits the user's checkout by mistake. It is no sandbox: the shell can write anywhere.
 type gate struct{ tree, temp string }
@@ -46,17 +21,11 @@ func newGate(l agent.Launch) gate {
 }
 
 func (g gate) decide(call toolCall) json.RawMessage {
-	type decision struct {
-		Event    string `json:"hookEventName"`
-		Decision string `json:"permissionDecision"`
-		Reason   string `json:"permissionDecisionReason,omitempty"`
-	}
-	d := decision{Event: "PreToolUse", Decision: "allow", Reason: g.objection(call)}
+	d := hookOutput{Event: beforeTool, Decision: "allow", Reason: g.objection(call)}
 	if d.Reason != "" {
 		d.Decision = "deny"
 	}
-	answer, _ := json.Marshal(map[string]decision{"hookSpecificOutput": d})
-	return answer
+	return d.encode()
 }
 
 // objection says why the call may not run, or is "".

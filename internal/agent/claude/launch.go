@@ -35,19 +35,24 @@ func arguments(a agent.Agent, mcpConfig string) []string {
 }
 
 // briefing includes what the user's arguments add to the system prompt, which it would otherwise replace.
-func briefing(l agent.Launch) (string, error) {
-	theirs, _ := flagValue(l.Agent.Args, "--append-system-prompt")
-	if path, ok := flagValue(l.Agent.Args, "--append-system-prompt-file"); ok {
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(l.Dir, path)
-		}
-		text, err := os.ReadFile(path)
+func briefing(a agent.Agent, dir, ours string) (string, error) {
+	theirs, _ := flagValue(a.Args, "--append-system-prompt")
+	if path, ok := flagValue(a.Args, "--append-system-prompt-file"); ok {
+		text, err := readFile(dir, path)
 		if err != nil {
-			return "", fmt.Errorf("read the system prompt of agent %s: %w", l.Agent.Name, err)
+			return "", fmt.Errorf("read the system prompt of agent %s: %w", a.Name, err)
 		}
 		theirs = string(text)
 	}
-	return strings.TrimSpace(theirs + "\n\n" + l.Briefing), nil
+	return strings.TrimSpace(theirs + "\n\n" + ours), nil
+}
+
+// readFile reads a file that a flag names, as an agent in dir would.
+func readFile(dir, path string) ([]byte, error) {
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(dir, path)
+	}
+	return os.ReadFile(path)
 }
 
 // flagValue finds the last value that args give to a flag.
@@ -73,8 +78,8 @@ type mcpServer struct {
 
 // writeMCPConfig uses a private file, since any user can read a command line
 // and the server's environment may hold a secret.
-func writeMCPConfig(tools agent.MCPServer) (path string, err error) {
-	f, err := os.CreateTemp("", "orch-mcp-*.json")
+func writeMCPConfig(dir string, tools agent.MCPServer) (path string, err error) {
+	f, err := os.CreateTemp(dir, "orch-mcp-*.json")
 	if err != nil {
 		return "", err
 	}

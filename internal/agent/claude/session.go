@@ -17,19 +17,22 @@ type session struct {
 	sink         agent.Sink
 	conversation string
 	gate         gate
+	mail         mailbox
 
 	// Only handle touches these.
 	usage    work.Usage
 	prompted bool
+	parts    map[string][]string // by tool call, the mail for those of its hooks that have yet to fire
+}
+
+type message struct {
+	Role    string `json:"role"`
+	Content string `json:"content"`
 }
 
 func (s *session) Conversation() string { return s.conversation }
 
 func (s *session) Send(ctx context.Context, text string) error {
-	type message struct {
-		Role    string `json:"role"`
-		Content string `json:"content"`
-	}
 	id := uuid.NewString()
 	_, err := s.Ask(ctx, id, struct {
 		Type     string  `json:"type"`
@@ -41,6 +44,7 @@ func (s *session) Send(ctx context.Context, text string) error {
 }
 
 func (s *session) Interrupt(ctx context.Context) error {
+	s.mail.setOpen(false) // Claude Code may drop what a hook says from here on
 	return s.control(ctx, request{Subtype: "interrupt", CancelQueued: true}, nil)
 }
 
@@ -121,7 +125,7 @@ func (s *session) onRequest(frame []byte) {
 	agent.Decode(frame, &f)
 	r := response{Subtype: "error", RequestID: f.RequestID, Error: "nobody is here to answer"}
 	if f.Request.Subtype == "hook_callback" {
-		r = response{Subtype: "success", RequestID: f.RequestID, Response: s.gate.decide(f.Request.Input)}
+		r = response{Subtype: "success", RequestID: f.RequestID, Response: s.onHook(f.Request.Input)}
 	}
 	s.Tell(controlFrame{Type: "control_response", Response: r})
 }
@@ -136,6 +140,9 @@ func (s *session) onReceipt(frame []byte) {
 	case "queued": // an interrupt could still drop it
 	case "started", "completed":
 		s.prompted = true
+		if f.State == "started" {
+			s.mail.setOpen(true)
+		}
 		s.Answer(f.Prompt, nil, nil)
 	default:
 		s.Answer(f.Prompt, nil, fmt.Errorf("the prompt was not taken: Claude Code says it is %s", f.State))

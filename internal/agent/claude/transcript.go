@@ -75,6 +75,8 @@ func (s *session) onResult(frame []byte) {
 	if !s.prompted {
 		return // a resume that fails has a result too
 	}
+	s.mail.setOpen(false)
+	clear(s.parts)
 	var r result
 	agent.Decode(frame, &r)
 	for _, m := range r.Models {

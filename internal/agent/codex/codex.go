@@ -49,6 +49,8 @@ func (Driver) Start(ctx context.Context, l agent.Launch, sink agent.Sink) (agent
 	return s, nil
 }
 
+var hello = json.RawMessage(`{"clientInfo":{"name":"orch","version":"1"},"capabilities":{"experimentalApi":true}}`)
+
 func connect(ctx context.Context, l agent.Launch, sink agent.Sink) (*session, error) {
 	l.Env = l.Env.With("NO_COLOR=1") // its log goes to the transcript
 	// Threads are told this too. Told only there, the server complains that it has no sandbox program.
@@ -58,7 +60,6 @@ func connect(ctx context.Context, l agent.Launch, sink agent.Sink) (*session, er
 	}
 	s := &session{Child: child, sink: sink, meter: meter{total: l.Usage}}
 	child.Listen(s.handle)
-	hello := json.RawMessage(`{"clientInfo":{"name":"orch","version":"1"},"capabilities":{"experimentalApi":true}}`)
 	if err := s.call(ctx, "initialize", hello, nil); err != nil {
 		child.Stop()
 		return nil, err

@@ -35,6 +35,7 @@ type session struct {
 type turnParams struct {
 	ThreadID  string  `json:"threadId"`
 	TurnID    string  `json:"turnId,omitempty"`
+	Expected  string  `json:"expectedTurnId,omitempty"`
 	MessageID string  `json:"clientUserMessageId,omitempty"`
 	Input     []input `json:"input,omitempty"`
 }
@@ -47,9 +48,24 @@ type input struct {
 func (s *session) Conversation() string { return s.thread }
 
 func (s *session) Send(ctx context.Context, text string) error {
+	return s.prompt(ctx, "turn/start", "", text)
+}
+
+// Steer names the turn, so that Codex refuses the text if that one has ended.
+// Codex has no way to take text back: after an error from ctx, the turn may still get it.
+func (s *session) Steer(ctx context.Context, text string) error {
+	turn := s.running()
+	if turn == "" {
+		return agent.ErrNoTurn
+	}
+	return s.prompt(ctx, "turn/steer", turn, text)
+}
+
+// prompt waits for the receipt, which says that the text is in the conversation.
+func (s *session) prompt(ctx context.Context, method, turn, text string) error {
 	id := promptPrefix + uuid.NewString()
-	params := turnParams{ThreadID: s.thread, MessageID: id, Input: []input{{"text", text}}}
-	_, err := s.Ask(ctx, id, request{ID: id, Method: "turn/start", Params: params})
+	params := turnParams{ThreadID: s.thread, Expected: turn, MessageID: id, Input: []input{{"text", text}}}
+	_, err := s.Ask(ctx, id, request{ID: id, Method: method, Params: params})
 	return err
 }
 
@@ -66,10 +82,12 @@ func (s *session) Interrupt(ctx context.Context) error {
 	return s.call(ctx, "thread/backgroundTerminals/clean", turnParams{ThreadID: s.thread}, nil)
 }
 
-// Quit sends SIGINT, since Codex lingers for two seconds after SIGTERM or the end of its input.
+func (s *session) Quit() { quit(s.Process()) }
+
+// quit sends SIGINT, since Codex lingers for two seconds after SIGTERM or the end of its input.
 // The whole group gets it, because the process may be a wrapper around the real one.
-func (s *session) Quit() {
-	if p := s.Process(); !proc.Within(0, p.Done()) {
+func quit(p *proc.Process) {
+	if !proc.Within(0, p.Done()) {
 		_ = syscall.Kill(-p.PID, syscall.SIGINT)
 		proc.Within(time.Second, p.Done())
 	}
@@ -94,6 +112,12 @@ func (s *session) onAnswer(m message) {
 	case m.Error != nil:
 		s.Answer(id, nil, m.Error)
 	case strings.HasPrefix(id, promptPrefix):
+		// The answer to a steer can trail the end of its turn.
+		var steered struct{ TurnID string }
+		if agent.Decode(m.Result, &steered); steered.TurnID != "" && steered.TurnID != s.running() {
+			s.Answer(id, nil, agent.ErrNoTurn)
+			return
+		}
 		s.prompts = append(s.prompts, id)
 	default:
 		s.Answer(id, m.Result, nil)

@@ -25,6 +25,10 @@ type config struct {
 	Goals  bool `json:"features.goals"`
 	Sleep  bool `json:"features.sleep_tool"`
 
+	// These stay off, since nobody would see the question. A worker asks through orch.
+	Questions bool `json:"tools.experimental_request_user_input.enabled"`
+	Messages  bool `json:"features.send_message_to_user_async"`
+
 	// LoginShell stays off, since a login shell's profile may replace the task's PATH.
 	LoginShell bool `json:"allow_login_shell"`
 
@@ -47,12 +51,16 @@ func newThreadParams(l agent.Launch) threadParams {
 		ApprovalPolicy: "never",
 		Sandbox:        noSandbox,
 		Instructions:   l.Briefing,
-		Config: config{Tools: mcpServer{
-			Command: l.Tools.Argv[0], Args: l.Tools.Argv[1:], Env: l.Tools.Env,
-			Required: true,
-			Timeout:  agent.ToolTimeout.Seconds(),
-			Approval: "approve",
-			OmitFrom: []string{"deferred", "code_mode"}, // which puts them in the model's own list
-		}},
+		Config:         config{Tools: newMCPServer(l.Tools)},
+	}
+}
+
+func newMCPServer(tools agent.MCPServer) mcpServer {
+	return mcpServer{
+		Command: tools.Argv[0], Args: tools.Argv[1:], Env: tools.Env,
+		Required: true,
+		Timeout:  agent.ToolTimeout.Seconds(),
+		Approval: "approve",
+		OmitFrom: []string{"deferred", "code_mode"}, // which puts them in the model's own list
 	}
 }

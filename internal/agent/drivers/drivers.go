@@ -6,6 +6,7 @@ import (
 	"orch/internal/agent/claude"
 	"orch/internal/agent/codex"
 	"orch/internal/agent/command"
+	"orch/internal/proc"
 )
 
 // For returns the protocol's driver, or nil if orch does not speak it.
@@ -21,3 +22,6 @@ func For(p agent.Protocol) agent.Driver {
 		return nil
 	}
 }
+
+// WakerIn returns a way to wake the agent that gave an MCP server this environment, or nil if it offers none.
+func WakerIn(env proc.Env) agent.Waker { return claude.Waker(env) }

@@ -1,0 +1,87 @@
+package codex
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"orch/internal/agent"
+	"orch/internal/proc"
+)
+
+// Open starts an app-server that has orch's tools, for the TUI to connect to. A TUI
+// that ran its own would be out of reach for a wake-up.
+func (Driver) Open(ctx context.Context, s agent.Seat) (agent.TUI, error) {
+	if err := s.Agent.Find(s.Env); err != nil {
+		return agent.TUI{}, err
+	}
+	theirs, operands := agent.SplitOperands(s.Args)
+	socket, remote := filepath.Join(s.Temp, "codex.sock"), filepath.Join(s.Temp, "tui.sock")
+	server, err := serve(ctx, s, socket)
+	if err != nil {
+		return agent.TUI{}, err
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "unix", remote)
+	if err != nil {
+		quit(server)
+		return agent.TUI{}, err
+	}
+	relay := newRelay(socket)
+	go func() { _ = http.Serve(listener, relay) }()
+
+	args := append(slices.Clone(theirs), "--remote", "unix://"+remote)
+	if s.Agent.Model != "" && len(flagValues(slices.Concat(s.Agent.Args, theirs), "-m", "--model")) == 0 {
+		args = append(args, "--model", s.Agent.Model)
+	}
+	if s.Prompt != "" {
+		operands = []string{"--", s.Prompt}
+	}
+	return agent.TUI{
+		Argv: s.Agent.Argv(append(args, operands...)...), Env: s.Env, Wake: relay.wake,
+		Close: func() {
+			listener.Close()
+			quit(server)
+			server.Stop()
+		},
+	}, nil
+}
+
+// serve returns once the server listens.
+func serve(ctx context.Context, s agent.Seat, socket string) (*proc.Process, error) {
+	theirs, _ := agent.SplitOperands(s.Args)
+	s.Agent.Args = slices.Concat(s.Agent.Args, configFlags(theirs))
+	instructions, err := seatInstructions(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	var output proc.Excerpt
+	server, err := proc.Start(proc.Spec{
+		Argv: s.Agent.Argv(
+			"-c", "developer_instructions="+tomlString(instructions),
+			"-c", "mcp_servers."+agent.ServerName+"="+newMCPServer(s.Tools).toml(),
+			"app-server", "--listen", "unix://"+socket),
+		Dir: s.Dir, Env: s.Env, Output: &output,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("start agent %s: %w", s.Agent.Name, err)
+	}
+	for {
+		conn, err := dial(ctx, socket)
+		switch {
+		case err == nil:
+			_ = conn.CloseNow()
+			return server, nil
+		case ctx.Err() != nil:
+			quit(server)
+			server.Stop()
+			return nil, fmt.Errorf("wait for agent %s: %w", s.Agent.Name, err)
+		case proc.Within(10*time.Millisecond, server.Done()): // nothing announces the socket
+			server.Drain()
+			return nil, &agent.EndedError{Agent: s.Agent.Name, Exit: server.Exit(), Stderr: output.String()}
+		}
+	}
+}
