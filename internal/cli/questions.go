@@ -24,6 +24,7 @@ type questions struct {
 	view     *progress
 	patience time.Duration
 
+	latest  api.Progress
 	printed map[work.MessageID]bool
 	current *work.Message // the one at the prompt
 	shownAt time.Time
@@ -38,6 +39,7 @@ func (q *questions) attended() bool {
 }
 
 func (q *questions) update(p api.Progress) {
+	q.latest = p
 	if q.current != nil && !slices.ContainsFunc(p.Questions, func(m work.Message) bool { return m.ID == q.current.ID }) {
 		q.current = nil
 		q.view.resume("\n") // it was answered elsewhere
@@ -59,15 +61,35 @@ func (q *questions) update(p api.Progress) {
 	}
 }
 
+func (q *questions) listen() {
+	q.lines = make(chan string)
+	go func(lines chan<- string) {
+		defer close(lines)
+		for in := bufio.NewScanner(os.Stdin); in.Scan(); {
+			lines <- in.Text()
+		}
+	}(q.lines)
+}
+
+// ended deals with the end of input: Ctrl-D, after which a terminal can be read again, or the terminal's loss.
+func (q *questions) ended() {
+	q.lines = nil
+	switch {
+	case q.current == nil:
+	case q.attended():
+		q.listen()
+		q.view.screen.write("\nYour answer: ")
+	default:
+		q.current = nil
+		q.view.resume("\n")
+		q.update(q.latest)
+	}
+}
+
 func (q *questions) prompt(m work.Message) {
+	discardTyped() // half a line from before would begin the answer
 	if q.lines == nil {
-		q.lines = make(chan string)
-		go func(lines chan<- string) {
-			defer close(lines)
-			for in := bufio.NewScanner(os.Stdin); in.Scan(); {
-				lines <- in.Text()
-			}
-		}(q.lines)
+		q.listen()
 	}
 	q.current, q.shownAt = &m, time.Now()
 	q.view.suspend("\n" + q.view.screen.message(m) + "Or type your answer here: ")
@@ -76,15 +98,13 @@ func (q *questions) prompt(m work.Message) {
 // answer turns a typed line into a reply. An option can be picked by its number.
 func (q *questions) answer(line string, open bool) (reply api.ReplyRequest, ok bool) {
 	if !open {
-		q.lines = nil // after Ctrl-D, the next prompt reads again
+		q.ended()
 	}
-	if q.current == nil || open && time.Since(q.shownAt) < typeahead {
+	if !open || q.current == nil || time.Since(q.shownAt) < typeahead {
 		return reply, false
 	}
 	if line = strings.TrimSpace(line); line == "" {
-		if open {
-			q.view.screen.write("Your answer: ")
-		}
+		q.view.screen.write("Your answer: ")
 		return reply, false
 	}
 	if n, err := strconv.Atoi(line); err == nil && n >= 1 && n <= len(q.current.Options) && !slices.Contains(q.current.Options, line) {
