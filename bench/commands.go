@@ -37,9 +37,18 @@ func commands(m *machine) table {
 		m.expectTasks(decode[api.Status](o), usualTasks, work.Accepted)
 		return o.took
 	})
-	status, hangUp := r.statusOverMCP()
-	row("`status` on a live `orch mcp`", noTarget, status)
-	hangUp()
+	chaired := m.smallRepo() // a Chair has a Run of its own
+	chaired.asChair(func(c chair) {
+		for range usualTasks {
+			c.call(api.Dispatch.Name, struct {
+				Prompt  string `json:"prompt"`
+				Command string `json:"command"`
+			}{"Add a file", addFile})
+		}
+		m.await("the Chair's tasks", func() bool { return allAccepted(c.call("status", api.None{})) })
+		chaired.awaitRest()
+		row("`status` on a live `orch mcp`", noTarget, c.status)
+	})
 	row("`task list`", noTarget, prints(key, "task", "list"))
 	row("`task show`", noTarget, prints(string(work.Accepted), "task", "show", key))
 	row("`events`", noTarget, prints(key, "events"))

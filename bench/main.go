@@ -31,6 +31,8 @@ var suites = []suite{
 	{"report", report},
 	{"land", land},
 	{"plan", wholePlan},
+	{"mail", mail},
+	{"context", contextShare},
 	{"idle", idle},
 }
 
@@ -44,6 +46,9 @@ func main() {
 func run() error {
 	if len(os.Args) == 3 && os.Args[1] == reporterVerb {
 		return reporter(os.Args[2])
+	}
+	if len(os.Args) == 3 && os.Args[1] == readerVerb {
+		return serveReader(os.Args[2])
 	}
 	var names []string
 	for _, s := range suites {

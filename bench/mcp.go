@@ -2,9 +2,9 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -13,42 +13,58 @@ import (
 	"orch/internal/work"
 )
 
-// statusOverMCP starts `orch mcp`, and returns a side that calls its status tool as an agent would.
-func (r repo) statusOverMCP() (status side, hangUp func()) {
+// A chair calls the tools of a live `orch mcp`, as an agent would.
+type chair struct {
+	*machine
+	session *sdk.ClientSession
+}
+
+// asChair holds the Chair's seat while use runs.
+func (r repo) asChair(use func(chair)) {
 	ctx, cancel := context.WithTimeout(r.ctx, patience)
+	defer cancel()
 	client := sdk.NewClient(&sdk.Implementation{Name: "bench", Version: "0"}, nil)
 	session, err := client.Connect(ctx, &sdk.CommandTransport{Command: r.command(ctx, "orch", "mcp")}, nil)
 	if err != nil {
 		r.fail(fmt.Errorf("cannot connect to orch mcp: %w", err))
-		return nil, cancel
+		return
 	}
-	status = func() time.Duration {
-		began := time.Now()
-		result, err := session.CallTool(ctx, &sdk.CallToolParams{Name: api.GetStatus.Name})
-		took := time.Since(began)
-		var got api.Status
-		if err == nil {
-			got, err = readStatus(result)
-		}
-		r.expect(err == nil, "status over MCP: %v", err)
-		r.expectTasks(got, usualTasks, work.Accepted)
-		return took
-	}
-	return status, func() {
-		r.check(session.Close())
-		cancel()
-	}
+	use(chair{r.machine, session})
+	r.check(session.Close())
 }
 
-func readStatus(result *sdk.CallToolResult) (status api.Status, err error) {
+// call times a tool, which must succeed.
+func (c chair) call(tool string, arguments any) outcome {
+	o := outcome{m: c.machine, line: tool + " over MCP", began: time.Now()}
+	result, err := c.session.CallTool(c.ctx, &sdk.CallToolParams{Name: tool, Arguments: arguments})
+	o.took = time.Since(o.began)
+	if err == nil {
+		o.stdout, err = textOf(result)
+	}
+	c.expect(err == nil, "%s: %v", o.line, err)
+	return o
+}
+
+func textOf(result *sdk.CallToolResult) (string, error) {
 	for _, content := range result.Content {
 		if text, ok := content.(*sdk.TextContent); ok {
 			if result.IsError {
-				return status, errors.New(text.Text)
+				return "", errors.New(text.Text)
 			}
-			err = json.Unmarshal([]byte(text.Text), &status)
-			return status, err
+			return text.Text, nil
 		}
 	}
-	return status, errors.New("the result has no text")
+	return "", errors.New("the result has no text")
+}
+
+// status times the status of a Run whose usual tasks are accepted.
+func (c chair) status() time.Duration {
+	o := c.call("status", api.None{})
+	c.expect(allAccepted(o), "%s gave %s", o.line, o.stdout)
+	return o.took
+}
+
+func allAccepted(status outcome) bool {
+	tasks := decode[api.Overview](status).Tasks
+	return len(tasks) == usualTasks && !slices.ContainsFunc(tasks, func(t api.TaskLine) bool { return t.State != work.Accepted })
 }

@@ -43,19 +43,22 @@ func (m *machine) goEnv(name string) string {
 
 // syncTime tells disks apart: orch's writes are durable, and most floors' are not.
 func (m *machine) syncTime() time.Duration {
-	f, err := os.Create(filepath.Join(m.root, "sync"))
-	if err != nil {
-		m.fail(err)
-		return 0
-	}
-	defer f.Close()
+	diskSync, done := m.syncer()
+	defer done()
+	return m.interleave(21, nil, diskSync)[0]
+}
+
+// syncer returns a side that writes and syncs one page.
+func (m *machine) syncer() (diskSync side, done func()) {
+	f, err := os.Create(filepath.Join(m.root, m.name("sync")))
+	m.check(err)
 	page := make([]byte, 4096)
-	return m.interleave(21, nil, func() time.Duration {
+	return func() time.Duration {
 		began := time.Now()
 		_, err := f.Write(page)
 		m.check(cmp.Or(err, f.Sync()))
 		return time.Since(began)
-	})[0]
+	}, func() { f.Close() }
 }
 
 // procField returns a value from a file of "name: value" lines, or "".
