@@ -46,6 +46,20 @@ func Bin(t testing.TB) string {
 	return bin
 }
 
+// Node returns the path of node and a folder from which it finds the pinned packages, or skips the test as Bin does.
+func Node(t testing.TB) (node, dir string) {
+	t.Helper()
+	dir = filepath.Dir(Bin(t))
+	node, err := proc.Env(os.Environ()).LookPath("node")
+	switch {
+	case err != nil && required():
+		t.Fatalf("cannot find node: %v", err)
+	case err != nil:
+		t.Skipf("cannot find node: %v", err)
+	}
+	return node, dir
+}
+
 var installed = sync.OnceValues(func() (string, error) {
 	cache, err := os.UserCacheDir()
 	if err != nil {
