@@ -6,16 +6,21 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"testing"
 
 	"orch/e2e/agents"
-	_ "orch/internal/cli" // so that `go test` knows that its cached results rest on the product's code
+	"orch/internal/cli"
 )
 
 // orchPath is the binary under test.
 var orchPath string
 
+// product is linked in because `go test` reuses its results unless the test binary changes.
+var product = cli.Main
+
 func TestMain(m *testing.M) {
+	runtime.KeepAlive(product)
 	agents.Isolate()
 	os.Exit(run(m))
 }
