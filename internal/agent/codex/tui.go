@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"os"
 	"path/filepath"
 	"slices"
 	"time"
@@ -21,13 +22,13 @@ func (Driver) Open(ctx context.Context, s agent.Seat) (agent.TUI, error) {
 	}
 	theirs, operands := agent.SplitOperands(s.Args)
 	socket, remote := filepath.Join(s.Temp, "codex.sock"), filepath.Join(s.Temp, "tui.sock")
-	server, err := serve(ctx, s, socket)
+	stop, err := serve(ctx, s, socket)
 	if err != nil {
 		return agent.TUI{}, err
 	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "unix", remote)
 	if err != nil {
-		quit(server)
+		stop()
 		return agent.TUI{}, err
 	}
 	relay := newRelay(socket)
@@ -37,6 +38,10 @@ func (Driver) Open(ctx context.Context, s agent.Seat) (agent.TUI, error) {
 	if s.Agent.Model != "" && len(flagValues(slices.Concat(s.Agent.Args, theirs), "-m", "--model")) == 0 {
 		args = append(args, "--model", s.Agent.Model)
 	}
+	// A remote TUI that is not told its folder skips the question of trust, and resumes any project's threads.
+	if len(flagValues(slices.Concat(s.Agent.Args, theirs), "-C", "--cd")) == 0 {
+		args = append(args, "--cd", s.Dir)
+	}
 	if s.Prompt != "" {
 		operands = []string{"--", s.Prompt}
 	}
@@ -44,43 +49,57 @@ func (Driver) Open(ctx context.Context, s agent.Seat) (agent.TUI, error) {
 		Argv: s.Agent.Argv(append(args, operands...)...), Env: s.Env, Wake: relay.wake,
 		Close: func() {
 			listener.Close()
-			quit(server)
-			server.Stop()
+			stop()
 		},
 	}, nil
 }
 
+// tether becomes its arguments, and ends their process group once descriptor 3 closes. A server
+// with a socket has no input to lose, so it would outlive a killed orch and keep its threads locked.
+const tether = `(read -r _ <&3; kill -INT 0; sleep 3; kill -KILL 0) >/dev/null 2>&1 & exec "$@" 3<&-`
+
 // serve returns once the server listens.
-func serve(ctx context.Context, s agent.Seat, socket string) (*proc.Process, error) {
+func serve(ctx context.Context, s agent.Seat, socket string) (stop func(), err error) {
 	theirs, _ := agent.SplitOperands(s.Args)
 	s.Agent.Args = slices.Concat(s.Agent.Args, configFlags(theirs))
 	instructions, err := seatInstructions(ctx, s)
 	if err != nil {
 		return nil, err
 	}
+	theirEnd, ourEnd, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer theirEnd.Close()
 	var output proc.Excerpt
 	server, err := proc.Start(proc.Spec{
-		Argv: s.Agent.Argv(
+		Argv: slices.Concat(proc.Shell(tether), []string{"sh"}, s.Agent.Argv(
 			"-c", "developer_instructions="+tomlString(instructions),
 			"-c", "mcp_servers."+agent.ServerName+"="+newMCPServer(s.Tools).toml(),
-			"app-server", "--listen", "unix://"+socket),
-		Dir: s.Dir, Env: s.Env, Output: &output,
+			"app-server", "--listen", "unix://"+socket)),
+		Dir: s.Dir, Env: s.Env, Output: &output, Files: []*os.File{theirEnd},
 	})
 	if err != nil {
+		ourEnd.Close()
 		return nil, fmt.Errorf("start agent %s: %w", s.Agent.Name, err)
+	}
+	stop = func() {
+		quit(server)
+		server.Stop()
+		ourEnd.Close()
 	}
 	for {
 		conn, err := dial(ctx, socket)
 		switch {
 		case err == nil:
 			_ = conn.CloseNow()
-			return server, nil
+			return stop, nil
 		case ctx.Err() != nil:
-			quit(server)
-			server.Stop()
+			stop()
 			return nil, fmt.Errorf("wait for agent %s: %w", s.Agent.Name, err)
 		case proc.Within(10*time.Millisecond, server.Done()): // nothing announces the socket
 			server.Drain()
+			stop()
 			return nil, &agent.EndedError{Agent: s.Agent.Name, Exit: server.Exit(), Stderr: output.String()}
 		}
 	}
