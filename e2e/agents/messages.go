@@ -66,6 +66,8 @@ func claudeTool(step Step) (name, input string) {
 		return "Bash", fmt.Sprintf(`{"command":%s}`, quote(step.text))
 	case write:
 		return "Write", fmt.Sprintf(`{"file_path":%s,"content":%s}`, quote(step.name), quote(step.text))
+	case builtin:
+		return step.name, step.text
 	default:
 		return "mcp__orch__" + step.name, step.text
 	}

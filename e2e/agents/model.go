@@ -51,6 +51,9 @@ func (c Conversation) Count(text string) int {
 	return n
 }
 
+// Told returns all the text that the model was given, other than by tools.
+func (c Conversation) Told() string { return c.System + strings.Join(c.User, "\n") }
+
 type conversation struct {
 	Conversation
 	marker string

@@ -86,6 +86,8 @@ func codexItem(id string, c Conversation, step Step) string {
 	case call:
 		return fmt.Sprintf(`{"type":"function_call","call_id":"call_%s","namespace":"mcp__orch","name":%s,"arguments":%s}`,
 			id, quote(step.name), quote(step.text))
+	case builtin:
+		return fmt.Sprintf(`{"type":"function_call","call_id":"call_%s","name":%s,"arguments":%s}`, id, quote(step.name), quote(step.text))
 	default:
 		return fmt.Sprintf(`{"type":"message","role":"assistant","id":"msg_%s","content":[{"type":"output_text","text":%s}]}`,
 			id, quote(step.text))

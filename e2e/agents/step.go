@@ -30,6 +30,7 @@ const (
 	shell
 	write
 	call
+	builtin
 	fail
 	hang
 )
@@ -45,6 +46,9 @@ func Write(path, content string) Step { return Step{action: write, name: path, t
 
 // Call calls a tool of orch's MCP server, with arguments in JSON.
 func Call(tool, arguments string) Step { return Step{action: call, name: tool, text: arguments} }
+
+// Builtin calls one of the agent's own tools, with arguments in JSON.
+func Builtin(tool, arguments string) Step { return Step{action: builtin, name: tool, text: arguments} }
 
 // Fail answers with an HTTP error until the next prompt, which ends the turn.
 func Fail(status int) Step { return Step{action: fail, status: status} }

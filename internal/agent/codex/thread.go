@@ -25,9 +25,8 @@ type config struct {
 	Goals  bool `json:"features.goals"`
 	Sleep  bool `json:"features.sleep_tool"`
 
-	// These stay off, since nobody would see the question. A worker asks through orch.
+	// Questions stay off, since nobody would see them. A worker asks through orch.
 	Questions bool `json:"tools.experimental_request_user_input.enabled"`
-	Messages  bool `json:"features.send_message_to_user_async"`
 
 	// LoginShell stays off, since a login shell's profile may replace the task's PATH.
 	LoginShell bool `json:"allow_login_shell"`

@@ -44,3 +44,16 @@ func TestCodexQuits(t *testing.T) {
 		})
 	}
 }
+
+// The model's entry in Codex's catalogue brings this tool, and no setting takes it away.
+func TestCodexMessageToUserWaitsForNobody(t *testing.T) {
+	r := newRig(t, agent.Codex)
+	r.model.Script("the job", agents.Builtin("send_message_to_user_async", `{"message":"Which colour?"}`), agents.Say("I chose teal."))
+	r.turn(r.start(), "the job")
+
+	c := r.model.Await(r, "the job", 2)
+	r.wantText("the tool list", strings.Join(c.Tools, " "), "send_message_to_user_async")
+	r.wantText("the tool's result", strings.Join(c.Results, ""), "accepted")
+	r.wantEntry(agent.Text, "Which colour?")
+	r.wantEntry(agent.Text, "I chose teal.")
+}

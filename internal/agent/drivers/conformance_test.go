@@ -19,7 +19,7 @@ import (
 	"orch/internal/proc"
 )
 
-var unwantedTool = regexp.MustCompile(`(?i)agent|^task$|workflow|worktree|cron|goal|sleep|user_input|to_user`)
+var unwantedTool = regexp.MustCompile(`(?i)agent|^task$|workflow|worktree|cron|goal|sleep|user_input`)
 
 func TestWork(t *testing.T) {
 	forBoth(t, func(r *rig) {

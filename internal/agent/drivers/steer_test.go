@@ -18,9 +18,6 @@ func (r *rig) steer(s agent.Session, text string) <-chan error {
 	return result
 }
 
-// seen is all that the model was told, other than by tools.
-func seen(c agents.Conversation) string { return c.System + strings.Join(c.User, "\n") }
-
 func TestSteer(t *testing.T) {
 	var long strings.Builder
 	for i := 0; long.Len() < 33<<10; i++ {
@@ -50,11 +47,11 @@ func TestSteer(t *testing.T) {
 
 				c := r.model.Await(r, "the job", 9)
 				for line := range strings.Lines(test.text) {
-					if n := strings.Count(seen(c), strings.TrimSpace(line)); n != 1 {
+					if n := strings.Count(c.Told(), strings.TrimSpace(line)); n != 1 {
 						r.Fatalf("the model saw %q %d times, want once", line, n)
 					}
 				}
-				if c.ID != s.Conversation() || c.Requests != 9 || strings.Contains(seen(c), "not for the prompt") {
+				if c.ID != s.Conversation() || c.Requests != 9 || strings.Contains(c.Told(), "not for the prompt") {
 					r.Errorf("the text was obeyed, or made a turn: %d requests in %s", c.Requests, c.ID)
 				}
 			})
@@ -70,7 +67,7 @@ func TestSteerAsTheTurnEnds(t *testing.T) {
 		wantTruth := func(text string, err error) {
 			r.Helper()
 			r.turn(s, "go on")
-			n := strings.Count(seen(r.model.Await(r, "the job", 1)), text)
+			n := strings.Count(r.model.Await(r, "the job", 1).Told(), text)
 			r.Logf("%s: %v", text, err)
 			if n > 1 || (n == 1) != (err == nil) || len(r.turns) > 0 {
 				r.Errorf("Steer(%q) = %v, but the model saw it %d times, and %d more turns ended", text, err, n, len(r.turns))
