@@ -18,7 +18,8 @@ import (
 // agentUser is a user whose Claude Code and Codex talk to a scripted model.
 type agentUser struct {
 	*user
-	model *agents.Model
+	model     *agents.Model
+	onboarded bool
 }
 
 func newAgentUser(t *testing.T) *agentUser {
@@ -55,6 +56,11 @@ func (u *agentUser) writeHome(name, content string) string {
 	u.t.Helper()
 	u.write(filepath.Join("../home", name), content)
 	return filepath.Join(u.home, name)
+}
+
+// takeFile is a line of shell that waits for a file, and removes it.
+func takeFile(path string) string {
+	return "until rm " + work.ShellWord(path) + " 2>/dev/null; do sleep 0.02; done"
 }
 
 // orchExits runs orch, which must exit with the given status.

@@ -60,6 +60,13 @@ func (term *terminal) await(pattern string) {
 	}
 }
 
+func (term *terminal) awaitGone(text string) {
+	term.t.Helper()
+	if !eventually(func() bool { return !strings.Contains(term.screen(), text) }) {
+		term.t.Fatalf("the screen still shows %q:\n%s", text, term.screen())
+	}
+}
+
 func (term *terminal) press(keys string) {
 	term.t.Helper()
 	if _, err := term.pty.WriteString(keys); err != nil {

@@ -1,17 +1,23 @@
 package agents
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
 )
 
+const apiKey = "made-up"
+
 const codexConfig = `model_provider = "scripted"
 check_for_update_on_startup = false
 analytics.enabled = false
 features.plugins = false
 features.unbounded_connection_retries = false
+# The TUI would write to this file by itself, but for these two.
+tui.screen_reader_detection_done = true
+tui.show_tooltips = false
 
 [model_providers.scripted]
 name = "scripted"
@@ -44,13 +50,32 @@ func (m *Model) Env(t testing.TB, home string) []string {
 		"LANG=C.UTF-8",
 
 		"ANTHROPIC_BASE_URL=" + m.url,
-		"ANTHROPIC_API_KEY=made-up",
+		"ANTHROPIC_API_KEY=" + apiKey,
 		"CLAUDE_CODE_MAX_RETRIES=0",
 		"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1",
 		"DISABLE_TELEMETRY=1",
 		"DISABLE_AUTOUPDATER=1",
+		"CLAUDE_CODE_DISABLE_TERMINAL_TITLE=1", // a byte of its "✳" ends the title early in the tests' emulator
 
 		"CODEX_HOME=" + codexHome,
-		"SCRIPTED_API_KEY=made-up",
+		"SCRIPTED_API_KEY=" + apiKey,
+	}
+}
+
+// Onboard makes the home that Env set up that of a person who has used both TUIs in repo, and trusts it.
+func Onboard(t testing.TB, home, repo string) {
+	t.Helper()
+	state := fmt.Appendf(nil, `{"hasCompletedOnboarding":true,"customApiKeyResponses":{"approved":[%s]},"projects":{%s:{"hasTrustDialogAccepted":true}}}`,
+		quote(apiKey), quote(repo))
+	settings := []byte(`{"permissions":{"allow":["Write"]}}`)
+	codexFile := filepath.Join(home, ".codex/config.toml")
+	codex, err := os.ReadFile(codexFile)
+	if err := errors.Join(err,
+		os.WriteFile(codexFile, fmt.Appendf(codex, "\n[projects.%s]\ntrust_level = \"trusted\"\n", quote(repo)), 0o600),
+		os.WriteFile(filepath.Join(home, ".claude.json"), state, 0o600),
+		os.MkdirAll(filepath.Join(home, ".claude"), 0o700),
+		os.WriteFile(filepath.Join(home, ".claude/settings.json"), settings, 0o600),
+	); err != nil {
+		t.Fatal(err)
 	}
 }
