@@ -98,10 +98,11 @@ type Kind string
 
 // The kinds of entry.
 const (
-	Prompt Kind = "prompt" // from orch to the agent
-	Text   Kind = "text"   // the agent's words
-	Tool   Kind = "tool"   // a call, whose first line reads like "Bash: go test ./..."
-	Result Kind = "result" // what a tool returned
-	Output Kind = "output" // a line that the process printed
-	Note   Kind = "note"   // a remark by orch or the agent's harness, such as a retry
+	Prompt  Kind = "prompt"  // from orch to the agent
+	Text    Kind = "text"    // the agent's words
+	Tool    Kind = "tool"    // a call, whose first line reads like "Bash: go test ./..."
+	Result  Kind = "result"  // what a tool returned
+	Failure Kind = "failure" // what a tool returned that did not work
+	Output  Kind = "output"  // a line that the process printed
+	Note    Kind = "note"    // a remark by orch or the agent's harness, such as a retry
 )

@@ -48,7 +48,7 @@ var (
 		},
 	})
 	Ask = define[AskRequest, Answer](Info{
-		Name: "ask", Roles: workers, Effect: Changes, Repeatable: true,
+		Name: "ask", Roles: workers, Effect: Changes, Repeatable: true, Stepwise: true,
 		Summary: "Ask the Chair a question, and wait for the answer",
 		Tools: []Tool{{For: Worker, Hide: []string{"timeout"},
 			Text: "Ask the Chair for a decision that the task and the code do not settle, and wait for the answer."}},
@@ -115,6 +115,9 @@ type Seated struct {
 	Seat      work.Seat `json:"seat"`
 	Target    string    `json:"target"`
 	Inherited bool      `json:"inherited,omitempty"` // its Run was there before it
+
+	// Last is the latest Chair of the same agent whose conversation can be continued.
+	Last *work.Seat `json:"last,omitempty"`
 
 	// Where and on what a worker's seat works.
 	Dir    string   `json:"dir,omitempty"`

@@ -49,8 +49,11 @@ type Info struct {
 	Roles   []Role
 	Effect  Effect
 
-	// Repeatable operations need no receipt: repeating one does no harm, and its answer may be newer.
+	// Repeatable operations get a receipt only if their caller names the request: repeating one does no harm.
 	Repeatable bool
+
+	// Stepwise operations act in more than one transaction, so a crash can leave their request pending.
+	Stepwise bool
 
 	// Tools offers the operation over MCP. Not all are, since each costs tokens in every request of a model.
 	Tools []Tool
@@ -121,11 +124,15 @@ type Call struct {
 	Op      string
 	Args    json.RawMessage
 	Request string // the id of a request that changes something
+	Named   bool   `json:",omitempty"` // the user chose that id
+	Version Version
 
 	Key   string // from the runtime folder
 	As    Role   // the highest role that the caller claims
 	Seat  string `json:",omitempty"` // the one that its environment names
 	Agent bool   `json:",omitempty"` // a model will read the answer
+
+	Conversation string `json:",omitempty"` // a seated agent's own id for the one that it is in
 
 	// Env and Order are what the caller's own process found, if the operation's Effect calls for them.
 	Env   proc.Env    `json:",omitempty"`
@@ -141,6 +148,7 @@ type Caller struct {
 	PID     int
 	Agent   bool // a model will read the answer
 	Request string
+	Version Version
 	Env     proc.Env
 	Order   *work.Order
 	Forced  bool // past the ledger

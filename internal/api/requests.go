@@ -156,6 +156,13 @@ type RetryRequest struct {
 	Note string `json:"note,omitempty" jsonschema:"What the worker must change"`
 }
 
+// EditRequest replaces a task's prerequisites.
+type EditRequest struct {
+	Forcing
+	TaskRef
+	Needs []string `json:"needs"`
+}
+
 // AcceptRequest puts the caller's word to a task's work.
 type AcceptRequest struct {
 	TaskRef
@@ -179,11 +186,25 @@ type EventsRequest struct {
 type WorkersRequest struct {
 	Run  string `json:"run,omitempty"`
 	Live bool   `json:"live,omitempty"`
+	Fast bool   `json:"fast,omitempty"` // from the store alone, with no look at any tree
 }
 
 // SessionRef names a worker.
 type SessionRef struct {
 	Session string `json:"session"`
+}
+
+// SettleRequest ends a worker for good.
+type SettleRequest struct {
+	Session string `json:"session"`
+	Reason  string `json:"reason"`
+	Force   bool   `json:"force,omitempty"`   // without proof of its death
+	Destroy bool   `json:"destroy,omitempty"` // its tree too, once that is saved
+}
+
+// RequestRef names a request.
+type RequestRef struct {
+	ID string `json:"id"`
 }
 
 // ReadRequest asks for a stretch of a transcript.

@@ -1,6 +1,8 @@
 package api
 
 import (
+	"encoding/json"
+
 	"orch/internal/fault"
 	"orch/internal/work"
 	"orch/internal/worktree"
@@ -36,6 +38,19 @@ type Status struct {
 	Chair     *work.Seat               `json:"chair"`
 	Questions []work.Message           `json:"questions"` // those that have no answer
 	Unread    map[work.MessageKind]int `json:"unread"`
+	Limits    []work.Limit             `json:"usage_limits,omitempty"`
+	Breaker   string                   `json:"breaker,omitempty"` // why it is open
+}
+
+// Holds says what keeps workers from starting.
+func (s Status) Holds() (holds []string) {
+	for _, l := range s.Limits {
+		holds = append(holds, l.Agent+" is at its usage limit until "+work.Moment(l.Until))
+	}
+	if s.Breaker != "" {
+		holds = append(holds, "the breaker is open until the user runs `orch resume`: "+s.Breaker)
+	}
+	return holds
 }
 
 // Overview is a Status in few words, for a model.
@@ -47,6 +62,7 @@ type Overview struct {
 	More      int            `json:"more_tasks,omitempty"`
 	Questions []work.Message `json:"questions,omitempty"`
 	Unread    string         `json:"unread,omitempty"`
+	Holds     []string       `json:"holds,omitempty"` // why no worker starts
 	Ledger    string         `json:"ledger,omitempty"`
 	Next      string         `json:"next"`
 }
@@ -59,6 +75,7 @@ type TaskLine struct {
 	Reason   string           `json:"reason,omitempty"`
 	Session  string           `json:"session,omitempty"`
 	Worker   work.WorkerState `json:"worker,omitempty"`
+	Health   string           `json:"health,omitempty"`
 	Criteria string           `json:"criteria,omitempty"`
 	Next     string           `json:"next,omitempty"`
 }
@@ -113,11 +130,35 @@ type Workers struct {
 // WorkerDetail is a worker, with its task and what it is doing.
 type WorkerDetail struct {
 	work.Worker
-	Run       string     `json:"run"`
-	Key       string     `json:"task"`
-	TaskState work.State `json:"task_state"`
-	Agent     string     `json:"agent"`
-	Activity  string     `json:"activity,omitempty"`
+	Run       string      `json:"run"`
+	Key       string      `json:"task"`
+	TaskState work.State  `json:"task_state"`
+	Agent     string      `json:"agent"`
+	Activity  string      `json:"activity,omitempty"`
+	Signs     *work.Signs `json:"signs,omitempty"`
+
+	Own work.Task `json:"-"`
+}
+
+// Settled is a worker whose books are closed.
+type Settled struct {
+	WorkerDetail
+	Pruning *Pruning `json:"pruning,omitempty"`
+}
+
+func (s Settled) failure() *fault.Error {
+	if s.Pruning == nil || s.Pruning.Removed {
+		return nil
+	}
+	return fault.New(fault.Kept, "%s is settled, but its tree is kept: %s", s.Session, s.Pruning.Reason).Then("mend that, then `orch worktree prune --force %s`", s.Session)
+}
+
+// Restored is a worker's tree that is there again.
+type Restored struct {
+	Session string `json:"session"`
+	Branch  string `json:"branch"`
+	Path    string `json:"path"`
+	Made    bool   `json:"made"` // if not, it was there already, and is as it was
 }
 
 // Trees is a list of workers' trees.
@@ -187,7 +228,40 @@ type Pruning struct {
 	Session string `json:"session"`
 	Removed bool   `json:"removed"`
 	Reason  string `json:"reason"`
+	Bytes   int64  `json:"bytes"`
 	Saved   string `json:"saved,omitempty"` // the ref that holds work which had not landed
+}
+
+// RequestState is what became of a request.
+type RequestState string
+
+// The states of a request.
+const (
+	Completed RequestState = "completed"
+	Pending   RequestState = "pending" // it is running, or was cut short and can be repeated
+	Absent    RequestState = "absent"  // it never came or was refused, and has changed nothing
+)
+
+// Receipt is what is known of a request.
+type Receipt struct {
+	ID        string          `json:"id"`
+	State     RequestState    `json:"state"`
+	Operation string          `json:"operation,omitempty"`
+	Running   bool            `json:"running,omitempty"`
+	Result    json.RawMessage `json:"result,omitempty"`
+	Task      *work.Task      `json:"task,omitempty"` // that a dispatch made, as it is now
+}
+
+// Findings are the things that faults have left, each with what to do about it.
+type Findings struct {
+	Findings []Finding `json:"findings"`
+}
+
+// Finding is one of them.
+type Finding struct {
+	Subject string `json:"subject"`
+	Detail  string `json:"detail"`
+	Next    string `json:"next"`
 }
 
 // Hub is the state of the hub.

@@ -22,7 +22,7 @@ var (
 		Summary: "Follow a Run to its end, restarting what was interrupted",
 	})
 	Pause = define[Selection, Tasks](Info{
-		Name: "run_pause", Roles: leaders, Effect: Changes,
+		Name: "run_pause", Roles: leaders, Effect: Changes, Stepwise: true,
 		Summary: "Stop a Run's workers and keep their work, as Ctrl-C does",
 	})
 	ListRuns = define[None, Runs](Info{
@@ -77,6 +77,10 @@ var (
 		Summary: "Show a task with its attempts, reports and check output",
 		Tools:   chair("Show a task's last report, verdict and check output.", "run"),
 	})
+	EditTask = define[EditRequest, work.Task](Info{
+		Name: "task_edit", Roles: leaders, Effect: Starts,
+		Summary: "Change what a task that has not started needs",
+	})
 	RetryTask = define[RetryRequest, Begun](Info{
 		Name: "task_retry", Roles: leaders, Effect: Starts,
 		Summary: "Give a failed, cancelled or accepted task one more attempt, on the same worker",
@@ -92,7 +96,7 @@ var (
 		Tools:   chair("Accept work that failed only on criteria that have no check. It cannot waive a check.", "run"),
 	})
 	CancelTask = define[TaskRef, work.Task](Info{
-		Name: "task_cancel", Roles: leaders, Effect: Changes,
+		Name: "task_cancel", Roles: leaders, Effect: Changes, Stepwise: true,
 		Summary: "Cancel a task, stopping its worker and keeping its work",
 		Tools:   chair("Cancel a task and stop its worker. Its work is kept.", "run"),
 	})
@@ -120,11 +124,15 @@ var (
 		Tools:   chair("Read a worker's transcript. Pass next as cursor to go on. Long entries are cut unless limit is 1."),
 	})
 	StopWorker = define[SessionRef, WorkerDetail](Info{
-		Name: "worker_stop", Roles: leaders, Effect: Changes,
+		Name: "worker_stop", Roles: leaders, Effect: Changes, Stepwise: true,
 		Summary: "Stop a worker and all its processes, keeping its work",
 	})
+	SettleWorker = define[SettleRequest, Settled](Info{
+		Name: "worker_settle", Roles: leaders, Effect: Changes, Stepwise: true,
+		Summary: "Close the books on a worker that is proved dead; this is audited, and keeps its files",
+	})
 	ReleaseWorker = define[SessionRef, Pruning](Info{
-		Name: "worker_release", Roles: leaders, Effect: Changes,
+		Name: "worker_release", Roles: leaders, Effect: Changes, Stepwise: true,
 		Summary: "Be done with a worker; its tree goes if all its work has landed",
 		Tools:   chair("Be done with a worker. Its tree goes if all its work has landed."),
 	})
@@ -143,13 +151,17 @@ var (
 		Summary: "Show how each worker's tree stands against its target",
 	})
 	Promote = define[PromoteRequest, Promotions](Info{
-		Name: "worktree_promote", Roles: leaders, Effect: Changes,
+		Name: "worktree_promote", Roles: leaders, Effect: Changes, Stepwise: true,
 		Summary: "Land accepted work on its target, if the merged tree passes its checks",
 		Tools:   chair("Land accepted work on its target branch, if the merged tree passes the checks. Never pushes."),
 	})
 	Prune = define[PruneRequest, Prunings](Info{
-		Name: "worktree_prune", Roles: leaders, Effect: Changes,
+		Name: "worktree_prune", Roles: leaders, Effect: Changes, Stepwise: true,
 		Summary: "Remove the trees and branches whose work has landed",
+	})
+	Restore = define[SessionRef, Restored](Info{
+		Name: "worktree_restore", Roles: leaders, Effect: Changes, Stepwise: true,
+		Summary: "Bring back a worker's branch and tree, with its uncommitted files",
 	})
 )
 
@@ -158,6 +170,14 @@ var (
 	HubStatus = define[None, Hub](Info{
 		Name: "hub_status", Roles: anyone,
 		Summary: "Say whether the hub is running, without starting it",
+	})
+	ShowReceipt = define[RequestRef, Receipt](Info{
+		Name: "request_show", Roles: anyone,
+		Summary: "Say whether a request is completed, pending or absent",
+	})
+	Examine = define[None, Findings](Info{
+		Name: "examine", Roles: leaders, Effect: Inspects,
+		Summary: "Find what faults have left behind",
 	})
 	StopHub = define[None, Hub](Info{
 		Name: "hub_stop", Roles: operator, Effect: Changes,

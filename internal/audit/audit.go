@@ -4,12 +4,12 @@ package audit
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"time"
 
 	"orch/internal/api"
+	"orch/internal/fault"
 	"orch/internal/project"
 )
 
@@ -28,7 +28,7 @@ func Record(p project.Project, by api.Caller, act, detail string) error {
 		err = errors.Join(json.NewEncoder(f).Encode(entry{time.Now().UTC(), by.Role, by.Seat, act, detail}), f.Close())
 	}
 	if err != nil {
-		return fmt.Errorf("nothing was forced, because it could not be audited: %w", err)
+		return fault.New(fault.Denied, "nothing was done, because it could not be audited: %v", err).Then("make that file writable")
 	}
 	return nil
 }

@@ -69,11 +69,12 @@ func (a *app) root() *cobra.Command {
 		group("plan", "Check or load a plan", a.planCheck(), a.planLoad()),
 		group("runs", "List or pause whole Runs", a.runsList(), a.runsPause()),
 		group("task", "Work with tasks one at a time",
-			a.taskAdd(), a.taskRun(), a.taskList(), a.taskShow(), a.taskRetry(), a.taskRecheck(), a.taskAccept(), a.taskCancel()),
+			a.taskAdd(), a.taskRun(), a.taskList(), a.taskShow(), a.taskEdit(), a.taskRetry(), a.taskRecheck(), a.taskAccept(), a.taskCancel()),
 		group("worker", "Look at workers, and stop, keep or reuse them",
-			a.workerList(), a.workerShow(), a.workerRead(), a.workerStop(), a.workerRelease(), a.workerRetain(), a.workerReuse()),
-		group("worktree", "Inspect, land and remove workers' trees", a.worktreeStatus(), a.worktreePromote(), a.worktreePrune()),
-		group("hub", "The project's background process", a.hubStatus(), a.hubStop(), a.hubServe()),
+			a.workerList(), a.workerShow(), a.workerRead(), a.workerStop(), a.workerSettle(), a.workerRelease(), a.workerRetain(), a.workerReuse()),
+		group("worktree", "Inspect, land and remove workers' trees", a.worktreeStatus(), a.worktreePromote(), a.worktreePrune(), a.worktreeRestore()),
+		group("hub", "The project's background process", a.hubStatus(), a.hubStop(), a.hubServe(), a.hubStandby()),
+		group("request", "What became of a command", a.requestShow()),
 	)
 	return root
 }

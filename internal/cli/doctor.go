@@ -11,7 +11,7 @@ import (
 
 func (a *app) doctor() *cobra.Command {
 	return &cobra.Command{
-		Use: "doctor", Short: "Check git, the repository, the configuration and the agents", Example: "  orch doctor", Args: cobra.NoArgs,
+		Use: "doctor", Short: "Check git, the repository, the store and the agents, and find what faults have left", Example: "  orch doctor", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			findings := doctor.Examine(cmd.Context(), a.client())
 			var failure *fault.Error

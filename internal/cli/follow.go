@@ -151,7 +151,7 @@ func (a *app) animate(ctx context.Context, run string, view *progress) {
 	for {
 		select {
 		case <-tick.C:
-			live, _ := call(ctx, a, api.ListWorkers, api.WorkersRequest{Run: run, Live: true})
+			live, _ := call(ctx, a, api.ListWorkers, api.WorkersRequest{Run: run, Live: true, Fast: true})
 			view.tick(live.Workers)
 		case <-ctx.Done():
 			return

@@ -97,9 +97,11 @@ func (a *app) printDelivery(d api.Delivery) {
 // message marks each line of the sender's text, so that none can pass for orch's or another message's.
 func (s *screen) message(m work.Message) string {
 	text := s.sprintf("%s %s from %s\n", paint(bold, m.ID.String()), paint(yellow, string(m.Kind)), m.From) + indented("  | ", m.Text)
+	var options strings.Builder
 	for i, option := range m.Options {
-		text += s.sprintf("  %s. %s\n", i+1, option)
+		options.WriteString(s.sprintf("  %s. %s\n", i+1, option))
 	}
+	text += options.String()
 	switch {
 	case m.Answer != "":
 		text += s.sprintf("  Answered: %s\n", m.Answer)

@@ -17,6 +17,7 @@ import (
 	"orch/internal/keeper"
 	"orch/internal/mcp"
 	"orch/internal/project"
+	"orch/internal/work"
 )
 
 func (a *app) hubStatus() *cobra.Command {
@@ -80,6 +81,37 @@ func (a *app) hubServe() *cobra.Command {
 			return hub.Serve(ctx, project.Project{CommonDir: args[0]}, os.NewFile(started, "started"))
 		},
 	}
+}
+
+func (a *app) hubStandby() *cobra.Command {
+	return &cobra.Command{
+		Use: "standby GIT-COMMON-DIR", Hidden: true, Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			const lock = 3
+			syscall.CloseOnExec(lock)
+			return hub.StandBy(cmd.Context(), project.Project{CommonDir: args[0]}, os.Stdin)
+		},
+	}
+}
+
+func (a *app) requestShow() *cobra.Command {
+	return a.command(api.ShowReceipt.Info, "show ID", "orch request show deploy-7", cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
+		return show(ctx, a, api.ShowReceipt, api.RequestRef{ID: args[0]}, func(r api.Receipt) {
+			switch {
+			case r.State == api.Completed:
+				a.out.printf("completed: %s\n%s\n", r.Operation, string(r.Result))
+			case r.Running:
+				a.out.printf("pending: %s is still running.\nNext: repeat the command with the same --request-id, which waits for it\n", r.Operation)
+			case r.State == api.Pending:
+				a.out.printf("pending: %s was begun, and did not finish.\nNext: repeat the command with the same --request-id, which goes on with it\n", r.Operation)
+			default:
+				a.out.printf("absent: it never came, or was refused.\nNext: repeat the command with the same --request-id\n")
+			}
+			if r.Task != nil {
+				a.printTasks([]work.Task{*r.Task})
+			}
+		})
+	})
 }
 
 func (a *app) keeper() *cobra.Command {

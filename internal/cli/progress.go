@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -75,7 +76,7 @@ func (p *progress) add(events []work.Event) {
 
 // notable picks the events that stay on a terminal: those that say more than the live lines did.
 func notable(e work.Event) bool {
-	return e.Kind == work.RunEvent || e.Kind == work.MailEvent || e.Kind == work.TaskEvent && (e.Text != "" || e.State == work.Promoted)
+	return e.Kind == work.RunEvent || e.Kind == work.MailEvent || e.Kind == work.HealthEvent || e.Kind == work.TaskEvent && (e.Text != "" || e.State == work.Promoted)
 }
 
 func (p *progress) line(e work.Event) string {
@@ -98,8 +99,8 @@ func (p *progress) tick(workers []api.WorkerDetail) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, w := range workers {
-		if t := p.byKey[w.Key]; t != nil && t.state == work.Running && w.Activity != "" {
-			t.activity = w.Activity
+		if t := p.byKey[w.Key]; t != nil && t.state == work.Running {
+			t.activity = cmp.Or(w.Health.String(), w.Activity, t.activity)
 		}
 	}
 	p.frame++

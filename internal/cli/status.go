@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -21,6 +22,14 @@ func (a *app) status() *cobra.Command {
 			}
 			a.out.printf("%s for %s  %s\n\n", paint(bold, "Run "+s.Run.ID), cmp.Or(s.Run.Target, "no target"), work.Headline(s.Run.Objective, 100))
 			a.printTasks(s.Tasks)
+			for _, w := range s.Workers {
+				if w.Health != (work.Health{}) && w.Health.Condition != work.Asking {
+					a.out.printf("\n%s is %s", w.Session, paintHealth(w.Health))
+				}
+			}
+			for _, hold := range s.Holds() {
+				a.out.printf("\n%s %s", paint(yellow, "On hold:"), hold)
+			}
 			for _, q := range s.Questions {
 				a.out.write("\n" + a.out.message(q))
 			}
@@ -31,7 +40,9 @@ func (a *app) status() *cobra.Command {
 				a.out.printf("\nUnread: %s", work.Kinds(s.Unread))
 			}
 			a.out.printf("\nUsage: %s\n", usage(s.Tasks, s.Workers))
-			if next := nextStep(s.Tasks); next != "orch status" {
+			if slices.ContainsFunc(s.Tasks, work.Task.Interrupted) {
+				a.out.printf("Next: orch resume %s\n", s.Run.ID)
+			} else if next := nextStep(s.Tasks); next != "orch status" {
 				a.out.printf("Next: %s\n", next)
 			}
 		})

@@ -33,6 +33,8 @@ func outcome(end followed, resume string) *fault.Error {
 		q := end.unanswered[0]
 		return fault.New(fault.NeedsPerson, "%s waits for an answer to %s: %s", q.From, q.ID, work.Headline(q.Text, 200)).
 			Then("%s && %s", q.ReplyLine(), cmp.Or(resume, "orch status"))
+	case len(failed) > 0 && len(open) > 0 && strings.HasPrefix(end.Breaker, "in "+end.Run.ID):
+		return fault.New(fault.Failed, "the Run is paused: %s", end.Breaker).Then("mend the cause, then orch resume %s", end.Run.ID)
 	case len(failed) > 0:
 		// A blocked task is only the echo of another.
 		first := failed[max(0, slices.IndexFunc(failed, func(t work.Task) bool { return t.State != work.Blocked }))]
@@ -40,7 +42,9 @@ func outcome(end followed, resume string) *fault.Error {
 			Then("orch task show %s", work.ShellWord(first.Key))
 	case len(open) > 0:
 		next := nextStep(end.Tasks)
-		if resume != "" {
+		if resume != "" && open[0].State == work.Ready {
+			next = resume
+		} else if resume != "" {
 			next += " && " + resume
 		}
 		return fault.New(fault.NeedsPerson, "%d of %s cannot go on without you; %s is %s: %s", len(open), total, open[0].Key, open[0].State, open[0].Reason).

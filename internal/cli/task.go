@@ -35,6 +35,17 @@ func (a *app) taskRun() *cobra.Command {
 	return a.waitFlag(runFlag(forceFlag(cmd, &req.Forcing), &req.Run), &wait)
 }
 
+func (a *app) taskEdit() *cobra.Command {
+	var req api.EditRequest
+	cmd := a.command(api.EditTask.Info, "edit KEY --needs KEYS", "orch task edit docs --needs search,index", cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
+		req.Key = args[0]
+		return show(ctx, a, api.EditTask, req, func(t work.Task) { a.printTasks([]work.Task{t}) })
+	})
+	cmd.Flags().StringSliceVar(&req.Needs, "needs", nil, "the `KEYS` of the tasks that must be promoted first, or '' for none")
+	cmd.MarkFlagsOneRequired("needs")
+	return runFlag(forceFlag(cmd, &req.Forcing), &req.Run)
+}
+
 func (a *app) taskRetry() *cobra.Command {
 	var req api.RetryRequest
 	var wait bool
@@ -127,6 +138,9 @@ func (a *app) printTask(d api.TaskDetail) {
 		row{"agent", d.Agent}, row{"command", work.Headline(d.Definition.Command, 100)}, row{"session", d.Session},
 		row{"needs", strings.Join(d.Needs, ", ")}, row{"scope", strings.Join(d.Definition.Scope, ", ")}, row{"landed", git.Short(d.Landed)},
 	)
+	if d.FailedStart != nil {
+		a.out.printf("\nIts start failed at %s.\n", d.FailedStart)
+	}
 	if d.Definition.Spec != "" {
 		a.out.printf("\n%s\n", paint(bold, "Spec:"))
 		a.out.block("  ", d.Definition.Spec)
@@ -159,6 +173,10 @@ func (a *app) printAttempt(attempt work.Attempt) {
 	if attempt.Report != nil && attempt.Report.Summary != "" {
 		a.out.printf("  The worker's summary:\n")
 		a.out.block("    ", attempt.Report.Summary)
+	}
+	if attempt.Late != nil {
+		a.out.printf("  A report came after its end, and settles nothing:\n")
+		a.out.block("    ", attempt.Late.Summary)
 	}
 	a.out.block("  ", attempt.Seal.Rejected)
 	if attempt.Verdict != nil {

@@ -13,15 +13,16 @@ import (
 	"orch/internal/api"
 	"orch/internal/git"
 	"orch/internal/transcript"
+	"orch/internal/work"
 )
 
 func (a *app) workerList() *cobra.Command {
 	var req api.WorkersRequest
 	cmd := a.command(api.ListWorkers.Info, "list", "orch worker list --live", cobra.NoArgs, func(ctx context.Context, _ []string) error {
 		return show(ctx, a, api.ListWorkers, req, func(list api.Workers) {
-			rows := []row{header("SESSION", "STATE", "AGENT", "TASK", "DOING")}
+			rows := []row{header("SESSION", "STATE", "AGENT", "TASK", "HEALTH")}
 			for _, w := range list.Workers {
-				rows = append(rows, row{w.Session, w.State, cmp.Or(w.Agent, "command"), paintState(w.TaskState), w.Activity})
+				rows = append(rows, row{w.Session, w.State, cmp.Or(w.Agent, "command"), paintState(w.TaskState), paintHealth(w.Health)})
 			}
 			a.out.table("", rows)
 		})
@@ -29,6 +30,13 @@ func (a *app) workerList() *cobra.Command {
 	cmd.Flags().StringVar(&req.Run, "run", "", "only the workers of this `RUN`")
 	cmd.Flags().BoolVar(&req.Live, "live", false, "only those that have processes")
 	return cmd
+}
+
+func paintHealth(h work.Health) painted {
+	if h.Condition == work.Progressing || h.Condition == work.Ended {
+		return paint(dim, h.String())
+	}
+	return paint(yellow, h.String())
 }
 
 func (a *app) workerShow() *cobra.Command {
@@ -43,7 +51,7 @@ func (a *app) workerShow() *cobra.Command {
 			}
 			a.out.printf("%s\n", paint(bold, w.Session))
 			a.facts(
-				row{"state", w.State}, row{"task", w.Key + " (" + string(w.TaskState) + ")"}, row{"run", w.Run},
+				row{"state", w.State}, row{"health", paintHealth(w.Health)}, row{"task", w.Key + " (" + string(w.TaskState) + ")"}, row{"run", w.Run},
 				row{"agent", w.Agent}, row{"pid", pid}, row{"doing", w.Activity}, row{"branch", w.Branch},
 				row{"base", git.Short(w.Base)}, row{"head", git.Short(w.Head)}, row{"path", w.Path},
 				row{"conversation", w.Conversation}, row{"usage", used},
@@ -58,6 +66,28 @@ func (a *app) workerStop() *cobra.Command {
 			a.out.printf("%s is %s, and its task is %s. Its work is kept in %s\n", w.Session, w.State, w.TaskState, w.Path)
 		})
 	})
+}
+
+func (a *app) workerSettle() *cobra.Command {
+	var req api.SettleRequest
+	const example = "orch worker settle search --reason 'Its machine hung'"
+	cmd := a.command(api.SettleWorker.Info, "settle SESSION --reason TEXT", example, cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
+		req.Session = args[0]
+		if err := a.texts(&req.Reason); err != nil {
+			return err
+		}
+		return show(ctx, a, api.SettleWorker, req, func(s api.Settled) {
+			if a.out.printf("%s is settled, and its task is %s.\n", s.Session, s.TaskState); s.Pruning != nil {
+				a.printPrunings([]api.Pruning{*s.Pruning}, false)
+			} else if s.State != work.WorkerPruned {
+				a.out.printf("Its work is kept in %s\n", s.Path)
+			}
+		})
+	})
+	cmd.Flags().StringVar(&req.Reason, "reason", "", "why, as `TEXT` or -, for the audit file")
+	cmd.Flags().BoolVar(&req.Force, "force", false, "end it although it is not proved dead")
+	cmd.Flags().BoolVar(&req.Destroy, "destroy", false, "also remove its tree, after saving it under a ref")
+	return cmd
 }
 
 func (a *app) workerRelease() *cobra.Command { return a.keepOrRelease(api.ReleaseWorker, "release") }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"orch/internal/api"
@@ -64,6 +65,18 @@ func (a *app) worktreePrune() *cobra.Command {
 	return cmd
 }
 
+func (a *app) worktreeRestore() *cobra.Command {
+	return a.command(api.Restore.Info, "restore SESSION", "orch worktree restore search", cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
+		return show(ctx, a, api.Restore, api.SessionRef{Session: args[0]}, func(r api.Restored) {
+			if r.Made {
+				a.out.printf("Restored %s on %s\n  in %s\n", r.Session, r.Branch, r.Path)
+			} else {
+				a.out.printf("%s is on %s, and its tree is still there, untouched\n  in %s\n", r.Session, r.Branch, r.Path)
+			}
+		})
+	})
+}
+
 func (a *app) printPrunings(prunings []api.Pruning, dryRun bool) {
 	if len(prunings) == 0 {
 		a.out.printf("There are no worktrees to prune.\n")
@@ -74,16 +87,20 @@ func (a *app) printPrunings(prunings []api.Pruning, dryRun bool) {
 	}
 	var rows []row
 	for _, p := range prunings {
+		verdict := paint(yellow, kept)
 		if p.Removed {
-			rows = append(rows, row{paint(green, removed), p.Session, p.Reason})
+			verdict = paint(green, removed)
+		}
+		if dryRun {
+			rows = append(rows, row{verdict, p.Session, humanize.Bytes(uint64(p.Bytes)), p.Reason})
 		} else {
-			rows = append(rows, row{paint(yellow, kept), p.Session, p.Reason})
+			rows = append(rows, row{verdict, p.Session, p.Reason})
 		}
 	}
 	a.out.table("", rows)
 	for _, p := range prunings {
 		if p.Saved != "" {
-			a.out.printf("The work of %s is saved. To get it back: git switch -c %s-restored %s\n", p.Session, p.Session, p.Saved)
+			a.out.printf("The work of %s is saved at %s. To get it back: orch worktree restore %s\n", p.Session, p.Saved, p.Session)
 		}
 	}
 }

@@ -7,9 +7,11 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"orch/internal/api"
 	"orch/internal/fault"
@@ -19,10 +21,11 @@ import (
 	"orch/internal/proc"
 	"orch/internal/project"
 	"orch/internal/wire"
+	"orch/internal/work"
 )
 
 // repeats is how often a request is sent again when the hub dies before it answers.
-const repeats = 5
+const repeats = 10
 
 // Client is one caller's way to a project.
 type Client struct {
@@ -37,6 +40,8 @@ type Client struct {
 	Agent bool
 
 	keeper, seat string
+	keeperLock   project.Lock
+	conversation atomic.Pointer[string]
 
 	mu   sync.Mutex
 	peer *wire.Peer
@@ -47,6 +52,7 @@ type Client struct {
 // New returns a client for the project that holds dir.
 func New(ctx context.Context, dir string, env proc.Env, role api.Role) *Client {
 	c := &Client{Env: project.Untied(env), Role: Lowered(role, env), keeper: env.Get(project.EnvKeeper), seat: env.Get(project.EnvSeat)}
+	c.keeperLock = project.Lock(env.Get(project.EnvKeeperLock))
 	c.NoStart = c.Role == api.Worker && !c.InSeat()
 	c.Project = sync.OnceValues(func() (project.Project, error) { return project.Find(ctx, dir, c.Env) })
 	return c
@@ -92,9 +98,13 @@ func (c *Client) Do(ctx context.Context, op *api.Info, requestID string, req any
 	if err != nil {
 		return nil, err
 	}
-	call := api.Call{Op: op.Name, Args: args, As: c.Role, Seat: c.seat, Agent: c.Agent}
+	call := api.Call{Op: op.Name, Args: args, As: c.Role, Seat: c.seat, Agent: c.Agent, Version: version()}
 	if op.Effect >= api.Changes {
-		call.Request = cmp.Or(requestID, rand.Text())
+		_, seat := req.(api.SeatRequest) // its answer holds an environment, which no receipt may
+		call.Request, call.Named = cmp.Or(requestID, rand.Text()), requestID != "" && !seat
+	}
+	if id := c.conversation.Load(); id != nil {
+		call.Conversation = *id
 	}
 	if c.Role != api.Worker && op.Effect >= api.Inspects {
 		call.Env = c.Env
@@ -103,18 +113,35 @@ func (c *Client) Do(ctx context.Context, op *api.Info, requestID string, req any
 		call.Problem = fault.From(err)
 	}
 
-	for range repeats {
-		result, err := c.send(ctx, call)
-		switch {
-		case fault.Is(err, fault.NoHub) && call.Problem != nil:
+	return c.deliver(ctx, call)
+}
+
+var version = sync.OnceValue(api.ThisVersion)
+
+// deliver sends a call. If its answer is lost it sends the same one again, never a new one.
+func (c *Client) deliver(ctx context.Context, call api.Call) (json.RawMessage, error) {
+	cause := errors.New("the hub ended each time before it answered")
+	for sent := range repeats {
+		// Bad input starts no hub.
+		peer, key, err := c.connect(ctx, !c.NoStart && (call.Problem == nil || sent > 0))
+		if fault.Is(err, fault.NoHub) && call.Problem != nil {
 			return nil, call.Problem
-		case !errors.Is(err, wire.ErrClosed):
+		}
+		if err != nil && (sent == 0 || call.Request == "" || c.NoStart) {
+			return nil, err
+		}
+		if err != nil {
+			cause = fmt.Errorf("the hub ended before it answered, and then: %w", err)
+			break
+		}
+		call.Key = key
+		if result, err := wire.Method[api.Call, json.RawMessage](keeper.Call).Call(ctx, peer, call); !errors.Is(err, wire.ErrClosed) {
 			return result, err
 		}
 	}
-	lost := fault.New(fault.Unknown, "the hub ended each time before it answered").Then("look with `orch status` and `orch doctor`")
+	lost := fault.New(fault.Unknown, "%v", cause).Then("look with `orch status` and `orch doctor`")
 	if call.Request != "" {
-		lost.Next += "; to repeat the command safely, add --request-id " + call.Request
+		lost = lost.Then("see what became of it with `orch request show %[1]s`; to repeat it safely, add --request-id %[1]s", work.ShellWord(call.Request))
 	}
 	return nil, lost
 }
@@ -164,16 +191,6 @@ func (c *Client) likeLast(ctx context.Context, req api.TaskRequest) (api.TaskReq
 	return req, err
 }
 
-func (c *Client) send(ctx context.Context, call api.Call) (json.RawMessage, error) {
-	// Bad input starts no hub.
-	peer, key, err := c.connect(ctx, !c.NoStart && call.Problem == nil)
-	if err != nil {
-		return nil, err
-	}
-	call.Key = key
-	return wire.Method[api.Call, json.RawMessage](keeper.Call).Call(ctx, peer, call)
-}
-
 func (c *Client) connect(ctx context.Context, start bool) (*wire.Peer, string, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -182,6 +199,9 @@ func (c *Client) connect(ctx context.Context, start bool) (*wire.Peer, string, e
 	}
 	if c.keeper != "" {
 		conn, err := project.Dial(c.keeper)
+		if err != nil {
+			conn, err = keeper.Dial(c.keeper, c.keeperLock)
+		}
 		if err != nil {
 			return nil, "", fault.New(fault.Inactive, "this worker has been stopped").Then("do no more work")
 		}

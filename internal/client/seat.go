@@ -56,6 +56,9 @@ func (c *Client) Sit(ctx context.Context, req api.SeatRequest) (*Seat, error) {
 // Leave gives up the seat.
 func (s *Seat) Leave() { _ = errors.Join(s.lock.Close(), os.Remove(s.lock.Path())) }
 
+// InConversation says which of its own conversations the seat's agent is in.
+func (c *Client) InConversation(id string) { c.conversation.Store(&id) }
+
 // InSeat reports whether the caller's environment is that of a seat.
 func (c *Client) InSeat() bool { return c.seat != "" }
 

@@ -24,16 +24,17 @@ const includeFile = ".worktreeinclude"
 
 // Project is what a checkout says about its own work. A zero field asks for the default.
 type Project struct {
-	Agent     string            `json:"agent,omitempty"`
-	Jobs      int               `json:"jobs,omitempty"`
-	Attempts  int               `json:"attempts,omitempty"`
-	CheckJobs int               `json:"check_jobs,omitempty"`
-	Checks    []plan.Check      `json:"checks,omitempty"`
-	Setup     *plan.Check       `json:"setup,omitempty"`
-	Env       map[string]string `json:"env,omitempty"`
-	Protected []string          `json:"protected,omitempty"`
-	Clarify   bool              `json:"clarify_before_spawn,omitempty"`
-	Includes  []string          `json:"-"` // the patterns of .worktreeinclude
+	Agent      string            `json:"agent,omitempty"`
+	Jobs       int               `json:"jobs,omitempty"`
+	Attempts   int               `json:"attempts,omitempty"`
+	CheckJobs  int               `json:"check_jobs,omitempty"`
+	Checks     []plan.Check      `json:"checks,omitempty"`
+	Setup      *plan.Check       `json:"setup,omitempty"`
+	Env        map[string]string `json:"env,omitempty"`
+	Protected  []string          `json:"protected,omitempty"`
+	Clarify    bool              `json:"clarify_before_spawn,omitempty"`
+	StallAfter string            `json:"stall_after,omitempty"`
+	Includes   []string          `json:"-"` // the patterns of .worktreeinclude
 }
 
 // ReadProject reads orch.yaml and .worktreeinclude, both optional, at the root of a
@@ -59,6 +60,7 @@ func ReadProject(checkout string) (Project, error) {
 		file.Count(&p.Attempts, "attempts", plan.MaxAttempts),
 		file.Count(&p.CheckJobs, "check_jobs", plan.MaxJobs),
 		plan.ValidateChecks(file, p.Checks),
+		file.Duration(&p.StallAfter, "stall_after"),
 		plan.ValidateCheck(file, &p.Setup),
 		validateEnv(file, &p.Env),
 		file.Globs(p.Protected, "protected"),

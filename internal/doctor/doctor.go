@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
 
 	"orch/internal/agent"
 	"orch/internal/api"
@@ -52,7 +53,7 @@ func (e *exam) note(subject, detail string, err error, level Level) bool {
 	return err == nil
 }
 
-// Examine makes the checks that starting work would make, and changes nothing.
+// Examine makes the checks that starting work would make, and looks for what faults have left.
 func Examine(ctx context.Context, c *client.Client) []Finding {
 	e := &exam{client: c}
 	version, err := git.Version(ctx, c.Env)
@@ -81,13 +82,18 @@ func (e *exam) project(ctx context.Context, p project.Project) {
 
 // store has the hub open the store, if there is one to open.
 func (e *exam) store(ctx context.Context, p project.Project) {
-	home, used := p.Home()
-	if !used {
+	if _, err := os.Stat(p.Dir()); err != nil {
 		e.note("store", "none yet; the first command makes it in "+p.Dir(), nil, Problem)
 		return
 	}
-	_, err := client.Call(ctx, e.client, api.GetStatus, "", api.RunRef{})
-	e.note("store", fmt.Sprintf("in %s, with worktrees in %s", p.Dir(), home.State), err, Problem)
+	left, err := client.Call(ctx, e.client, api.Examine, "", api.None{})
+	home, _ := p.Home()
+	if !e.note("store", fmt.Sprintf("in %s, with worktrees in %s", p.Dir(), home.State), err, Problem) && home.State != "" {
+		e.findings = append(e.findings, Finding{"work", Warning, "workers' trees are in " + home.Trees(), "see their commits with `git for-each-ref refs/orch refs/heads/orch`"})
+	}
+	for _, f := range left.Findings {
+		e.findings = append(e.findings, Finding{f.Subject, Warning, f.Detail, f.Next})
+	}
 }
 
 func (e *exam) agents(ctx context.Context) {

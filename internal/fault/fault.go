@@ -5,6 +5,9 @@ package fault
 import (
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
+	"syscall"
 )
 
 // Code says what kind of thing went wrong. Scripts match on it.
@@ -26,6 +29,8 @@ const (
 	NoCommits      Code = "no_commits"
 	BadGit         Code = "git_unusable"
 	BadStore       Code = "store_unusable"
+	BadDisk        Code = "disk_unusable"
+	Mismatch       Code = "version_mismatch"
 	AgentMissing   Code = "agent_missing"
 	AgentLoggedOut Code = "agent_logged_out"
 	NotFound       Code = "not_found"
@@ -43,6 +48,8 @@ const (
 	LedgerOpen    Code = "ledger_open"
 	MailUnseen    Code = "mail_unseen"
 	NoHub         Code = "no_hub"
+	BreakerOpen   Code = "breaker_open"
+	NotProvedDead Code = "not_proved_dead"
 )
 
 // A wait ran out or a person is needed, and nothing is lost: exit 4.
@@ -52,18 +59,21 @@ const (
 	Timeout     Code = "timeout"
 )
 
-// Unknown is an outcome that orch cannot vouch for: exit 5.
-const Unknown Code = "unknown"
+// orch cannot vouch for the outcome: exit 5.
+const (
+	Unknown  Code = "unknown"
+	CutShort Code = "cut_short" // a process of orch's own was killed, and its step can be repeated
+)
 
 // Exit is the process exit status for the code.
 func (c Code) Exit() int {
 	switch c {
 	case Failed, Conflict, InTheWay:
 		return 1
-	case Usage, InvalidPlan, InvalidConfig, NoRepository, NoCommits, BadGit, BadStore,
+	case Usage, InvalidPlan, InvalidConfig, NoRepository, NoCommits, BadGit, BadStore, BadDisk, Mismatch,
 		AgentMissing, AgentLoggedOut, NotFound, WrongState:
 		return 2
-	case Denied, RequestReused, Inactive, Kept, ChairTaken, Fenced, LedgerOpen, MailUnseen, NoHub:
+	case Denied, RequestReused, Inactive, Kept, ChairTaken, Fenced, LedgerOpen, MailUnseen, NoHub, BreakerOpen, NotProvedDead:
 		return 3
 	case NeedsPerson, Interrupted, Timeout:
 		return 4
@@ -99,11 +109,27 @@ func From(err error) *Error {
 	if e, ok := errors.AsType[*Error](err); ok {
 		return &Error{Code: e.Code, Message: err.Error(), Next: e.Next, Question: e.Question}
 	}
+	if slices.ContainsFunc(diskErrors, func(e syscall.Errno) bool { return errors.Is(err, e) }) {
+		return Disk(err.Error())
+	}
 	return New(Unknown, "%v", err).Then("see what was done with `orch status`, and check the set-up with `orch doctor`")
+}
+
+var diskErrors = []syscall.Errno{syscall.ENOSPC, syscall.EDQUOT, syscall.EROFS}
+
+// Disk is the error for a write that the disk refused.
+func Disk(message string) *Error {
+	return New(BadDisk, "%s", message).Then("free some space on that disk, or make it writable")
+}
+
+// BlamesDisk reports whether a program's complaint is that its disk is full or read-only.
+func BlamesDisk(complaint string) bool {
+	complaint = strings.ToLower(complaint)
+	return strings.Contains(complaint, "out of diskspace") || // git's own words
+		slices.ContainsFunc(diskErrors, func(e syscall.Errno) bool { return strings.Contains(complaint, ": "+e.Error()) })
 }
 
 // Is reports whether err is an Error with the code.
 func Is(err error, code Code) bool {
-	e, ok := errors.AsType[*Error](err)
-	return ok && e.Code == code
+	return err != nil && From(err).Code == code
 }

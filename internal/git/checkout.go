@@ -3,6 +3,7 @@ package git
 import (
 	"context"
 	"errors"
+	"io"
 	"strings"
 )
 
@@ -76,7 +77,7 @@ func (r Repo) Clean(ctx context.Context, ignored bool) error {
 
 // Adopt puts HEAD on a new branch at a commit, and leaves the files as they are.
 func (r Repo) Adopt(ctx context.Context, branch, commit string) error {
-	if err := r.run(ctx, "symbolic-ref", "HEAD", BranchRef(branch)); err != nil {
+	if err := r.stream(ctx, nil, nil, "symbolic-ref", "HEAD", BranchRef(branch)); err != nil {
 		return err
 	}
 	return r.run(ctx, "reset", "--quiet", commit, "--")
@@ -90,6 +91,16 @@ func (r Repo) RestoreFiles(ctx context.Context, commit string) error {
 // CheckoutFile writes a file again as the index has it.
 func (r Repo) CheckoutFile(ctx context.Context, path string) error {
 	return r.run(ctx, "checkout-index", "--force", "--index", "--", path)
+}
+
+// WriteFileOf writes a commit's file as a checkout would.
+func (r Repo) WriteFileOf(ctx context.Context, w io.Writer, commit, path string) error {
+	return r.stream(ctx, nil, w, "cat-file", "--filters", commit+":"+path)
+}
+
+// ReadIndex makes the index that of a commit, and leaves the files.
+func (r Repo) ReadIndex(ctx context.Context, commit string) error {
+	return r.run(ctx, "read-tree", "--reset", commit)
 }
 
 // HashFile returns the id that a file would have if it were added.
@@ -144,8 +155,8 @@ func (r Repo) WriteTree(ctx context.Context) (string, error) { return r.output(c
 // Commit commits the index, if it differs from HEAD.
 func (r Repo) Commit(ctx context.Context, message string) error {
 	_, failure := r.feed(ctx, message, "commit", "--quiet", "--cleanup=whitespace", "--file=-")
-	if failure == nil {
-		return nil
+	if _, refused := errors.AsType[*Error](failure); !refused {
+		return failure
 	}
 	// git fails alike for a hook's refusal and for nothing to commit.
 	if staged, err := r.DiffIndex(ctx, "HEAD"); err == nil && len(staged) == 0 {
@@ -166,8 +177,8 @@ func (r Repo) Apply(ctx context.Context, commit string) ([]string, error) {
 
 // conflicts tells a command that stopped at conflicts from one that failed.
 func (r Repo) conflicts(ctx context.Context, failure error) ([]string, error) {
-	if failure == nil {
-		return nil, nil
+	if _, refused := errors.AsType[*Error](failure); !refused {
+		return nil, failure
 	}
 	paths, err := r.Unmerged(ctx)
 	if err != nil || len(paths) == 0 {

@@ -25,6 +25,9 @@ type Repo struct {
 
 	// Hooks lets the repository's hooks run. Only a keeper sets it.
 	Hooks bool
+
+	// Journal is a folder in which to note the ref locks that git may take, or "". See ClearLocks.
+	Journal string
 }
 
 // Error is a git command that ended with a failing status.
@@ -64,31 +67,70 @@ func (r Repo) spec(args []string) proc.Spec {
 }
 
 func (r Repo) stream(ctx context.Context, stdin io.Reader, stdout io.Writer, args ...string) error {
-	var stderr proc.Excerpt
+	if err := ctx.Err(); err != nil {
+		return err
+	}
 	spec := r.spec(args)
-	spec.Stdin, spec.Stdout, spec.Stderr = stdin, stdout, &stderr
-	exit, err := proc.Run(ctx, spec)
+	spec.Stdin, spec.Stdout = stdin, stdout
+	wait, err := start(spec, verb(args))
+	if err != nil {
+		return err
+	}
+	return wait(ctx)
+}
+
+func verb(args []string) string {
 	for args[0] == "-c" {
 		args = args[2:]
 	}
+	return args[0]
+}
+
+// start starts git. wait tells its refusal, which is an *Error, from its death and from the disk's refusal.
+func start(spec proc.Spec, verb string) (wait func(context.Context) error, err error) {
+	var stderr proc.Excerpt
+	spec.Stderr = &stderr
+	p, err := proc.Start(spec)
 	if err != nil {
-		return fmt.Errorf("cannot run git %s: %w", args[0], err)
+		return nil, fmt.Errorf("cannot run git %s: %w", verb, err)
 	}
-	if !exit.OK() {
-		return &Error{Verb: args[0], Exit: exit, Stderr: stderr.String()}
-	}
-	return nil
+	return func(ctx context.Context) error {
+		exit, err := p.Wait(ctx)
+		refusal := &Error{Verb: verb, Exit: exit, Stderr: stderr.String()}
+		switch {
+		case err != nil:
+			return fmt.Errorf("cannot run git %s: %w", verb, err)
+		case exit.OK():
+			return nil
+		case exit.Signal != "" || exit.Code == 128 && strings.Contains(refusal.Stderr, "died of signal"):
+			p.EndGroup()
+			return fault.New(fault.CutShort, "git %s was killed (%s)", verb, exit).Then("try again")
+		case exit.Code != 1 && fault.BlamesDisk(refusal.Stderr): // a hook's refusal is 1
+			return fault.Disk(refusal.Error())
+		}
+		return refusal
+	}, nil
+}
+
+// lockless are the verbs that take no lock and move nothing, so that one which is killed is simply run again.
+var lockless = []string{
+	"cat-file", "check-ignore", "commit-tree", "config", "diff", "diff-index", "diff-tree", "for-each-ref", "hash-object", "ls-files",
+	"merge-base", "merge-tree", "rev-list", "rev-parse", "status", "symbolic-ref", "var", "version", "worktree",
 }
 
 // feed runs git with input, and returns its output less the last newline, also when it fails.
 func (r Repo) feed(ctx context.Context, input string, args ...string) (string, error) {
-	var stdin io.Reader
-	if input != "" {
-		stdin = strings.NewReader(input)
+	for tries := 1; ; tries++ {
+		var stdin io.Reader
+		if input != "" {
+			stdin = strings.NewReader(input)
+		}
+		var stdout bytes.Buffer
+		err := r.stream(ctx, stdin, &stdout, args...)
+		if tries == 5 || !fault.Is(err, fault.CutShort) || !slices.Contains(lockless, verb(args)) {
+			return strings.TrimSuffix(stdout.String(), "\n"), err
+		}
 	}
-	var stdout bytes.Buffer
-	err := r.stream(ctx, stdin, &stdout, args...)
-	return strings.TrimSuffix(stdout.String(), "\n"), err
 }
 
 func (r Repo) output(ctx context.Context, args ...string) (string, error) {

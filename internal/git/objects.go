@@ -72,6 +72,12 @@ func (r Repo) Distance(ctx context.Context, commit, other string) (ahead, behind
 	return ahead, behind, err
 }
 
+// Parents lists a commit's parents.
+func (r Repo) Parents(ctx context.Context, commit string) ([]string, error) {
+	out, err := r.output(ctx, "rev-parse", commit+"^@")
+	return strings.Fields(out), err
+}
+
 // Graph draws the history of HEAD.
 func (r Repo) Graph(ctx context.Context) (string, error) {
 	return r.output(ctx, "log", "--graph", "--format=%h %s")

@@ -1,13 +1,9 @@
 package git
 
 import (
-	"bufio"
 	"context"
 	"fmt"
-	"os"
 	"strings"
-
-	"orch/internal/proc"
 )
 
 // BranchRef is the full name of a branch.
@@ -60,73 +56,6 @@ func (r Repo) CurrentBranch(ctx context.Context) (string, error) {
 	ref, err := r.output(ctx, "symbolic-ref", "--quiet", "HEAD")
 	_, err = answer(err)
 	return strings.TrimPrefix(ref, BranchRef("")), err
-}
-
-// RefUpdate is one step of a ref transaction.
-type RefUpdate string
-
-// SetRef points a ref at a commit, whatever it held.
-func SetRef(ref, commit string) RefUpdate { return RefUpdate("update " + ref + " " + commit) }
-
-// MoveRef points a ref at a commit only if it still holds old. With no old, it must not exist.
-func MoveRef(ref, commit, old string) RefUpdate {
-	if old == "" {
-		return RefUpdate("create " + ref + " " + commit)
-	}
-	return RefUpdate("update " + ref + " " + commit + " " + old)
-}
-
-// DeleteRef removes a ref only if it still holds old.
-func DeleteRef(ref, old string) RefUpdate { return RefUpdate("delete " + ref + " " + old) }
-
-// UpdateRefs applies all of the updates or none. Once begun it is not cancelled.
-func (r Repo) UpdateRefs(ctx context.Context, why string, updates ...RefUpdate) error {
-	var script strings.Builder
-	for _, u := range updates {
-		script.WriteString(string(u) + "\n")
-	}
-	_, err := r.feed(context.WithoutCancel(ctx), script.String(), "update-ref", "-m", why, "--stdin")
-	return err
-}
-
-// UpdateRefAfter locks a ref, runs first, and applies the update if that succeeds.
-// Nobody can commit to the ref meanwhile. If this process dies, git sees its input
-// close and drops the lock.
-func (r Repo) UpdateRefAfter(why string, update RefUpdate, first func() error) error {
-	inR, inW, err := os.Pipe()
-	if err != nil {
-		return err
-	}
-	defer inW.Close()
-	outR, outW, err := os.Pipe()
-	if err != nil {
-		return err
-	}
-	defer outR.Close()
-
-	var stderr proc.Excerpt
-	spec := r.spec([]string{"update-ref", "-m", why, "--stdin"})
-	spec.Stdin, spec.Stdout, spec.Stderr = inR, outW, &stderr
-	p, err := proc.Start(spec)
-	inR.Close()
-	outW.Close()
-	if err != nil {
-		return err
-	}
-
-	fmt.Fprintf(inW, "start\n%s\nprepare\n", update)
-	for lines := bufio.NewScanner(outR); lines.Scan(); {
-		if lines.Text() == "prepare: ok" {
-			if err = first(); err == nil {
-				fmt.Fprintln(inW, "commit")
-			}
-			inW.Close()
-		}
-	}
-	if exit := p.Exit(); err == nil && !exit.OK() {
-		return &Error{Verb: "update-ref", Exit: exit, Stderr: stderr.String()}
-	}
-	return err
 }
 
 // CheckBranchName says why git would refuse a branch name, by the rules of

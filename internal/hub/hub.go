@@ -3,21 +3,26 @@
 package hub
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"io"
+	"log"
 	"net"
 	"os"
 	"path/filepath"
 	"sync"
+	"syscall"
 	"time"
 
+	"orch/internal/breaker"
 	"orch/internal/fault"
 	"orch/internal/keeper"
 	"orch/internal/ledger"
 	"orch/internal/mail"
+	"orch/internal/proc"
 	"orch/internal/project"
 	"orch/internal/promote"
 	"orch/internal/schedule"
@@ -41,11 +46,13 @@ type hub struct {
 	promoter  *promote.Promoter
 	seats     *seat.Registry
 	ledger    ledger.Ledger
+	standby   *standby
 	handlers  map[string]handler
 	requests  requests
 
-	life context.Context
-	stop context.CancelFunc
+	ready chan struct{} // closed once it has recovered
+	life  context.Context
+	stop  context.CancelFunc
 
 	mu      sync.Mutex
 	callers int
@@ -55,14 +62,15 @@ type hub struct {
 // Serve is a hub's whole life. It writes a project.Started to started, and closes it.
 // The caller must exit when it returns, which is what ends the connections.
 func Serve(ctx context.Context, p project.Project, started io.WriteCloser) error {
-	h := &hub{}
+	proc.Brand("") // it may have been started by a keeper, and is none of that one's processes
+	h := &hub{ready: make(chan struct{})}
 	h.life, h.stop = context.WithCancel(ctx)
 	defer h.stop()
 
-	lock, err := project.Lock(ctx, filepath.Join(p.Dir(), "hub.lock"), 30*time.Second)
+	lock, err := takeOver(ctx, p)
 	var listener *net.UnixListener
-	if err == nil {
-		defer lock.Close()
+	if lock != nil {
+		defer lock.Release()
 		listener, err = h.open(p)
 	}
 	var outcome project.Started
@@ -71,16 +79,19 @@ func Serve(ctx context.Context, p project.Project, started io.WriteCloser) error
 	}
 	_ = json.NewEncoder(started).Encode(outcome) // whoever asked may have gone
 	started.Close()
-	if err != nil {
+	if listener == nil {
 		return err
 	}
 
 	var loops sync.WaitGroup
-	loops.Go(func() { h.scheduler.Serve(h.life) })
+	loops.Go(h.scheduler.Start(h.life))
 	loops.Go(func() { h.promoter.Serve(h.life) })
+	loops.Go(func() { h.standby.serve(h.life) })
+	loops.Go(h.forget)
 	h.mu.Lock()
 	h.idle = time.AfterFunc(idleTime, h.stopIfIdle)
 	h.mu.Unlock()
+	close(h.ready)
 	go h.accept(listener)
 
 	<-h.life.Done()
@@ -90,19 +101,37 @@ func Serve(ctx context.Context, p project.Project, started io.WriteCloser) error
 	return h.db.Close()
 }
 
+// takeOver returns the hub's lock, or nothing if another hub turns out to be serving. One that holds the lock
+// and cannot be reached is asked to end: its socket has been removed, or the repository has been moved.
+func takeOver(ctx context.Context, p project.Project) (lock *project.Held, err error) {
+	for range 240 {
+		if lock, err = p.HubLock().Take(ctx, 250*time.Millisecond); !errors.Is(err, context.DeadlineExceeded) {
+			return lock, err
+		}
+		if conn, _, err := p.Dial(); err == nil {
+			return nil, conn.Close()
+		}
+		p.HubLock().Holder().Signal(syscall.SIGTERM)
+	}
+	return nil, fault.New(fault.Unknown, "an earlier hub neither answers nor ends: %v", err).Then("kill that process; workers go on meanwhile")
+}
+
 func (h *hub) open(p project.Project) (_ *net.UnixListener, err error) {
-	if h.home, err = p.MakeHome(os.Environ()); err != nil {
+	var movedFrom string
+	if h.home, movedFrom, err = p.MakeHome(os.Environ()); err != nil {
 		return nil, err
 	}
 	if h.db, err = store.Open(filepath.Join(p.Dir(), "orch.db"), filepath.Join(h.home.Runtime, "env")); err != nil {
 		return nil, err
 	}
 	h.key = rand.Text()
-	if err := errors.Join(project.WriteFile(h.home.KeyFile(), []byte(h.key)), linkBinary(h.home)); err != nil {
+	if err := errors.Join(project.WriteFile(h.home.KeyFile(), []byte(h.key)), keepBinary(h.home)); err != nil {
 		return nil, err
 	}
 
-	h.db.OnMove = mail.TaskMoved
+	h.db.OnMove = func(tx *store.Tx, t work.Task, from work.State) error {
+		return errors.Join(mail.TaskMoved(tx, t, from), breaker.TaskMoved(tx, t, from))
+	}
 	h.seats = &seat.Registry{DB: h.db, Home: h.home}
 	h.ledger = ledger.Ledger{DB: h.db, Project: p}
 	h.launcher = &keeper.Launcher{}
@@ -110,29 +139,51 @@ func (h *hub) open(p project.Project) (_ *net.UnixListener, err error) {
 	h.workers = &worker.Pool{DB: h.db, Home: h.home, Launcher: h.launcher, Seated: h.seats.Alive, Serve: h.serveWorker}
 	h.scheduler = &schedule.Scheduler{DB: h.db, Project: p, Workers: h.workers, Seats: h.seats, Verifier: verifier}
 	h.promoter = promote.New(h.db, p, verifier)
+	h.standby = &standby{db: h.db, home: h.home}
 	h.route()
 
-	if err := errors.Join(h.seats.Recover(), h.promoter.Recover(h.life), h.workers.Recover()); err != nil {
+	if err := h.recover(movedFrom); err != nil {
 		return nil, err
 	}
+	h.standby.review(false)
 	return project.Listen(h.home.Socket())
 }
 
-// linkBinary makes this hub's own binary the orch that keepers and workers find.
-func linkBinary(home project.Home) error {
-	self, err := os.Executable()
-	if err != nil {
+// recover finishes or rolls back whatever the last hub left open. Each step is safe to repeat.
+func (h *hub) recover(movedFrom string) error {
+	alone := h.standby.survived()
+	workers, err := h.workers.Recover()
+	if err := errors.Join(err, h.seats.Recover()); err != nil {
 		return err
 	}
-	if self, err = filepath.EvalSymlinks(self); err != nil {
+	if movedFrom != "" {
+		move := project.Move{From: movedFrom, To: h.home.CommonDir}
+		err := h.db.Write(func(tx *store.Tx) error { return tx.RewriteCheckouts(move.Rewrite) })
+		if err := cmp.Or(err, h.workers.Follow(h.life, move)); err != nil {
+			return err
+		}
+		if err := h.home.Record(); err != nil {
+			return err
+		}
+	}
+	h.home.Project().Repo(nil).ClearLocks()
+	if err := h.promoter.Recover(context.WithoutCancel(h.life)); err != nil {
 		return err
 	}
-	link := filepath.Join(home.Runtime, "orch.new")
-	_ = os.Remove(link)
-	if err := os.Symlink(self, link); err != nil {
+	if pending, err := store.Read(h.db, schedule.Pending); err != nil || !pending || workers.Keepers || alone && !workers.Lost {
 		return err
 	}
-	return os.Rename(link, home.Orch())
+	return h.scheduler.AfterReboot()
+}
+
+// forget drops old history: soon after the start, but not during the command that caused it, and then each hour.
+func (h *hub) forget() {
+	for pause := time.Second; !proc.Within(pause, h.life.Done()); pause = time.Hour {
+		h.workers.Forget(time.Now())
+		if err := h.db.Forget(h.life, time.Now()); err != nil {
+			log.Printf("cannot drop old history: %v", err)
+		}
+	}
 }
 
 func (h *hub) accept(listener *net.UnixListener) {
@@ -161,10 +212,10 @@ func (h *hub) addCallers(n int) {
 }
 
 func (h *hub) stopIfIdle() {
-	queued, _ := store.Read(h.db, func(r *store.Reader) ([]work.Task, error) { return r.Tasks(`queued LIMIT 1`) })
+	pending, _ := store.Read(h.db, schedule.Pending)
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.callers == 0 && len(queued) == 0 && h.scheduler.Idle() {
+	if h.callers == 0 && !pending {
 		h.stop()
 	}
 	h.idle.Reset(idleTime)

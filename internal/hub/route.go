@@ -6,7 +6,6 @@ import (
 	"os"
 
 	"orch/internal/api"
-	"orch/internal/fault"
 	"orch/internal/mail"
 	"orch/internal/status"
 )
@@ -19,8 +18,8 @@ type handler struct {
 func handle[Req, Res any](h *hub, op api.Op[Req, Res], fn func(context.Context, api.Caller, Req) (Res, error)) {
 	h.handlers[op.Name] = handler{Info: op.Info, run: func(ctx context.Context, from api.Caller, args json.RawMessage) (any, error) {
 		var req Req
-		if err := json.Unmarshal(args, &req); err != nil {
-			return nil, fault.New(fault.Usage, "bad arguments for %s: %v", op.Name, err)
+		if err := decode(args, &req, from.Version); err != nil {
+			return nil, err
 		}
 		if r, ok := any(&req).(interface{ Default(run string) }); ok {
 			r.Default(from.Run)
@@ -38,7 +37,7 @@ func handle[Req, Res any](h *hub, op api.Op[Req, Res], fn func(context.Context, 
 // route gives each operation of the table to the capability that does it.
 func (h *hub) route() {
 	h.handlers = map[string]handler{}
-	view := status.Viewer{DB: h.db, Home: h.home, Seats: h.seats}
+	view := status.Viewer{DB: h.db, Home: h.home, Seats: h.seats, Pool: h.workers}
 	office := &mail.Office{DB: h.db, Seated: h.seats.Alive}
 
 	handle(h, api.RunPlan, h.scheduler.RunPlan)
@@ -56,6 +55,7 @@ func (h *hub) route() {
 	handle(h, api.RunTasks, h.scheduler.RunTasks)
 	handle(h, api.ListTasks, view.Tasks)
 	handle(h, api.ShowTask, view.Task)
+	handle(h, api.EditTask, h.scheduler.Edit)
 	handle(h, api.RetryTask, h.scheduler.Retry)
 	handle(h, api.RecheckTask, h.scheduler.Recheck)
 	handle(h, api.AcceptTask, h.scheduler.Accept)
@@ -71,6 +71,20 @@ func (h *hub) route() {
 		}
 		return view.Worker(ctx, from, req)
 	})
+	handle(h, api.SettleWorker, func(ctx context.Context, from api.Caller, req api.SettleRequest) (result api.Settled, err error) {
+		if err := h.scheduler.Settle(ctx, from, req); err != nil {
+			return result, err
+		}
+		if req.Destroy {
+			pruned, err := h.workers.Prune(ctx, from, api.PruneRequest{Sessions: []string{req.Session}, Force: true})
+			if err != nil {
+				return result, err
+			}
+			result.Pruning = &pruned.Worktrees[0]
+		}
+		result.WorkerDetail, err = view.Worker(ctx, from, api.SessionRef{Session: req.Session})
+		return result, err
+	})
 	handle(h, api.ReleaseWorker, func(ctx context.Context, from api.Caller, req api.SessionRef) (api.Pruning, error) {
 		if err := h.scheduler.Dismiss(ctx, req.Session); err != nil {
 			return api.Pruning{}, err
@@ -82,6 +96,7 @@ func (h *hub) route() {
 	handle(h, api.SurveyTrees, h.workers.Survey)
 	handle(h, api.Promote, h.promoter.Promote)
 	handle(h, api.Prune, h.workers.Prune)
+	handle(h, api.Restore, h.workers.Restore)
 
 	handle(h, api.TakeChair, h.seats.TakeChair)
 	handle(h, api.SeatWorker, h.scheduler.SeatWorker)
@@ -97,10 +112,13 @@ func (h *hub) route() {
 	handle(h, api.ResolvePoint, h.ledger.Resolve)
 	handle(h, api.ListPoints, h.ledger.List)
 
+	handle(h, api.ShowReceipt, h.showRequest)
+	handle(h, api.Examine, view.Leftovers)
 	handle(h, api.HubStatus, func(context.Context, api.Caller, api.None) (api.Hub, error) {
 		return api.Hub{Running: true, PID: os.Getpid()}, nil
 	})
 	handle(h, api.StopHub, func(context.Context, api.Caller, api.None) (api.Hub, error) {
+		h.standby.retire(h.workers.Keepers())
 		h.stop()
 		return api.Hub{PID: os.Getpid()}, nil
 	})

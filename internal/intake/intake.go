@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"orch/internal/config"
 	"orch/internal/fault"
@@ -15,6 +16,7 @@ import (
 	"orch/internal/plan"
 	"orch/internal/proc"
 	"orch/internal/project"
+	"orch/internal/userfile"
 	"orch/internal/work"
 )
 
@@ -91,6 +93,7 @@ func resolve(checks []plan.Check) []work.Check {
 // readCheckout returns the project's policy and the branch that is checked out.
 func readCheckout(ctx context.Context, p project.Project, env proc.Env, conf config.Project) (policy work.Policy, branch string, err error) {
 	policy = work.Policy{Checkout: p.Checkout, Checks: resolve(conf.Checks), Env: conf.Env, Protected: conf.Protected, Clarify: conf.Clarify}
+	policy.StallAfter = max(userfile.DurationOr(conf.StallAfter, work.DefaultStallAfter), 100*time.Millisecond)
 	if conf.Setup != nil {
 		policy.Setup = new(conf.Setup.Resolve())
 	}

@@ -13,11 +13,12 @@ import (
 
 	"orch/internal/fault"
 	"orch/internal/proc"
+	"orch/internal/project"
 	"orch/internal/wire"
 )
 
-// hubPatience is how long a keeper tries to get a hub back before it gives up.
-const hubPatience = time.Minute
+// hubTries is how often a keeper tries to get a hub back, a second apart, before it gives up.
+const hubTries = 60
 
 // uplink is the keeper's link to whichever hub is alive.
 type uplink struct {
@@ -46,17 +47,16 @@ func (u *uplink) get() (*wire.Peer, <-chan struct{}) {
 // link returns a live link. If there is none it starts a hub, which opens one.
 func (k *keeper) link(ctx context.Context) (*wire.Peer, error) {
 	var failure error
-	for start := time.Now(); time.Since(start) < hubPatience; {
+	for range hubTries {
 		peer, changed := k.hub.get()
 		if !peer.Closed() {
 			return peer, nil
 		}
-		home := k.spec.Home
-		if _, err := os.Stat(home.Project().Dir()); err != nil {
-			return nil, fault.New(fault.NoRepository, "the project %s is gone", home.CommonDir)
-		}
+		k.mu.Lock()
+		home := k.home
+		k.mu.Unlock()
 		var conn net.Conn
-		if conn, _, failure = home.Project().Connect(ctx, home.Orch(), os.Environ()); failure == nil {
+		if conn, _, failure = home.Project().Connect(ctx, home.Binary(), os.Environ()); failure == nil {
 			conn.Close()
 		}
 		select {
@@ -69,16 +69,16 @@ func (k *keeper) link(ctx context.Context) (*wire.Peer, error) {
 	return nil, errors.Join(errors.New("the hub does not answer"), failure)
 }
 
-// keepHubAlive starts a hub whenever the worker has nothing to do but wait for one.
+// keepHubAlive starts a hub whenever the worker has nothing to do but wait for one. It returns if it cannot.
 func (k *keeper) keepHubAlive() {
 	for {
 		peer, _ := k.hub.get()
 		<-peer.Done()
 		_, t := k.worker.current()
 		<-t.ended
+		time.Sleep(project.Settling)
 		if _, err := k.link(context.Background()); err != nil {
 			log.Printf("the keeper of %s ends, and leaves the tree as it is: %v", k.spec.Tree, err)
-			k.quit()
 			return
 		}
 	}

@@ -4,17 +4,27 @@ import (
 	"context"
 	"errors"
 	"io"
+	"log"
 	"net"
 	"os"
+	"os/signal"
+	"path/filepath"
 	"sync"
+	"sync/atomic"
+	"syscall"
 	"time"
 
-	"github.com/gofrs/flock"
-
+	"orch/internal/fault"
 	"orch/internal/proc"
 	"orch/internal/project"
 	"orch/internal/wire"
 )
+
+// ListenAgain is the signal that has a keeper make its sockets anew, after someone has removed them.
+const ListenAgain = syscall.SIGUSR1
+
+// repeats is how often a call is made when its git is killed each time.
+const repeats = 5
 
 // keeper is the process's state.
 type keeper struct {
@@ -22,8 +32,9 @@ type keeper struct {
 	opened chan struct{}
 	done   chan struct{}
 	quit   func()
+	used   atomic.Bool // a hub has had it do something
 
-	lock      *flock.Flock
+	lock      *project.Held
 	listeners []*net.UnixListener
 	hub       uplink
 	worker    *worker // nil in a keeper that holds none
@@ -35,6 +46,7 @@ type keeper struct {
 
 	mu     sync.Mutex
 	env    proc.Env
+	home   project.Home    // the spec's, until the repository is moved
 	work   context.Context // what Stop cancels; losing the hub does not
 	cancel context.CancelFunc
 }
@@ -44,6 +56,8 @@ func Serve(ctx context.Context, link io.ReadWriteCloser) error {
 	if err := proc.AdoptOrphans(); err != nil {
 		return err
 	}
+	prodded := make(chan os.Signal, 1)
+	signal.Notify(prodded, ListenAgain)
 	k := &keeper{opened: make(chan struct{}), done: make(chan struct{})}
 	k.quit = sync.OnceFunc(func() { close(k.done) })
 	k.work, k.cancel = context.WithCancel(context.Background())
@@ -55,25 +69,34 @@ func Serve(ctx context.Context, link io.ReadWriteCloser) error {
 	case <-first.Done():
 		return nil
 	}
-	if k.worker == nil {
-		go func() {
-			<-first.Done()
-			k.quit()
-		}()
-	} else {
-		go k.keepHubAlive()
-	}
+	go func() {
+		// The next hub may not find a keeper that has only just started, and will start another.
+		if <-first.Done(); k.worker != nil && k.used.Load() {
+			k.keepHubAlive()
+		}
+		k.quit()
+	}()
 
-	select {
-	case <-k.done:
-	case <-ctx.Done():
+	for {
+		select {
+		case <-prodded:
+			if err := k.listen(); err != nil {
+				log.Printf("the keeper of %s cannot listen: %v", k.spec.Tree, err)
+			}
+			continue
+		case <-k.done:
+		case <-ctx.Done():
+		}
+		return k.close()
 	}
-	for _, l := range k.listeners {
-		l.Close()
-	}
-	_, err := k.stop(ctx, wire.None{})
-	if k.worker != nil { // only one hub call at a time starts a worker's keeper, so nobody waits on the file
-		err = errors.Join(err, os.Remove(k.spec.lockFile()))
+}
+
+// close leaves the hub's link to end with the process, which tells the hub that all is gone.
+func (k *keeper) close() error {
+	k.stopListening()
+	_, err := k.stop(context.Background(), wire.None{})
+	if k.lock != nil && err == nil {
+		k.lock.Release()
 	}
 	return err
 }
@@ -87,14 +110,17 @@ func (k *keeper) attach(link io.ReadWriteCloser) *wire.Peer {
 	Send.Handle(mux, exclusive(k, k.send))
 	Seal.Handle(mux, exclusive(k, k.seal))
 	Snapshot.Handle(mux, exclusive(k, k.snapshot))
-	Nested.Handle(mux, exclusive(k, k.nested))
+	Contents.Handle(mux, exclusive(k, k.contents))
 	Remove.Handle(mux, exclusive(k, k.remove))
 	Wait.Handle(mux, k.wait)
+	Observe.Handle(mux, k.observe)
 	Steer.Handle(mux, k.steer)
 	Diff.Handle(mux, k.diff)
 	Stop.Handle(mux, k.stop)
 	Survey.Handle(mux, k.survey)
+	Follow.Handle(mux, k.follow)
 	pack.Handle(mux, exclusive(k, k.packChunk))
+	ping.Handle(mux, func(context.Context, wire.None) (wire.None, error) { return wire.None{}, nil })
 	exit.Handle(mux, func(context.Context, wire.None) (wire.None, error) {
 		k.quit()
 		return wire.None{}, nil
@@ -111,24 +137,30 @@ func (k *keeper) context() context.Context {
 	return k.work
 }
 
-// exclusive runs a call by itself, and to its end even if the hub that made it dies.
+// exclusive runs a call by itself, and to its end even if the hub that made it dies or its git is killed.
 func exclusive[Req, Res any](k *keeper, fn func(context.Context, Req) (Res, error)) func(context.Context, Req) (Res, error) {
 	return func(call context.Context, req Req) (res Res, err error) {
+		k.used.Store(true)
 		ctx := k.context()
 		k.busy.Lock()
 		defer k.busy.Unlock()
 		if err := errors.Join(call.Err(), ctx.Err()); err != nil {
 			return res, err
 		}
-		return fn(ctx, req)
+		for range repeats {
+			if res, err = fn(ctx, req); !fault.Is(err, fault.CutShort) {
+				break
+			}
+			k.tree().Unlock()
+		}
+		return res, err
 	}
 }
 
 func (k *keeper) open(ctx context.Context, spec Spec) (none wire.None, err error) {
-	k.spec, k.env = spec, spec.Env
+	k.spec, k.env, k.home = spec, spec.Env, spec.Home
 	if spec.Tree != "" {
-		// An earlier keeper of the tree may still be ending its processes.
-		if k.lock, err = project.Lock(ctx, spec.lockFile(), 30*time.Second); err != nil {
+		if err := k.takeTree(ctx); err != nil {
 			return none, err
 		}
 	}
@@ -136,11 +168,7 @@ func (k *keeper) open(ctx context.Context, spec Spec) (none wire.None, err error
 		if k.worker, err = newWorker(spec.Records); err != nil {
 			return none, err
 		}
-		k.tree().Unlock()
-		if err := k.listen(spec.controlSocket(), func(conn *net.UnixConn) { k.attach(conn) }); err != nil {
-			return none, err
-		}
-		if err := k.listen(spec.workerSocket(), k.serveWorker); err != nil {
+		if err := k.listen(); err != nil {
 			return none, err
 		}
 	}
@@ -148,22 +176,53 @@ func (k *keeper) open(ctx context.Context, spec Spec) (none wire.None, err error
 	return none, nil
 }
 
-func (k *keeper) listen(path string, serve func(*net.UnixConn)) error {
-	l, err := project.Listen(path)
-	if err != nil {
+// takeTree returns once nothing of an earlier keeper is left in the tree, so that no task runs twice at once.
+func (k *keeper) takeTree(ctx context.Context) (err error) {
+	if err := os.MkdirAll(filepath.Dir(string(k.spec.Lock)), 0o700); err != nil {
 		return err
 	}
-	k.listeners = append(k.listeners, l)
-	go func() {
-		for {
-			conn, err := l.AcceptUnix()
-			if err != nil {
-				return
-			}
-			serve(conn)
+	if k.lock, err = k.spec.Lock.Take(ctx, 30*time.Second); err != nil { // it may still be ending its processes
+		return err
+	}
+	if k.lock.Crashed {
+		if err := errors.Join(EndAll(k.spec), k.tree().Recover()); err != nil {
+			return err
 		}
-	}()
+	}
+	proc.Brand(k.spec.mark())
 	return nil
+}
+
+func (k *keeper) listen() error {
+	if k.stopListening(); k.worker == nil {
+		return nil
+	}
+	for path, serve := range map[string]func(*net.UnixConn){
+		k.spec.controlSocket(): func(conn *net.UnixConn) {
+			k.used.Store(true)
+			k.attach(conn)
+		},
+		k.spec.workerSocket(): k.serveWorker,
+	} {
+		l, err := project.Listen(path)
+		if err != nil {
+			return err
+		}
+		k.listeners = append(k.listeners, l)
+		go func() {
+			for conn, err := l.AcceptUnix(); err == nil; conn, err = l.AcceptUnix() {
+				serve(conn)
+			}
+		}()
+	}
+	return nil
+}
+
+func (k *keeper) stopListening() {
+	for _, l := range k.listeners {
+		l.Close()
+	}
+	k.listeners = nil
 }
 
 func (k *keeper) stop(context.Context, wire.None) (Status, error) {

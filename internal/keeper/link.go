@@ -8,16 +8,33 @@ import (
 	"net"
 	"os"
 	"slices"
+	"strconv"
 	"sync"
 	"syscall"
+	"time"
 
+	"orch/internal/awake"
+	"orch/internal/failpoint"
+	"orch/internal/fault"
 	"orch/internal/proc"
 	"orch/internal/project"
 	"orch/internal/wire"
+	"orch/internal/work"
 )
 
 // ErrGone means that no keeper holds the tree.
 var ErrGone = errors.New("the keeper is gone")
+
+// ErrSilent means that a keeper lives and does not answer, so that nothing is known of its worker.
+var ErrSilent = errors.New("its keeper is alive, but does not answer")
+
+// answerPatience is how long a keeper that is not stuck can take to answer, on a machine under load.
+const answerPatience = 5 * time.Second
+
+// Died reports whether an error is only the death of a keeper or of git, after which the step can be repeated.
+func Died(err error) bool {
+	return errors.Is(err, wire.ErrClosed) || errors.Is(err, ErrGone) || fault.Is(err, fault.CutShort)
+}
 
 // Launcher starts keepers on this machine, and knows which processes are theirs.
 type Launcher struct {
@@ -29,6 +46,7 @@ type Launcher struct {
 type Link struct {
 	*wire.Peer
 	spec Spec
+	pid  int
 }
 
 // Start starts a keeper. mux serves what it forwards.
@@ -52,21 +70,37 @@ func (l *Launcher) Start(ctx context.Context, spec Spec, mux wire.Mux) (*Link, e
 		link.Close()
 		return nil, fmt.Errorf("cannot start a keeper: %w", err)
 	}
+	failpoint.KeeperStarted.Pass()
 	return link, nil
 }
 
-// Attach links to the keeper that an earlier hub started, or returns ErrGone.
+// Attach links to the keeper that an earlier hub started, or returns ErrGone or ErrSilent.
 func (l *Launcher) Attach(spec Spec, mux wire.Mux) (*Link, error) {
-	conn, err := project.Dial(spec.controlSocket())
+	conn, err := Dial(spec.controlSocket(), spec.Lock)
 	if err != nil {
-		return nil, ErrGone
+		return nil, err
 	}
 	pid, err := proc.PeerPID(conn)
 	if err != nil {
 		conn.Close()
-		return nil, err
+		return nil, ErrGone
 	}
 	return l.track(conn, pid, spec, mux), nil
+}
+
+// Dial connects to a socket of the keeper that holds the lock. If the socket has been removed, it asks for a new one.
+func Dial(socket string, lock project.Lock) (*net.UnixConn, error) {
+	for pause := 2 * time.Millisecond; pause < time.Second; pause *= 2 {
+		if !lock.Taken() {
+			return nil, ErrGone
+		}
+		if conn, err := project.Dial(socket); err == nil {
+			return conn, nil
+		}
+		lock.Holder().Signal(ListenAgain)
+		time.Sleep(pause)
+	}
+	return nil, ErrSilent
 }
 
 func (l *Launcher) track(conn net.Conn, pid int, spec Spec, mux wire.Mux) *Link {
@@ -76,7 +110,7 @@ func (l *Launcher) track(conn net.Conn, pid int, spec Spec, mux wire.Mux) *Link 
 		l.pids = map[int]bool{}
 	}
 	l.pids[pid] = true
-	link := &Link{Peer: wire.NewPeer(conn, mux), spec: spec}
+	link := &Link{Peer: wire.NewPeer(conn, mux), spec: spec, pid: pid}
 	go func() {
 		<-link.Done()
 		l.mu.Lock()
@@ -110,19 +144,46 @@ func socketPair() (net.Conn, *os.File, error) {
 	return ours, os.NewFile(uintptr(fds[1]), "hub"), err
 }
 
-// Exit ends the keeper and its processes, and returns once they are gone.
-func (l *Link) Exit() {
-	if l.Closed() {
-		EndOrphans(l.spec)
-		return
-	}
-	_, _ = exit.Call(context.Background(), l.Peer, wire.None{})
-	<-l.Done()
+// Answers reports whether the keeper is neither dead nor stuck.
+func (l *Link) Answers(ctx context.Context) bool {
+	ctx, cancel := awake.WithTimeout(ctx, answerPatience)
+	defer cancel()
+	_, err := ping.Call(ctx, l.Peer, wire.None{})
+	return err == nil
 }
 
-// EndOrphans ends what a killed keeper left running in its tree.
-func EndOrphans(spec Spec) {
-	proc.End(func() []proc.ID { return proc.Marked(spec.mark()) })
+// Exit ends the keeper and its processes, and returns once they are gone.
+func (l *Link) Exit() {
+	ctx, cancel := awake.WithTimeout(context.Background(), answerPatience)
+	defer cancel()
+	if _, err := exit.Call(ctx, l.Peer, wire.None{}); !awake.Expired(ctx) || err == nil {
+		<-l.Done()
+	}
+	if l.spec.Lock.Holder().PID == l.pid { // it did not end in good order
+		_ = EndAll(l.spec)
+	}
+}
+
+// EndAll ends a tree's keeper and processes without the keeper's help, since it was killed or is stuck.
+func EndAll(spec Spec) error {
+	if holder := spec.Lock.Holder(); holder != proc.Self() && spec.Lock.Taken() {
+		holder.Signal(syscall.SIGKILL)
+	}
+	return unended(proc.End(func() []proc.ID { return Processes(spec) }))
+}
+
+// Processes lists what runs in a tree, whether or not its keeper lives.
+func Processes(spec Spec) []proc.ID { return proc.Marked(spec.mark()) }
+
+func unended(left []proc.ID) error {
+	pids := make([]string, len(left))
+	for i, id := range left {
+		pids[i] = strconv.Itoa(id.PID)
+	}
+	if len(left) > 0 {
+		return fmt.Errorf("these processes outlived SIGKILL: %s", work.List(pids))
+	}
+	return nil
 }
 
 // Pack writes the objects of the commits in want, less the history of have.

@@ -31,21 +31,26 @@ const (
 	Steer wire.Method[[]Letter, work.MessageID] = "steer"
 	// Wait returns when the latest turn has ended.
 	Wait wire.Method[wire.None, TurnEnd] = "wait"
+	// Observe says what has been seen of the latest turn.
+	Observe wire.Method[Observation, work.Signs] = "observe"
 	// Seal commits the tree, given the commit's message.
 	Seal wire.Method[string, work.Seal] = "seal"
 	// Stop ends the agent and every other process of the tree.
 	Stop wire.Method[wire.None, Status] = "stop"
 	// Snapshot records the tree, given a commit that the project has.
 	Snapshot wire.Method[string, Saved] = "snapshot"
-	// Nested names a repository inside the tree, if there is one.
-	Nested wire.Method[wire.None, string] = "nested"
+	// Contents reads the whole tree, before it is removed.
+	Contents wire.Method[wire.None, worktree.Contents] = "contents"
 	// Remove deletes the tree if it is still as the snapshot found it.
 	Remove wire.Method[worktree.Snapshot, wire.None] = "remove"
 	// Survey reads any tree of the project, without disturbing it.
 	Survey wire.Method[Comparison, worktree.Survey] = "survey"
 	// Diff shows the changes in any tree of the project, uncommitted ones too.
 	Diff wire.Method[DiffRequest, git.Patch] = "diff"
+	// Follow tells the keeper, and trees that have none, that the repository has been moved.
+	Follow wire.Method[Following, wire.None] = "follow"
 
+	ping wire.Method[wire.None, wire.None]   = "ping"
 	pack wire.Method[packRequest, packChunk] = "pack"
 	exit wire.Method[wire.None, wire.None]   = "exit"
 )
@@ -67,6 +72,7 @@ type Spec struct {
 	Home project.Home
 	Name string // short and unique in the project
 	Tree string
+	Lock project.Lock // held by the tree's one keeper
 	Env  proc.Env
 
 	// Records is the folder for a worker's transcript and prompt. A keeper with none
@@ -78,13 +84,13 @@ type Spec struct {
 const (
 	TranscriptFile = "transcript.ndjson"
 	promptFile     = "prompt.md"
+	journalFile    = "turns.ndjson"
 )
 
 func (s Spec) file(extension string) string {
 	return filepath.Join(s.Home.Runtime, s.Name+extension)
 }
 
-func (s Spec) lockFile() string      { return s.file(".lock") }
 func (s Spec) controlSocket() string { return s.file(".ctl") }
 func (s Spec) workerSocket() string  { return s.file(".sock") }
 
@@ -94,6 +100,7 @@ func (s Spec) mark() string { return project.EnvWorktree + "=" + s.Tree }
 // Preparation is what a tree must hold before work starts in it.
 type Preparation struct {
 	Env   proc.Env // in place of the keeper's
+	Fresh bool     // it is a check tree, so whatever it holds goes
 	Start worktree.Start
 	Merge string // a commit of the target to merge in, or ""
 	Setup *work.Check
@@ -101,6 +108,7 @@ type Preparation struct {
 
 // Prepared is what a Preparation left for others to deal with.
 type Prepared struct {
+	Base      string // the target's commit that a merge brought in
 	Conflicts []string
 	Failure   *work.Result // of set-up
 }
@@ -112,9 +120,11 @@ type Turn struct {
 	Timeout  time.Duration // of the whole attempt
 	Prompt   string        // the whole task
 	FollowUp string        // sent in its place to an agent that has had the task
-	Mail     []Letter      // added to either
+	Again    string        // sent in place of either, to an agent that has had that very text
+	Mail     []Letter      // added to any of them
 
 	Agent    agent.Agent
+	Prose    bool // the agent is a line of shell
 	Briefing string
 	Resume   Status // what an earlier keeper of this worker last said
 }
@@ -125,6 +135,7 @@ type Status struct {
 	Conversation string
 	Usage        work.Usage
 	Mail         work.MessageID // the last letter that it has taken
+	Told         uint32         // a checksum of the last prompt in its conversation
 }
 
 // Letter is a message, as an agent is to be shown it.
@@ -144,10 +155,25 @@ func (s Status) Update(w *work.Worker) {
 // TurnEnd is how a turn ended. None of it says that the task is done.
 type TurnEnd struct {
 	Status   Status
-	Failure  string     // the agent's word that it could not go on
-	TimedOut bool       // the attempt's time ran out, and the agent was ended
-	Exit     *proc.Exit // set if the process ended
-	Output   string     // the last that it said or printed
+	Failure  string      // the agent's word that it could not go on
+	TimedOut bool        // the attempt's time ran out, and the agent was ended
+	Limit    *work.Limit // its provider refuses it for now
+	Lost     bool        // its keeper was killed, so nobody knows how far it got
+	Exit     *proc.Exit  // set if the process ended
+	Output   string      // the last that it said or printed
+}
+
+// Observation asks for Signs: after a time, or sooner if the worker goes round another loop.
+type Observation struct {
+	After    time.Duration
+	Progress int64 // as last seen
+	Loops    int   // as last seen
+}
+
+// Following names the trees that must follow a move.
+type Following struct {
+	project.Move
+	Trees []string
 }
 
 // Saved is a Snapshot of a tree that may be gone.

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"orch/internal/awake"
+	"orch/internal/failpoint"
 	"orch/internal/git"
 	"orch/internal/proc"
 	"orch/internal/wire"
@@ -31,11 +33,7 @@ func (k *keeper) tree() worktree.Tree { return worktree.At(k.spec.Tree, k.enviro
 
 // sweep ends every process of the tree but the spared ones.
 func (k *keeper) sweep() error {
-	left := proc.End(func() []proc.ID { return proc.Descendants(k.spec.mark(), k.spared) })
-	if len(left) > 0 {
-		return fmt.Errorf("cannot end process %d", left[0].PID)
-	}
-	return nil
+	return unended(proc.End(func() []proc.ID { return proc.Descendants(k.spec.mark(), k.spared) }))
 }
 
 func (k *keeper) prepare(ctx context.Context, p Preparation) (done Prepared, err error) {
@@ -44,7 +42,7 @@ func (k *keeper) prepare(ctx context.Context, p Preparation) (done Prepared, err
 	k.mu.Unlock()
 
 	tree := k.tree()
-	if k.worker == nil {
+	if p.Fresh {
 		err = tree.Reset(ctx, p.Start)
 	} else {
 		err = tree.Create(ctx, p.Start)
@@ -53,9 +51,12 @@ func (k *keeper) prepare(ctx context.Context, p Preparation) (done Prepared, err
 		return done, fmt.Errorf("cannot make the tree: %w", err)
 	}
 	if p.Merge != "" {
-		if done.Conflicts, err = tree.Merge(ctx, p.Start, p.Merge); err != nil {
+		if done.Base, done.Conflicts, err = tree.Merge(ctx, p.Start, p.Merge); err != nil {
 			return done, fmt.Errorf("cannot merge the target into the tree: %w", err)
 		}
+	}
+	if err := tree.Settled(); err != nil {
+		return done, err
 	}
 	if p.Setup == nil || len(done.Conflicts) > 0 { // files in conflict would only break it
 		return done, nil
@@ -69,7 +70,7 @@ func (k *keeper) prepare(ctx context.Context, p Preparation) (done Prepared, err
 		k.spared = proc.Descendants(k.spec.mark(), nil)
 		return done.Failure == nil, err
 	}
-	if k.worker == nil {
+	if p.Fresh {
 		_, err = setUp()
 	} else {
 		err = tree.SetUp(ctx, setUp)
@@ -89,7 +90,7 @@ func (k *keeper) run(ctx context.Context, c work.Check) (work.Result, error) {
 	if err != nil {
 		return work.Result{Check: c.Run, Outcome: work.CouldNotRun, Detail: err.Error()}, nil
 	}
-	limited, cancel := context.WithTimeout(ctx, c.Timeout)
+	limited, cancel := awake.WithTimeout(ctx, c.Timeout)
 	defer cancel()
 	exit, stopped := p.Wait(limited)
 	took := time.Since(start)
@@ -120,10 +121,13 @@ func (k *keeper) blamesWork(ctx context.Context, c work.Check, said string) bool
 }
 
 func (k *keeper) seal(ctx context.Context, message string) (work.Seal, error) {
-	limited, cancel := context.WithTimeout(ctx, work.DefaultCheckTimeout)
+	if !k.tree().Exists() {
+		return work.Seal{Rejected: "the worktree's folder is gone"}, nil
+	}
+	limited, cancel := awake.WithTimeout(ctx, work.DefaultCheckTimeout)
 	defer cancel()
 	seal, err := k.tree().Seal(limited, message)
-	if errors.Is(err, context.DeadlineExceeded) {
+	if failpoint.TreeSealed.Pass(); err != nil && awake.Expired(limited) {
 		return work.Seal{Rejected: fmt.Sprintf("a commit hook did not end within %s", work.DefaultCheckTimeout)}, nil
 	}
 	return seal, err
@@ -137,7 +141,19 @@ func (k *keeper) snapshot(ctx context.Context, known string) (Saved, error) {
 	return Saved{Snapshot: s}, err
 }
 
-func (k *keeper) nested(context.Context, wire.None) (string, error) { return k.tree().Nested() }
+func (k *keeper) contents(context.Context, wire.None) (worktree.Contents, error) {
+	return k.tree().Contents()
+}
+
+func (k *keeper) follow(_ context.Context, f Following) (none wire.None, err error) {
+	k.mu.Lock()
+	k.home.CommonDir = f.To
+	k.mu.Unlock()
+	for _, path := range f.Trees {
+		err = errors.Join(err, worktree.At(path, nil).Follow(f.Move))
+	}
+	return none, err
+}
 
 func (k *keeper) remove(ctx context.Context, saved worktree.Snapshot) (wire.None, error) {
 	return wire.None{}, k.tree().Remove(ctx, saved)

@@ -5,11 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"os"
 	"time"
 
 	"orch/internal/agent"
 	"orch/internal/agent/drivers"
+	"orch/internal/awake"
+	"orch/internal/failpoint"
 	"orch/internal/proc"
 	"orch/internal/project"
 	"orch/internal/wire"
@@ -32,30 +35,77 @@ func (k *keeper) send(ctx context.Context, t Turn) (Status, error) {
 		}
 	}
 
-	next := &turn{attempt: t.Attempt, number: t.Number, ended: make(chan struct{})}
-	w.mu.Lock()
-	if last.attempt == 0 {
-		w.known = t.Resume
+	if err := k.beginTurn(t); err != nil {
+		return Status{}, err
 	}
-	w.turn, w.lastSaid = next, ""
-	if last.attempt != t.Attempt {
-		if w.deadline != nil {
-			w.deadline.Stop()
-		}
-		w.deadline = time.AfterFunc(t.Timeout, func() { k.timeOut(t.Attempt) })
-	}
-	w.mu.Unlock()
+	failpoint.TurnNoted.Pass()
 
-	ctx, cancel := context.WithTimeout(ctx, startPatience)
+	ctx, cancel := awake.WithTimeout(ctx, startPatience)
 	defer cancel()
 	if err := k.deliver(ctx, t); err != nil {
-		if errors.Is(err, context.DeadlineExceeded) {
+		if awake.Expired(ctx) {
 			err = fmt.Errorf("%s did not take its prompt within %s", t.Agent.Name, startPatience)
 		}
 		w.endTurn(TurnEnd{Failure: err.Error()})
 		return Status{}, errors.Join(err, k.endAgent())
 	}
+	failpoint.TurnBegun.Pass()
 	return w.status(), nil
+}
+
+// beginTurn puts the turn in the journal before any agent can have it.
+func (k *keeper) beginTurn(t Turn) error {
+	w := k.worker
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	last := w.turn
+	w.known.Conversation = cmp.Or(w.known.Conversation, t.Resume.Conversation) // a reboot can cut the journal short
+	if w.known.Usage.InputTokens < t.Resume.Usage.InputTokens {
+		w.known.Usage = t.Resume.Usage
+	}
+	w.turn = &turn{attempt: t.Attempt, number: t.Number, prose: t.Prose, ended: make(chan struct{})}
+	if err := w.note(nil); err != nil {
+		w.turn = last
+		return err
+	}
+	w.lastSaid, w.limit = "", nil
+	if last.attempt != t.Attempt || last.end.Limit != nil {
+		close(w.witness.looped)
+		w.witness = newWitness(w.witness.Progress + 1)
+	}
+	if w.clock.stop(); w.clock.attempt != t.Attempt {
+		w.clock = clock{attempt: t.Attempt, left: t.Timeout}
+	}
+	w.clock.start(func() { k.timeOut(t.Attempt) })
+	return nil
+}
+
+// clock counts down an attempt's time. It stands still while the agent waits out a usage limit.
+type clock struct {
+	attempt int64
+	left    time.Duration
+	halt    func() time.Duration // nil unless it runs
+}
+
+func (c *clock) start(expired func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	left := make(chan time.Duration, 1)
+	c.halt = func() time.Duration {
+		cancel()
+		return <-left
+	}
+	go func(d time.Duration) {
+		d = awake.Sleep(ctx, d)
+		if left <- d; d == 0 {
+			expired()
+		}
+	}(c.left)
+}
+
+func (c *clock) stop() {
+	if c.halt != nil {
+		c.left, c.halt = c.halt(), nil
+	}
 }
 
 func (k *keeper) deliver(ctx context.Context, t Turn) error {
@@ -81,6 +131,10 @@ func (k *keeper) deliver(ctx context.Context, t Turn) error {
 	if session.Conversation() == before {
 		text = cmp.Or(t.FollowUp, t.Prompt)
 	}
+	told := crc32.ChecksumIEEE([]byte(text))
+	if session.Conversation() == before && t.Number == 0 && told == w.status().Told { // it was stopped before the hub heard that it had begun
+		text = t.Again
+	}
 	w.steering.Lock()
 	defer w.steering.Unlock()
 	mail, last := w.unsent(t.Mail)
@@ -95,19 +149,22 @@ func (k *keeper) deliver(ctx context.Context, t Turn) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.known.Conversation = session.Conversation() // only now does it hold the task
+	if w.known.Told = told; !w.turn.over() {
+		_ = w.note(nil)
+	}
 	return nil
 }
 
 func (k *keeper) startAgent(ctx context.Context, t Turn) (agent.Session, error) {
-	w, socket := k.worker, k.spec.workerSocket()
+	w, socket, lock := k.worker, k.spec.workerSocket(), string(k.spec.Lock)
 	known := w.status()
-	env := k.environ().With(t.Agent.Env...).With(project.EnvKeeper+"="+socket, project.EnvPromptFile+"="+w.promptFile)
+	env := k.environ().With(t.Agent.Env...).With(project.EnvKeeper+"="+socket, project.EnvKeeperLock+"="+lock, project.EnvPromptFile+"="+w.promptFile)
 	session, err := drivers.For(t.Agent.Protocol).Start(ctx, agent.Launch{
 		Agent: t.Agent, Dir: k.spec.Tree, Env: env, Briefing: t.Briefing,
 		Conversation: known.Conversation, Usage: known.Usage,
 		Tools: agent.MCPServer{
 			Argv: []string{k.spec.Home.Orch(), "mcp"},
-			Env:  map[string]string{project.EnvKeeper: socket, project.EnvRole: "worker"},
+			Env:  map[string]string{project.EnvKeeper: socket, project.EnvKeeperLock: lock, project.EnvRole: "worker"},
 		},
 	}, w)
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"orch/internal/agent"
+	"orch/internal/failpoint"
 	"orch/internal/transcript"
 	"orch/internal/work"
 )
@@ -15,6 +16,7 @@ import (
 // worker is what a keeper knows of its agent. It is the driver's Sink.
 type worker struct {
 	transcript *transcript.Writer
+	journal    journal
 	promptFile string
 	steering   sync.Mutex // held while mail is on its way to the agent
 
@@ -22,13 +24,16 @@ type worker struct {
 	session  agent.Session // nil while no agent runs
 	known    Status
 	turn     *turn // the latest
-	deadline *time.Timer
+	clock    clock
+	witness  *witness
+	limit    *work.Limit // met in the latest turn
 	lastSaid string
 }
 
 type turn struct {
 	attempt  int64
 	number   int
+	prose    bool // its agent has no protocol, so only its words can tell of a usage limit
 	timedOut bool
 	ended    chan struct{}
 	end      TurnEnd
@@ -43,23 +48,44 @@ func (t *turn) over() bool {
 	}
 }
 
-func newWorker(records string) (*worker, error) {
+func newWorker(records string) (w *worker, err error) {
 	if err := os.MkdirAll(records, 0o700); err != nil {
 		return nil, err
 	}
-	t, err := transcript.Append(filepath.Join(records, TranscriptFile))
-	idle := &turn{ended: make(chan struct{})}
-	close(idle.ended)
-	return &worker{transcript: t, promptFile: filepath.Join(records, promptFile), turn: idle}, err
+	w = &worker{promptFile: filepath.Join(records, promptFile), witness: newWitness(0)}
+	var last journalEntry
+	if w.journal, last, err = openJournal(records); err != nil {
+		return nil, err
+	}
+	w.known, w.turn = last.Status, &turn{attempt: last.Attempt, number: last.Number, ended: make(chan struct{})}
+	w.known.PID = 0
+	if w.turn.end = (TurnEnd{Status: w.known, Lost: true}); last.End != nil {
+		w.turn.end = *last.End
+	}
+	close(w.turn.ended)
+	w.transcript, err = transcript.Append(filepath.Join(records, TranscriptFile))
+	return w, err
+}
+
+// note writes the latest turn to the journal. The caller holds mu.
+func (w *worker) note(end *TurnEnd) error {
+	return w.journal.add(journalEntry{Attempt: w.turn.attempt, Number: w.turn.number, Status: w.known, End: end})
 }
 
 func (w *worker) Record(kind agent.Kind, text string) {
 	w.transcript.Record(kind, text)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.witness.see(kind, text)
 	if (kind == agent.Text || kind == agent.Output) && strings.TrimSpace(text) != "" {
-		w.mu.Lock()
-		defer w.mu.Unlock()
 		w.lastSaid = text
 	}
+}
+
+func (w *worker) Limited(until time.Time) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.limit = &work.Limit{Until: until}
 }
 
 func (w *worker) Used(total work.Usage) {
@@ -74,11 +100,23 @@ func (w *worker) TurnEnded(failure string) { w.endTurn(TurnEnd{Failure: failure}
 func (w *worker) endTurn(end TurnEnd) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if !w.turn.over() {
-		end.Status, end.Output, end.TimedOut = w.known, work.LastLine(w.lastSaid), w.turn.timedOut
-		w.turn.end = end
-		close(w.turn.ended)
+	if w.turn.over() {
+		return
 	}
+	end.Status, end.Output, end.TimedOut, end.Limit = w.known, work.LastLine(w.lastSaid), w.turn.timedOut, w.limit
+	if end.Exit != nil && w.turn.prose {
+		if until, limited := work.UsageLimit(end.Output, time.Now()); limited {
+			end.Limit = &work.Limit{Until: until}
+		}
+	}
+	if end.Limit != nil {
+		w.clock.stop()
+	}
+	w.transcript.Flush()
+	w.turn.end = end
+	_ = w.note(&end) // if not, the next keeper takes the turn for lost
+	failpoint.TurnOver.Pass()
+	close(w.turn.ended)
 }
 
 func (w *worker) status() Status {

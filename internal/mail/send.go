@@ -57,6 +57,11 @@ func (o *Office) Send(ctx context.Context, from api.Caller, req api.MessageReque
 	return sent, err
 }
 
+// Escalate posts orch's own word of trouble with a task, or with a whole Run.
+func Escalate(tx *store.Tx, about work.Task, text string) error {
+	return post(tx, about, &work.Message{Inbox: work.RunInbox(about.Run), Kind: work.Escalation, From: work.FromOrch, Text: text})
+}
+
 // post is Post with its event.
 func post(tx *store.Tx, about work.Task, m *work.Message) error {
 	if err := Post(tx, m); err != nil {

@@ -5,7 +5,6 @@ package plan
 import (
 	"slices"
 	"strings"
-	"time"
 
 	"orch/internal/fault"
 	"orch/internal/userfile"
@@ -114,14 +113,14 @@ func distinct(keys []string) []string {
 
 // Resolve fills in the default of a valid check.
 func (c Check) Resolve() work.Check {
-	return work.Check{Run: c.Run, Timeout: durationOr(c.Timeout, work.DefaultCheckTimeout)}
+	return work.Check{Run: c.Run, Timeout: userfile.DurationOr(c.Timeout, work.DefaultCheckTimeout)}
 }
 
 // Definition returns what a valid task asks for, with its defaults filled in.
 func (t Task) Definition() work.Definition {
 	def := work.Definition{
 		Spec: t.Spec, Context: t.Context, Command: t.Command, Scope: t.Scope,
-		ReadOnly: t.ReadOnly, AllowEmpty: t.AllowEmpty, Timeout: durationOr(t.Timeout, work.DefaultTimeout),
+		ReadOnly: t.ReadOnly, AllowEmpty: t.AllowEmpty, Timeout: userfile.DurationOr(t.Timeout, work.DefaultTimeout),
 	}
 	for _, c := range t.Criteria {
 		criterion := work.Criterion{Text: c.Text}
@@ -134,11 +133,4 @@ func (t Task) Definition() work.Definition {
 		def.Checks = append(def.Checks, c.Resolve())
 	}
 	return def
-}
-
-func durationOr(text string, fallback time.Duration) time.Duration {
-	if d, err := time.ParseDuration(strings.TrimSpace(text)); err == nil && d > 0 {
-		return d
-	}
-	return fallback
 }

@@ -82,7 +82,7 @@ func (r rules) task(t *Task) error {
 		r.criteria(t.Criteria),
 		r.checks(t.Checks),
 		r.Count(&t.Attempts, "attempts", MaxAttempts),
-		r.duration(&t.Timeout),
+		r.Duration(&t.Timeout, "timeout"),
 		r.mode(&t.Promote),
 	)
 }
@@ -129,7 +129,7 @@ func (r rules) check(c *Check, line int) error {
 	if c == nil {
 		return nil
 	}
-	return cmp.Or(r.shell(&c.Run, cmp.Or(r.Line(&c.Run), line), "the line to run"), r.duration(&c.Timeout))
+	return cmp.Or(r.shell(&c.Run, cmp.Or(r.Line(&c.Run), line), "the line to run"), r.Duration(&c.Timeout, "timeout"))
 }
 
 // ValidateCheck is ValidateChecks for an optional field, given a pointer to it.

@@ -57,13 +57,6 @@ func (r rules) branch(s *string, name string) error {
 	return r.text(s, name)
 }
 
-func (r rules) duration(s *string) error {
-	if *s != "" && durationOr(*s, 0) == 0 {
-		return r.Errorf(r.Line(s), "timeout %s is not a positive duration with a unit", userfile.Quote(*s)).Then("write it as 90s, 10m or 1h30m")
-	}
-	return nil
-}
-
 func (r rules) mode(m *work.Mode) error {
 	if *m != "" && *m != work.Auto && *m != work.Manual {
 		return r.Errorf(r.Line(m), "promote cannot be %s", userfile.Quote(string(*m))).Then("write %s or %s", work.Auto, work.Manual)

@@ -14,6 +14,19 @@ type ID struct {
 	Started int64
 }
 
+// Self is this process.
+func Self() ID {
+	e, _ := lookup(os.Getpid())
+	return e.ID
+}
+
+// Signal signals the process, unless it has ended. Another that has its pid by now is left alone.
+func (id ID) Signal(signal syscall.Signal) {
+	if now, ok := lookup(id.PID); ok && now.ID == id {
+		_ = syscall.Kill(id.PID, signal)
+	}
+}
+
 type entry struct {
 	ID
 	parent int
@@ -57,9 +70,9 @@ func Descendants(mark string, spared []ID) []ID {
 	})
 }
 
-// Marked lists the processes that have mark in their environment, and all below them.
+// Marked lists the other processes that have mark in their environment or as their Brand, and all below them.
 func Marked(mark string) []ID {
-	return below(nil, func(e entry) bool { return slices.Contains(environ(e.PID), mark) })
+	return below([]ID{Self()}, func(e entry) bool { return branded(e.PID, mark) || slices.Contains(environ(e.PID), mark) })
 }
 
 // Await waits until no process has the mark, or until its patience ends.
@@ -100,10 +113,10 @@ func End(find func() []ID) []ID {
 		}
 		for _, id := range alive {
 			if waited > Grace {
-				_ = syscall.Kill(id.PID, syscall.SIGKILL)
+				id.Signal(syscall.SIGKILL)
 			} else if !asked[id] {
 				asked[id] = true
-				_ = syscall.Kill(id.PID, syscall.SIGTERM)
+				id.Signal(syscall.SIGTERM)
 			}
 		}
 		time.Sleep(pause) // no event tells of the end of a process that is not a child

@@ -10,6 +10,11 @@ const canAdopt = false
 
 func setSubreaper(bool) error { return nil }
 
+// Brand does nothing: macOS lets no process read another's limits.
+func Brand(string) {}
+
+func branded(int, string) bool { return false }
+
 func peerPID(fd int) (int, error) {
 	return unix.GetsockoptInt(fd, unix.SOL_LOCAL, unix.LOCAL_PEERPID)
 }

@@ -2,6 +2,7 @@ package proc
 
 import (
 	"bytes"
+	"hash/fnv"
 	"os"
 	"strconv"
 	"strings"
@@ -17,6 +18,27 @@ func setSubreaper(on bool) error {
 		flag = 1
 	}
 	return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, flag, 0, 0, 0)
+}
+
+// Brand marks this process and all that it starts, in a way that clearing the environment does not
+// undo: as the soft RLIMIT_LOCKS, which is inherited and which Linux has not enforced since 2.4.25.
+func Brand(mark string) {
+	var limit unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_LOCKS, &limit) == nil {
+		limit.Cur = brand(mark)
+		_ = unix.Setrlimit(unix.RLIMIT_LOCKS, &limit) // under a hard limit, the variable must do
+	}
+}
+
+func branded(pid int, mark string) bool {
+	var limit unix.Rlimit
+	return unix.Prlimit(pid, unix.RLIMIT_LOCKS, nil, &limit) == nil && limit.Cur == brand(mark)
+}
+
+func brand(mark string) uint64 {
+	hash := fnv.New64a()
+	hash.Write([]byte(mark))
+	return hash.Sum64()>>2 | 1<<62
 }
 
 func peerPID(fd int) (int, error) {

@@ -45,6 +45,9 @@ type Exit struct {
 // OK reports whether the process exited with status 0.
 func (e Exit) OK() bool { return e == Exit{} }
 
+// Killed reports whether a signal ended the process or, as a shell says it, the one that it ran.
+func (e Exit) Killed() bool { return e.Signal != "" || e.Code > 128 && e.Code < 160 }
+
 func (e Exit) String() string {
 	if e.Signal != "" {
 		return "signal: " + e.Signal
@@ -160,6 +163,9 @@ func (p *Process) Stop() {
 	}
 	<-p.done
 }
+
+// EndGroup kills what a process that was itself killed has left in its group.
+func (p *Process) EndGroup() { _ = syscall.Kill(-p.PID, syscall.SIGKILL) }
 
 // Drain waits for the rest of Output. It does not wait for descendants that live on.
 func (p *Process) Drain() { Within(250*time.Millisecond, p.drained) }

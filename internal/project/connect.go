@@ -3,13 +3,13 @@ package project
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io/fs"
 	"net"
 	"os"
 	"path/filepath"
 	"time"
-
-	"github.com/gofrs/flock"
 
 	"orch/internal/fault"
 	"orch/internal/git"
@@ -47,18 +47,10 @@ func Dial(path string) (*net.UnixConn, error) {
 // The caller holds the lock that says no live one has it.
 func Listen(path string) (*net.UnixListener, error) {
 	_ = os.Remove(path)
-	return net.ListenUnix("unix", &net.UnixAddr{Name: path, Net: "unix"})
-}
-
-// Lock takes a file lock, which the OS releases when the process dies.
-func Lock(ctx context.Context, path string, patience time.Duration) (*flock.Flock, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	lock := flock.New(path)
-	if _, err := lock.TryLockContext(ctx, 2*time.Millisecond); err != nil {
-		return nil, fmt.Errorf("cannot lock %s: %w", path, err)
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return nil, err
 	}
-	return lock, nil
+	return net.ListenUnix("unix", &net.UnixAddr{Name: path, Net: "unix"})
 }
 
 // Connect connects to the project's hub, and starts it from the binary orch if need be.
@@ -69,29 +61,52 @@ func (p Project) Connect(ctx context.Context, orch string, env proc.Env) (net.Co
 	if _, err := git.Version(ctx, env); err != nil {
 		return nil, Home{}, err
 	}
-	if err := os.MkdirAll(p.Dir(), 0o700); err != nil {
+	if err := os.Mkdir(p.Dir(), 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
 		return nil, Home{}, fault.New(fault.BadStore, "orch has no place for its store: %v", err).
 			Then("run orch as a user who can write to the repository")
 	}
 
 	// Of several callers that find no hub, one starts it and the rest find it here.
-	lock, err := Lock(ctx, filepath.Join(p.Dir(), "start.lock"), time.Minute)
+	lock, err := Lock(filepath.Join(p.Dir(), "start.lock")).Take(ctx, 2*time.Minute)
 	if err != nil {
 		return nil, Home{}, err
 	}
-	defer lock.Close()
-	if conn, h, err := p.Dial(); err == nil {
-		return conn, h, nil
+	defer lock.Release()
+	for tries := 0; ; tries++ {
+		conn, h, failure := p.Dial()
+		if failure == nil {
+			return conn, h, nil
+		}
+		if tries == starts {
+			return nil, h, fault.New(fault.Unknown, "the hub ends as soon as it starts").Then("read %s", p.Log())
+		}
+		if err := p.startHub(ctx, orch, env); err != nil {
+			return nil, h, err
+		}
 	}
-	if err := p.startHub(ctx, orch, env); err != nil {
-		return nil, Home{}, err
-	}
-	return p.Dial()
 }
 
+// Settling is how long orch waits before it acts on a death. In a shutdown the rest die within
+// that time, and nothing is restarted or blamed on a worker.
+const Settling = 300 * time.Millisecond
+
+// starts is how often a hub is started before its dying is taken for more than bad luck.
+const starts = 5
+
+// HubLock is held by the project's hub.
+func (p Project) HubLock() Lock { return Lock(filepath.Join(p.Dir(), "hub.lock")) }
+
+// Log is the file for what the hub and keepers cannot tell a caller.
+func (p Project) Log() string { return filepath.Join(p.Dir(), "hub.log") }
+
+// maxLog is the size at which the log is set aside, in place of the one before.
+const maxLog = 4 << 20
+
 func (p Project) startHub(ctx context.Context, orch string, env proc.Env) error {
-	logPath := Home{CommonDir: p.CommonDir}.Log()
-	log, err := os.OpenFile(logPath, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if info, err := os.Stat(p.Log()); err == nil && info.Size() > maxLog {
+		_ = os.Rename(p.Log(), p.Log()+".old")
+	}
+	log, err := os.OpenFile(p.Log(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
 		return err
 	}
@@ -111,10 +126,7 @@ func (p Project) startHub(ctx context.Context, orch string, env proc.Env) error 
 		return fmt.Errorf("cannot start the hub: %w", err)
 	}
 	var started Started
-	if err := json.NewDecoder(r).Decode(&started); err != nil {
-		return fault.New(fault.Unknown, "the hub ended as it started").Then("read %s", logPath)
-	}
-	if started.Error != nil {
+	if json.NewDecoder(r).Decode(&started) == nil && started.Error != nil {
 		return started.Error
 	}
 	return nil

@@ -8,6 +8,7 @@ import (
 	"hash/crc32"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 
@@ -35,17 +36,23 @@ func (h Home) Socket() string { return filepath.Join(h.Runtime, "hub.sock") }
 // KeyFile holds what a caller must present to be more than a worker.
 func (h Home) KeyFile() string { return filepath.Join(h.Runtime, "key") }
 
+// Trees holds workers' trees.
+func (h Home) Trees() string { return filepath.Join(h.State, "trees") }
+
+// Records holds a folder for each worker, with its transcript.
+func (h Home) Records() string { return filepath.Join(h.State, "workers") }
+
 // SeatLock is the file that a seat's holder keeps locked.
 func (h Home) SeatLock(id string) string { return filepath.Join(h.Runtime, filepath.Base(id)+".seat") }
 
 // Bin is put first on a worker's PATH, and holds the hub's own orch.
 func (h Home) Bin() string { return filepath.Join(h.Runtime, "bin") }
 
-// Orch is the binary that keepers and workers run.
-func (h Home) Orch() string { return filepath.Join(h.Bin(), "orch") }
+// Binary is the project's own copy of the orch that its latest hub ran.
+func (h Home) Binary() string { return filepath.Join(h.State, "orch") }
 
-// Log is the file for what the hub and keepers cannot tell a caller.
-func (h Home) Log() string { return filepath.Join(h.Project().Dir(), "hub.log") }
+// Orch is the link to it by which keepers and workers run it.
+func (h Home) Orch() string { return filepath.Join(h.Bin(), "orch") }
 
 // Port is the first of ten ports for the tree in a slot. They lie below the range
 // that the OS hands out, and each project starts at another place in it.
@@ -60,34 +67,69 @@ func (p Project) homeFile() string { return filepath.Join(p.Dir(), "home.json") 
 
 // Home returns the recorded folders. A copy of a repository does not get those of the original.
 func (p Project) Home() (Home, bool) {
-	var h Home
-	data, err := os.ReadFile(p.homeFile())
-	return h, err == nil && json.Unmarshal(data, &h) == nil && h.CommonDir == p.CommonDir
+	h, err := p.readHome()
+	return h, err == nil && h.CommonDir == p.CommonDir
 }
 
-// MakeHome returns the project's folders, choosing and creating them if need be.
-// Only the holder of the hub's lock calls it.
-func (p Project) MakeHome(env proc.Env) (Home, error) {
+func (p Project) readHome() (h Home, err error) {
+	data, err := os.ReadFile(p.homeFile())
+	if err == nil {
+		err = json.Unmarshal(data, &h)
+	}
+	return h, err
+}
+
+// MakeHome returns the project's folders, choosing and creating them if need be. If the repository has been moved,
+// it keeps them, and says from where; Record then makes that final. Only the holder of the hub's lock calls it.
+func (p Project) MakeHome(env proc.Env) (h Home, movedFrom string, err error) {
 	h, recorded := p.Home()
-	if !recorded {
-		var err error
+	if original, _ := h.Project().readHome(); !recorded && h.CommonDir != "" && (original != h || sameFolder(h.CommonDir, p.CommonDir)) {
+		movedFrom, h.CommonDir, recorded = h.CommonDir, p.CommonDir, true
+	}
+	if !recorded || os.MkdirAll(h.State, 0o700) != nil && movedFrom != "" { // it came from another machine
 		if h, err = p.chooseHome(env); err != nil {
-			return h, err
+			return h, "", err
 		}
+		recorded, movedFrom = false, ""
 	}
 	for _, dir := range []string{filepath.Dir(h.Runtime), h.Runtime, h.Bin(), h.State} {
 		if err := os.MkdirAll(dir, 0o700); err != nil {
-			return h, err
+			return h, "", err
 		}
 	}
 	if err := h.checkPrivate(); err != nil || recorded {
-		return h, err
+		return h, movedFrom, err
 	}
+	return h, "", h.Record()
+}
+
+// Move is a repository's change of place, given as its git directory's.
+type Move struct{ From, To string }
+
+// Rewrite changes the old paths in a text that holds one on each line, or in quotes. It is safe to repeat.
+func (m Move) Rewrite(text string) string {
+	from, to := m.From, m.To
+	if filepath.Base(from) == ".git" && filepath.Base(to) == ".git" { // its checkout has moved with it
+		from, to = filepath.Dir(from), filepath.Dir(to)
+	}
+	paths := regexp.MustCompile(`(?m)(^|")(` + regexp.QuoteMeta(from) + `|` + regexp.QuoteMeta(to) + `)(/|"|$)`)
+	paths.Longest() // one may lie inside the other
+	return paths.ReplaceAllString(text, "${1}"+strings.ReplaceAll(to, "$", "$$")+"${3}")
+}
+
+func sameFolder(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
+}
+
+// Record writes the folders down beside the store.
+func (h Home) Record() error {
 	data, err := json.Marshal(h)
 	if err != nil {
-		return h, err
+		return err
 	}
-	return h, WriteFile(p.homeFile(), data)
+	return WriteFile(h.Project().homeFile(), data)
 }
 
 func (p Project) chooseHome(env proc.Env) (Home, error) {

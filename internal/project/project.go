@@ -57,7 +57,7 @@ func (p Project) Dir() string { return filepath.Join(p.CommonDir, "orch") }
 
 // Repo runs git on the project's refs and objects.
 func (p Project) Repo(env proc.Env) git.Repo {
-	return git.Repo{Dir: p.CommonDir, Env: env.With("GIT_DIR=" + p.CommonDir)}
+	return git.Repo{Dir: p.CommonDir, Env: env.With("GIT_DIR=" + p.CommonDir), Journal: p.Dir()}
 }
 
 // In runs git in one of the project's checkouts, whose settings and attributes then
@@ -77,7 +77,7 @@ var ties = []string{
 	"CLAUDECODE", "CLAUDE_CODE_SESSION_ID", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_SSE_PORT", "CLAUDE_PROJECT_DIR",
 	"CLAUDE_CODE_MESSAGING_SOCKET", "CLAUDE_CODE_MESSAGING_TOKEN",
 	"CODEX_THREAD_ID", "CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED",
-	EnvRole, EnvSeat, EnvKeeper, EnvWorktree, EnvSession, EnvTask, EnvPromptFile, EnvPort, EnvSlot, EnvBase,
+	EnvRole, EnvSeat, EnvKeeper, EnvKeeperLock, EnvWorktree, EnvSession, EnvTask, EnvPromptFile, EnvPort, EnvSlot, EnvBase,
 	"PWD", "OLDPWD",
 }
 
@@ -86,6 +86,7 @@ const (
 	EnvRole       = "ORCH_ROLE"
 	EnvSeat       = "ORCH_SEAT"
 	EnvKeeper     = "ORCH_KEEPER"
+	EnvKeeperLock = "ORCH_KEEPER_LOCK"
 	EnvWorktree   = "ORCH_WORKTREE"
 	EnvSession    = "ORCH_SESSION"
 	EnvTask       = "ORCH_TASK"

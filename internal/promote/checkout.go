@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"orch/internal/failpoint"
 	"orch/internal/fault"
 	"orch/internal/git"
 	"orch/internal/project"
@@ -25,20 +26,30 @@ func advance(ctx context.Context, p project.Project, job work.Job, l landing) er
 	}
 
 	locked := false
-	err := repo.UpdateRefAfter("orch: promote "+job.Task.Key, git.MoveRef(ref, l.new, l.old), func() error {
+	err := repo.UpdateRefsAfter("orch: promote "+job.Task.Key, func() error {
 		locked = true
+		failpoint.TargetLocked.Pass()
 		checkouts, err := checkoutsOf(ctx, p, job)
 		if err != nil || len(checkouts) == 0 || l.old == "" {
 			return err
 		}
 		return switchAll(ctx, repo, checkouts, l)
-	})
-	if err != nil && !locked {
+	}, git.MoveRef(ref, l.new, l.old))
+	if err != nil && !locked && !fault.Is(err, fault.CutShort) {
 		if tip, _ := repo.Resolve(ctx, ref); tip != l.old {
 			return errTargetMoved
 		}
 	}
 	return err
+}
+
+// unlockAll removes the locks that a landing which was cut short has left on checkouts' indexes.
+func unlockAll(p project.Project) {
+	git.UnlockIndex(p.CommonDir)
+	linked, _ := os.ReadDir(filepath.Join(p.CommonDir, "worktrees"))
+	for _, dir := range linked {
+		git.UnlockIndex(filepath.Join(p.CommonDir, "worktrees", dir.Name()))
+	}
 }
 
 // checkoutsOf returns the working trees that have the target checked out.

@@ -1,7 +1,9 @@
 package promote
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"io/fs"
 	"os"
 	"path"
@@ -9,47 +11,91 @@ import (
 	"slices"
 	"strings"
 
+	"orch/internal/failpoint"
 	"orch/internal/fault"
 	"orch/internal/git"
 	"orch/internal/work"
 )
 
 // switchAll takes every checkout from the old commit to the new, or leaves them all as they were.
+// It leaves their indexes locked, so that if it is cut short it can be repeated.
 func switchAll(ctx context.Context, repo git.Repo, checkouts []git.Repo, l landing) error {
 	changes, err := repo.Diff(ctx, l.old, l.new)
 	if err != nil {
 		return err
 	}
-	arrived := make([][]string, len(checkouts))
+	indexes, arrived := make([]*git.Index, len(checkouts)), make([][]string, len(checkouts))
 	for i, checkout := range checkouts {
-		if arrived[i], err = inTheWay(ctx, checkout, changes); err != nil {
+		if indexes[i], err = checkout.LockIndex(ctx); err != nil {
+			return fault.New(fault.InTheWay, "the files in %s cannot be updated: %v", checkout.Dir, err).Then("mend that")
+		}
+		failpoint.IndexLocked.Pass()
+		if arrived[i], err = clearToSwitch(ctx, indexes[i], changes, l); err != nil {
 			return err
 		}
-		if theirs := notArrived(ctx, checkout, arrived[i], changes, l); len(theirs) > 0 {
-			return fault.New(fault.InTheWay, "your uncommitted files in %s would be overwritten: %s", checkout.Dir, work.List(theirs)).
-				Then("commit, stash or move them")
-		}
 	}
-	for i, checkout := range checkouts {
-		if len(arrived[i]) > 0 {
-			err = checkout.Stage(ctx, arrived[i])
-		}
-		if err == nil {
-			err = checkout.SwitchTree(ctx, l.old, l.new)
-		}
+	for i, index := range indexes {
+		err := switchOne(ctx, index, arrived[i], l)
 		if err == nil {
 			continue
 		}
-		failure := fault.New(fault.InTheWay, "the files in %s could not be updated: %v", checkout.Dir, err).Then("mend that")
-		for _, done := range checkouts[:i] {
-			_ = done.SwitchTree(ctx, l.new, l.old) // if not, the next promote finds that the files have arrived
+		if fault.Is(err, fault.CutShort) {
+			return err
 		}
-		if left := putBack(ctx, checkout, changes, arrived[i]); len(left) > 0 {
+		failure := fault.New(fault.InTheWay, "the files in %s could not be updated: %v", index.Dir, err).Then("mend that")
+		for _, done := range indexes[:i] {
+			_ = switchOne(ctx, done, nil, landing{old: l.new, new: l.old}) // if not, the next promote finds that the files have arrived
+		}
+		if left := putBack(ctx, index.Repo, changes, arrived[i], l); len(left) > 0 {
 			failure.Next += ", and get back these files with `git restore`: " + work.List(left)
 		}
 		return failure
 	}
 	return nil
+}
+
+// clearToSwitch refuses if something of the user's is in the way. It returns the paths that are already as they should be.
+func clearToSwitch(ctx context.Context, index *git.Index, changes []git.Change, l landing) (arrived []string, err error) {
+	if arrived, err = inTheWay(ctx, index.Repo, changes); err != nil {
+		return nil, err
+	}
+	theirs := notArrived(ctx, index.Repo, arrived, changes, l)
+	for _, path := range theirs {
+		if !index.Resumed || !halfWritten(ctx, index.Repo, path, l) {
+			return nil, fault.New(fault.InTheWay, "your uncommitted files in %s would be overwritten: %s", index.Dir, work.List(theirs)).
+				Then("commit, stash or move them")
+		}
+	}
+	for _, path := range theirs {
+		_ = os.Remove(filepath.Join(index.Dir, path))
+	}
+	return slices.DeleteFunc(arrived, func(path string) bool { return slices.Contains(theirs, path) }), nil
+}
+
+// halfWritten reports whether a file is as a killed git leaves it: missing, or only the start of its new content.
+func halfWritten(ctx context.Context, checkout git.Repo, path string, l landing) bool {
+	have, err := os.ReadFile(filepath.Join(checkout.Dir, path))
+	if err != nil {
+		return errors.Is(err, fs.ErrNotExist)
+	}
+	var want bytes.Buffer
+	return checkout.WriteFileOf(ctx, &want, l.new, path) == nil && bytes.HasPrefix(want.Bytes(), have)
+}
+
+func switchOne(ctx context.Context, index *git.Index, arrived []string, l landing) error {
+	err := index.Begin()
+	if err == nil && len(arrived) > 0 {
+		err = index.Stage(ctx, arrived)
+	}
+	if err == nil {
+		err = index.SwitchTree(ctx, l.old, l.new)
+	}
+	if err != nil {
+		return err
+	}
+	failpoint.FilesSwitched.Pass()
+	defer failpoint.IndexSwitched.Pass()
+	return index.Publish()
 }
 
 // notArrived returns those of the paths that hold something of the user's. The others are
@@ -79,18 +125,19 @@ func hasArrived(ctx context.Context, checkout git.Repo, c git.Change) bool {
 }
 
 // putBack undoes a switch that failed part way, and returns the files that it could not restore.
-// It touches only files that are missing or hold the new content, so none of the user's.
-func putBack(ctx context.Context, checkout git.Repo, changes []git.Change, spared []string) (left []string) {
+// It touches only files that are missing or hold new content, so none of the user's.
+func putBack(ctx context.Context, checkout git.Repo, changes []git.Change, spared []string, l landing) (left []string) {
+	ours := func(c git.Change) bool {
+		return !slices.Contains(spared, c.Path) && (hasArrived(ctx, checkout, c) || halfWritten(ctx, checkout, c.Path, l))
+	}
+	changes = slices.DeleteFunc(slices.Clone(changes), func(c git.Change) bool { return !ours(c) })
 	for _, c := range changes {
-		if c.Added && !slices.Contains(spared, c.Path) && hasArrived(ctx, checkout, c) {
+		if c.Added {
 			_ = os.Remove(filepath.Join(checkout.Dir, c.Path))
 		}
 	}
 	for _, c := range changes {
-		if c.Added || slices.Contains(spared, c.Path) {
-			continue
-		}
-		if _, err := os.Lstat(filepath.Join(checkout.Dir, c.Path)); (err != nil || hasArrived(ctx, checkout, c)) && checkout.CheckoutFile(ctx, c.Path) != nil {
+		if !c.Added && checkout.CheckoutFile(ctx, c.Path) != nil {
 			left = append(left, c.Path)
 		}
 	}

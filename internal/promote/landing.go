@@ -3,8 +3,13 @@ package promote
 import (
 	"context"
 	"errors"
+	"fmt"
+	"os"
 	"time"
 
+	"orch/internal/failpoint"
+	"orch/internal/fault"
+	"orch/internal/git"
 	"orch/internal/proc"
 	"orch/internal/store"
 	"orch/internal/work"
@@ -16,7 +21,10 @@ type landing struct {
 	old, new string
 }
 
-var errTargetMoved = errors.New("the target moved")
+var (
+	errTargetMoved = errors.New("the target moved")
+	errUnrecorded  = errors.New("but that could not be recorded")
+)
 
 // move records the intent, moves the files and the ref, and records the result.
 // From the first of those on it is not cancelled, and the task cannot be.
@@ -36,6 +44,7 @@ func (p *Promoter) move(ctx context.Context, job work.Job, l landing) error {
 		if err := tx.SaveTask(&t); err != nil {
 			return err
 		}
+		tx.Notify(store.Work)
 		return tx.Exec(`INSERT OR REPLACE INTO landing (task, old, new) VALUES (?, ?, ?)`, l.task, l.old, l.new)
 	})
 	if err != nil {
@@ -45,9 +54,18 @@ func (p *Promoter) move(ctx context.Context, job work.Job, l landing) error {
 }
 
 func (p *Promoter) finish(ctx context.Context, job work.Job, l landing) error {
+	if job.Env == nil { // a reboot has removed it
+		job.Env = os.Environ()
+	}
 	job.Env = append(job.Env, p.mark())
 	failure := advance(ctx, p.project, job, l)
+	for deaths := 0; fault.Is(failure, fault.CutShort) && deaths < rounds; deaths++ {
+		failure = advance(ctx, p.project, job, l)
+	}
+	unlockAll(p.project)
+	failpoint.TargetMoved.Pass()
 	err := p.db.Write(func(tx *store.Tx) error {
+		tx.Notify(store.Work)
 		if err := tx.Exec(`DELETE FROM landing WHERE task = ?`, l.task); err != nil || failure != nil {
 			return err
 		}
@@ -58,24 +76,30 @@ func (p *Promoter) finish(ctx context.Context, job work.Job, l landing) error {
 		t.Landed, t.Behind, t.Feedback = l.new, false, ""
 		return tx.Move(&t, work.Promoted, "")
 	})
+	if err != nil && failure == nil {
+		unknown := fault.New(fault.Unknown, "%v", err).Then("%s, then promote it again", fault.From(err).Next)
+		return fmt.Errorf("%s has moved to %s, %w: %w", job.Task.Target, git.Short(l.new), errUnrecorded, unknown)
+	}
 	return errors.Join(failure, err)
 }
 
 // mark is in the environment of each git that lands something.
 func (p *Promoter) mark() string { return "ORCH_LANDING=" + p.project.CommonDir }
 
-// Recover finishes the landing that a dead hub had begun, if there is one. Call it before serving anyone.
+// Recover finishes the landing that was begun and not recorded, if there is one. Call it before serving anyone.
 func (p *Promoter) Recover(ctx context.Context) error {
 	open, err := store.Read(p.db, func(r *store.Reader) ([]landing, error) {
 		return store.All(r, func(l *landing) []any { return []any{&l.task, &l.old, &l.new} }, `SELECT task, old, new FROM landing`)
 	})
 	for _, l := range open {
-		proc.Await(p.mark(), time.Minute) // the dead hub's git may still be writing files
+		proc.Await(p.mark(), time.Minute) // a dead hub's git may still be writing files
 		job, err := store.Read(p.db, func(r *store.Reader) (work.Job, error) { return r.Job(l.task) })
 		if err != nil {
 			return err
 		}
-		if err := p.finish(ctx, job, l); err != nil && !errors.Is(err, errTargetMoved) {
+		if err := p.finish(ctx, job, l); errors.Is(err, errUnrecorded) {
+			return err
+		} else if err != nil && !errors.Is(err, errTargetMoved) {
 			if _, err := p.turnAway(l.task, err); err != nil {
 				return err
 			}

@@ -8,8 +8,12 @@ import (
 	"strings"
 	"time"
 
+	"orch/internal/awake"
 	"orch/internal/fault"
 	"orch/internal/git"
+	"orch/internal/keeper"
+	"orch/internal/proc"
+	"orch/internal/project"
 	"orch/internal/store"
 	"orch/internal/work"
 )
@@ -24,10 +28,13 @@ const (
 // land merges, checks and lands a task, and returns the target's new commit.
 func (p *Promoter) land(ctx context.Context, job work.Job) (string, error) {
 	if job.Env == nil {
-		return "", errors.New("the task's environment was lost in a restart")
+		return "", fault.New(fault.Failed, "its environment was in the runtime folder, which has been cleared")
 	}
 	for range rounds {
 		l, err := p.build(ctx, job)
+		for deaths := 0; keeper.Died(err) && deaths < 2*rounds && !proc.Within(project.Settling, ctx.Done()); deaths++ {
+			l, err = p.build(ctx, job)
+		}
 		if err != nil {
 			return "", err
 		}
@@ -79,7 +86,7 @@ func (p *Promoter) build(ctx context.Context, job work.Job) (l landing, err erro
 	}
 	// A squash of the same tree, so that none of the worker's unsigned commits lands.
 	commit.Parents, commit.Sign = commit.Parents[:1], true
-	limited, cancel := context.WithTimeout(ctx, signPatience)
+	limited, cancel := awake.WithTimeout(ctx, signPatience)
 	defer cancel()
 	if l.new, err = repo.CommitTree(limited, commit); err != nil {
 		return l, fault.New(fault.Failed, "the landing commit could not be signed: %v", err).Then("unlock your signing key")

@@ -89,6 +89,9 @@ func (p *Promoter) promote(ctx context.Context, id int64, from *api.Caller, targ
 	case <-ctx.Done():
 		return api.Promotion{}, ctx.Err()
 	}
+	if err := p.Recover(context.WithoutCancel(ctx)); err != nil { // the disk may have been full
+		return api.Promotion{}, err
+	}
 	for {
 		if promotion, err := p.try(ctx, id, from, target); !errors.Is(err, store.ErrMoved) {
 			return promotion, err
@@ -129,6 +132,8 @@ func (p *Promoter) try(ctx context.Context, id int64, from *api.Caller, target s
 		return promotion, nil
 	case ctx.Err() != nil:
 		return promotion, ctx.Err()
+	case errors.Is(err, errUnrecorded) || fault.Is(err, fault.BadStore):
+		return promotion, err
 	case step.Err() != nil || errors.Is(err, store.ErrMoved):
 		return promotion, store.ErrMoved
 	}

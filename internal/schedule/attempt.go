@@ -5,12 +5,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"orch/internal/agent"
 	"orch/internal/api"
+	"orch/internal/awake"
 	"orch/internal/config"
+	"orch/internal/failpoint"
 	"orch/internal/keeper"
 	"orch/internal/mail"
+	"orch/internal/proc"
+	"orch/internal/project"
 	"orch/internal/store"
 	"orch/internal/wire"
 	"orch/internal/work"
@@ -19,17 +24,22 @@ import (
 // maxReminders is how often an agent that ends its turn without a report is asked for one.
 const maxReminders = 2
 
-// begin makes the worker's tree ready, and records a new attempt.
-func (s *supervisor) begin(ctx context.Context, job work.Job) error {
+// begin makes the worker's tree ready, and records the attempt that follows last.
+func (s *supervisor) begin(ctx context.Context, job work.Job, last work.Attempt) error {
 	s.letFinish(ctx, job.Task)
+	if last.Ending != "" && strings.HasSuffix(job.Task.Reason, tryingAgain) {
+		awake.Sleep(ctx, work.Backoff(last.Number))
+	}
 	prepared, err := s.hold.Prepare(ctx, job)
 	if err != nil {
 		return err
 	}
+	failpoint.TreePrepared.Pass()
 	return s.change(job.Task, func(tx *store.Tx, t *work.Task) error {
 		if f := prepared.Failure; f != nil {
 			// No attempt follows, so only `task show` reads this; a retry drops it.
 			t.Feedback = work.Outputs([]work.Result{*f})
+			failedStart(tx, t, work.StageSetup)
 			return tx.Move(t, work.Failed, withOutput(f.String()+", so no worker started", work.LastLine(f.Output)))
 		}
 		if t.Behind && (t.Attempts > 0 || len(prepared.Conflicts) > 0) {
@@ -45,36 +55,38 @@ func (s *supervisor) begin(ctx context.Context, job work.Job) error {
 
 // attend sees an open attempt through one turn. A report moves the task, and so cuts it short.
 func (s *supervisor) attend(ctx context.Context, job work.Job, a work.Attempt) error {
+	if a.State == work.AttemptStarting || a.Paused {
+		if err := s.awaitReset(ctx, job.Task); err != nil {
+			return err
+		}
+	}
 	link, err := s.hold.Link(ctx)
 	if err != nil {
 		return err
 	}
 	turn, err := s.turn(job, a)
 	if err != nil {
-		return err
+		return work.StageAgent.Failed(err)
 	}
 	status, err := keeper.Send.Call(ctx, link.Peer, turn)
-	if err != nil && !errors.Is(err, wire.ErrClosed) {
-		return fmt.Errorf("the worker did not start: %w", err)
-	}
-	var end keeper.TurnEnd
-	if err == nil {
-		if err := s.delivered(job, &a, status); err != nil {
-			return err
-		}
-		turning, turned := context.WithCancel(ctx)
-		if turn.Agent.Protocol != agent.Command { // a command reads its own
-			go s.carryMail(turning, link, job.Task.Session)
-		}
-		end, err = keeper.Wait.Call(ctx, link.Peer, wire.None{})
-		turned()
-	}
-	if errors.Is(err, wire.ErrClosed) {
-		link.Exit()
-		return s.endUnreported(job, a, keeper.Status{}, "ended without a report: its keeper died", true)
-	}
 	if err != nil {
+		return work.StageAgent.Failed(err)
+	}
+	failpoint.PromptSent.Pass()
+	if err := s.delivered(job, &a, status); err != nil {
 		return err
+	}
+	turning, turned := context.WithCancel(ctx)
+	if turn.Agent.Protocol != agent.Command { // a command reads its own
+		go s.carryMail(turning, link, job.Task.Session)
+	}
+	go s.watch(turning, link, job)
+	end, err := keeper.Wait.Call(ctx, link.Peer, wire.None{})
+	if turned(); err != nil {
+		return err
+	}
+	if end.Exit != nil && end.Exit.Killed() && proc.Within(project.Settling, ctx.Done()) {
+		return ctx.Err()
 	}
 	return s.turnEnded(ctx, job, a, turn.Agent, end)
 }
@@ -101,7 +113,8 @@ func (s *supervisor) turn(job work.Job, a work.Attempt) (keeper.Turn, error) {
 	}
 	return keeper.Turn{
 		Attempt: a.ID, Number: a.Turn, Timeout: job.Definition.Timeout,
-		Prompt: p.whole(), FollowUp: p.followUp(len(letters) > 0), Mail: letters, Agent: runner, Briefing: briefing,
+		Prompt: p.whole(), FollowUp: p.followUp(len(letters) > 0), Again: again, Mail: letters,
+		Agent: runner, Prose: p.scripted && job.Task.Agent != "", Briefing: briefing,
 		Resume: keeper.Status{Conversation: p.worker.Conversation, Usage: p.worker.Usage},
 	}, err
 }
@@ -113,6 +126,15 @@ func (s *supervisor) delivered(job work.Job, a *work.Attempt, status keeper.Stat
 			return err
 		}
 		if err := errors.Join(count(tx, &t, a), mail.Taken(tx, work.WorkerInbox(t.Session), status.Mail)); err != nil {
+			return err
+		}
+		if a.Paused {
+			a.Paused = false
+			if err := tx.MoveAttempt(a, a.State); err != nil {
+				return err
+			}
+		}
+		if err := recordHealth(tx, t, work.Health{Condition: work.Progressing}); err != nil {
 			return err
 		}
 		return tx.UpdateWorker(job.Task.Session, func(w *work.Worker) {
@@ -146,6 +168,10 @@ func (s *supervisor) turnEnded(ctx context.Context, job work.Job, a work.Attempt
 	switch {
 	case end.TimedOut:
 		return s.timedOut(job, a, end)
+	case end.Lost:
+		return s.endUnreported(job, a, end.Status, "ended without a report: its keeper died", true)
+	case end.Limit != nil:
+		return s.waitOut(job, a, end)
 	case end.Failure != "":
 		return s.endUnreported(job, a, end.Status, fmt.Sprintf("%s could not go on: %s", runner.Name, work.Headline(end.Failure, 300)), false)
 	case end.Exit != nil && byExitStatus && end.Exit.OK():
@@ -211,9 +237,11 @@ func (s *supervisor) endUnreported(job work.Job, a work.Attempt, status keeper.S
 	})
 }
 
+const tryingAgain = "; trying again"
+
 func failOrRetry(tx *store.Tx, t *work.Task, why string, retry bool) error {
 	if retry && t.AttemptsLeft() {
-		return tx.Move(t, work.Running, why+"; trying again")
+		return tx.Move(t, work.Running, why+tryingAgain)
 	}
 	return tx.Move(t, work.Failed, why)
 }

@@ -1,12 +1,14 @@
 package schedule
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"strings"
 
 	"orch/internal/api"
+	"orch/internal/breaker"
 	"orch/internal/fault"
 	"orch/internal/store"
 	"orch/internal/work"
@@ -68,6 +70,12 @@ func unhold(tx *store.Tx, t *work.Task) error {
 	return tx.SaveTask(t)
 }
 
+// permit asks the breaker whether the caller may start a stored task.
+func permit(tx *store.Tx, from api.Caller, t work.Task) error {
+	def, err := tx.Definition(t.ID)
+	return cmp.Or(err, breaker.Permit(tx.Reader, from, def))
+}
+
 // RunTasks starts tasks that were added, loaded or interrupted.
 func (s *Scheduler) RunTasks(ctx context.Context, from api.Caller, req api.StartRequest) (api.Begun, error) {
 	if len(req.Keys) == 0 {
@@ -77,7 +85,7 @@ func (s *Scheduler) RunTasks(ctx context.Context, from api.Caller, req api.Start
 		if t.State != work.Ready && t.State != work.Waiting {
 			return wrongState(*t, "started")
 		}
-		return unhold(tx, t)
+		return cmp.Or(permit(tx, from, *t), unhold(tx, t))
 	})
 }
 
@@ -87,7 +95,7 @@ func (s *Scheduler) Resume(ctx context.Context, from api.Caller, req api.ResumeR
 	return s.setGoing(ctx, from, api.Selection{InRun: req.InRun}, func(tx *store.Tx, run work.Run, t *work.Task) error {
 		if !announced {
 			announced, run.Promotes = true, true
-			if err := errors.Join(tx.SaveRun(run), tx.RunEvent(run.ID, "resumed")); err != nil {
+			if err := errors.Join(tx.SaveRun(run), tx.RunEvent(run.ID, "resumed"), breaker.Lift(tx, s.Project, from), liftAll(tx)); err != nil {
 				return err
 			}
 		}
@@ -96,11 +104,49 @@ func (s *Scheduler) Resume(ctx context.Context, from api.Caller, req api.ResumeR
 	})
 }
 
+// liftAll has each limited agent tried again now, since the user may have bought more or changed their login.
+func liftAll(tx *store.Tx) error {
+	limits, err := tx.Limits()
+	for _, l := range limits {
+		err = errors.Join(err, tx.LiftLimit(l))
+	}
+	return err
+}
+
+// Edit changes what a task that has not started needs.
+func (s *Scheduler) Edit(ctx context.Context, from api.Caller, req api.EditRequest) (t work.Task, err error) {
+	err = s.DB.Write(func(tx *store.Tx) (err error) {
+		if t, err = tx.FindTask(req.Run, req.Key); err != nil {
+			return err
+		}
+		if t.State != work.Waiting && t.State != work.Blocked && t.State != work.Ready {
+			return wrongState(t, "given other prerequisites")
+		}
+		needs := make([]work.Task, len(req.Needs))
+		for i, key := range req.Needs {
+			if needs[i], err = tx.FindTask(t.Run, key); err != nil {
+				return err
+			}
+		}
+		if t.Env, err = tx.AddEnv(from.Env); err != nil { // a blocked task's own has gone
+			return err
+		}
+		if err := cmp.Or(permit(tx, from, t), tx.ReplaceNeeds(&t, needs, "its prerequisites were changed by the "+string(from.Role))); err != nil {
+			return err
+		}
+		return tx.Acknowledge(ctx, t)
+	})
+	return t, err
+}
+
 // Retry gives a task one more attempt. Its worker keeps its tree and its conversation.
 func (s *Scheduler) Retry(ctx context.Context, from api.Caller, req api.RetryRequest) (api.Begun, error) {
 	return s.reopen(ctx, from, req.TaskRef, "retried", func(tx *store.Tx, t *work.Task, last work.Attempt) error {
 		if t.State != work.Failed && t.State != work.Cancelled && t.State != work.Accepted {
 			return wrongState(*t, "retried")
+		}
+		if err := permit(tx, from, *t); err != nil {
+			return err
 		}
 		if last.State == work.AttemptReported {
 			last.Ending = "retried before its verdict"

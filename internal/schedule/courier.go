@@ -2,8 +2,8 @@ package schedule
 
 import (
 	"context"
-	"time"
 
+	"orch/internal/awake"
 	"orch/internal/keeper"
 	"orch/internal/mail"
 	"orch/internal/store"
@@ -50,7 +50,9 @@ func (s *supervisor) carryMail(ctx context.Context, link *keeper.Link, session s
 // waiting, not stalled, so it gets until its timeout for the answer to come.
 func (s *supervisor) awaitMail(ctx context.Context, job work.Job) (hasMail, timedOut bool, err error) {
 	session := job.Task.Session
-	for timeout := time.After(job.Definition.Timeout); ; {
+	timeout, cancel := awake.WithTimeout(context.Background(), job.Definition.Timeout)
+	defer cancel()
+	for {
 		changed := mail.Changed(s.DB, work.WorkerInbox(session))
 		asking, err := store.Read(s.DB, func(r *store.Reader) (_ bool, err error) {
 			if hasMail, err = mail.Unseen(r, session); err != nil {
@@ -63,7 +65,7 @@ func (s *supervisor) awaitMail(ctx context.Context, job work.Job) (hasMail, time
 		}
 		select {
 		case <-changed:
-		case <-timeout:
+		case <-timeout.Done():
 			return false, true, nil
 		case <-ctx.Done():
 			return false, false, ctx.Err()

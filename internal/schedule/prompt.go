@@ -18,6 +18,8 @@ const reminder = "You ended your turn without calling verify_report, so your wor
 	"Nobody reads what you write here: if you need a decision, call the ask tool. Finish the task and call verify_report, " +
 	"or call it with failed: true if you cannot."
 
+const again = "You were stopped, and can go on now. Your changes are still in the worktree. Finish the task, then call verify_report.\n"
+
 // prompt writes what a worker is told in one attempt.
 type prompt struct {
 	job      work.Job
@@ -112,6 +114,8 @@ func (p prompt) protocol(b *strings.Builder) {
 // followUp is the text for an agent whose conversation already holds the task, or "" if it never had it.
 func (p prompt) followUp(withMail bool) string {
 	switch {
+	case p.attempt.Paused:
+		return again
 	case p.attempt.Turn > 0 && withMail:
 		return "Act on this mail, finish the task, and call verify_report.\n"
 	case p.attempt.Turn > 0:

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"orch/internal/api"
+	"orch/internal/failpoint"
 	"orch/internal/fault"
 	"orch/internal/git"
 	"orch/internal/keeper"
@@ -26,10 +27,35 @@ func (s *Scheduler) Report(ctx context.Context, from api.Caller, report work.Rep
 		}
 		return mail.Unseen(r, from.Session)
 	})
-	if err != nil || unseen {
-		return api.Reported{}, cmp.Or(err, held(from))
+	var result api.Reported
+	if err == nil && unseen {
+		err = held(from)
+	} else if err == nil {
+		result, err = s.seal(ctx, from, report, true)
 	}
-	return s.seal(ctx, from, report, true)
+	if fault.Is(err, fault.Inactive) && reportBytes(report) <= maxReportBytes {
+		s.keepLate(from, report)
+	}
+	return result, err
+}
+
+// keepLate stores a fenced attempt's report as evidence. Its sender is refused all the same.
+func (s *Scheduler) keepLate(from api.Caller, report work.Report) {
+	_ = s.DB.Write(func(tx *store.Tx) error {
+		t, err := tx.KeepLate(from.Attempt, report)
+		if err != nil {
+			return err
+		}
+		return tx.TaskEvent(t, work.WorkerEvent, withOutput("an attempt that had ended reported, which settles nothing", work.Headline(report.Summary, 200)))
+	})
+}
+
+func reportBytes(report work.Report) int {
+	size := len(report.Summary)
+	for _, c := range report.Criteria {
+		size += len(c.Evidence)
+	}
+	return size
 }
 
 // held keeps a worker from finishing a task that may just have been changed.
@@ -63,6 +89,7 @@ func (s *Scheduler) seal(ctx context.Context, from api.Caller, report work.Repor
 	if err != nil {
 		return result, fmt.Errorf("cannot commit the work: %w", err)
 	}
+	failpoint.ReportSealed.Pass()
 
 	result = api.Reported{Commit: seal.Commit, Next: "Recorded. End your turn and change nothing more; orch will tell you if anything needs mending."}
 	return result, s.DB.Write(func(tx *store.Tx) error {
@@ -91,7 +118,7 @@ func (s *Scheduler) seal(ctx context.Context, from api.Caller, report work.Repor
 }
 
 func checkReport(report work.Report, criteria int) error {
-	size, seen := len(report.Summary), map[int]bool{}
+	seen := map[int]bool{}
 	for _, c := range report.Criteria {
 		switch {
 		case criteria == 0:
@@ -102,9 +129,8 @@ func checkReport(report work.Report, criteria int) error {
 			return fault.New(fault.Usage, "criterion %d is in the report twice", c.Number).Then("report again, with each criterion once")
 		}
 		seen[c.Number] = true
-		size += len(c.Evidence)
 	}
-	if size > maxReportBytes {
+	if size := reportBytes(report); size > maxReportBytes {
 		return fault.New(fault.Usage, "the report has %d bytes of text, and the limit is %d", size, maxReportBytes).Then("report again, more briefly")
 	}
 	return nil
@@ -118,7 +144,15 @@ func (s *supervisor) judge(ctx context.Context, job work.Job, a work.Attempt) (e
 			return err
 		}
 	}
-	verdict, err := s.Verifier.Judge(ctx, job, a, w.Base)
+	var last *work.Verdict
+	if a.RetryOf > 0 {
+		history, err := store.Read(s.DB, func(r *store.Reader) ([]work.Attempt, error) { return r.Attempts(s.task) })
+		if err != nil {
+			return err
+		}
+		last = history[len(history)-2].Verdict
+	}
+	verdict, err := s.Verifier.Judge(ctx, job, a, w.Base, last)
 	if err != nil {
 		return fmt.Errorf("the work could not be checked: %w%s", err, recheckHint(job.Task))
 	}
@@ -130,7 +164,7 @@ func (s *supervisor) judge(ctx context.Context, job work.Job, a work.Attempt) (e
 		t.Criteria, t.Checked, t.Guarded = verdict.Criteria, len(verdict.Checks) > 0, len(verdict.Guarded) > 0
 		if !verdict.Accepted() {
 			t.Feedback = verdict.Feedback(a.Seal)
-			if verdict.Final && !a.Report.Failed {
+			if verdict.Final && work.Failure(verdict.Checks) != nil {
 				return tx.Move(t, work.Failed, verdict.Problem+recheckHint(*t))
 			}
 			return failOrRetry(tx, t, verdict.Problem, !verdict.Final)

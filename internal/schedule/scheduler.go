@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"orch/internal/awake"
 	"orch/internal/ledger"
 	"orch/internal/mail"
 	"orch/internal/project"
@@ -35,16 +36,24 @@ type Scheduler struct {
 	supervisors map[int64]*supervisor
 }
 
-// Serve makes a pass after each change, until ctx ends and every supervisor has let go.
-func (s *Scheduler) Serve(ctx context.Context) {
-	var supervisors sync.WaitGroup
-	defer supervisors.Wait()
+// Start makes a pass now and after each change. wait returns once ctx has ended and every supervisor has let go.
+func (s *Scheduler) Start(ctx context.Context) (wait func()) {
+	var running sync.WaitGroup
+	s.supervisors = map[int64]*supervisor{}
+	_, _ = s.pass(ctx, &running) // so that each live worker has its supervisor before anyone can stop it
+	running.Go(func() { s.serve(ctx, &running) })
+	return running.Wait
+}
+
+func (s *Scheduler) serve(ctx context.Context, supervisors *sync.WaitGroup) {
 	for ctx.Err() == nil {
 		changed := s.DB.Changed(store.Work)
 		var retry <-chan time.Time
-		if err := s.pass(ctx, &supervisors); err != nil {
+		if reset, err := s.pass(ctx, supervisors); err != nil {
 			log.Printf("cannot schedule: %v", err)
 			changed, retry = nil, time.After(backoff)
+		} else if !reset.IsZero() {
+			retry = awake.Alarm(reset)
 		}
 		select {
 		case <-changed:
@@ -58,25 +67,28 @@ func (s *Scheduler) Serve(ctx context.Context) {
 type agenda struct {
 	occupied  []int64 // tasks that are active or whose worker is; each takes one of its Run's jobs
 	startable []int64
+	limits    []work.Limit
 }
 
-func (s *Scheduler) pass(ctx context.Context, supervisors *sync.WaitGroup) error {
+// pass returns when the next usage limit ends, or zero.
+func (s *Scheduler) pass(ctx context.Context, supervisors *sync.WaitGroup) (reset time.Time, err error) {
 	a, err := store.Read(s.DB, readAgenda)
 	if err != nil {
-		return err
+		return reset, err
 	}
 	if len(a.startable) > 0 {
 		if err := s.DB.Write(func(tx *store.Tx) error { return start(tx, a.startable) }); err != nil {
-			return err
+			return reset, err
 		}
 	}
+	s.supervise(ctx, supervisors, append(a.occupied, a.startable...))
+	return s.liftLimits(a.limits)
+}
 
+func (s *Scheduler) supervise(ctx context.Context, supervisors *sync.WaitGroup, tasks []int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.supervisors == nil {
-		s.supervisors = map[int64]*supervisor{}
-	}
-	for _, id := range append(a.occupied, a.startable...) {
+	for _, id := range tasks {
 		if s.supervisors[id] == nil {
 			sup := newSupervisor(ctx, s, id)
 			s.supervisors[id] = sup
@@ -90,7 +102,6 @@ func (s *Scheduler) pass(ctx context.Context, supervisors *sync.WaitGroup) error
 			})
 		}
 	}
-	return nil
 }
 
 func readAgenda(r *store.Reader) (a agenda, err error) {
@@ -103,6 +114,9 @@ func readAgenda(r *store.Reader) (a agenda, err error) {
 		SELECT task.id, run FROM worker INDEXED BY worker_live CROSS JOIN task ON task.id = worker.task
 		WHERE worker.state IN ('starting', 'working', 'reported')`)
 	if err != nil {
+		return a, err
+	}
+	if a.limits, err = r.Limits(); err != nil {
 		return a, err
 	}
 	used := map[string]int{}
@@ -120,7 +134,8 @@ func readAgenda(r *store.Reader) (a agenda, err error) {
 			return a, err
 		}
 		ids, err := store.All(r, store.Value[int64],
-			`SELECT id `+startable+` AND run = ?1 ORDER BY id LIMIT max(0, (SELECT jobs FROM run WHERE id = ?1) - ?2)`, run, used[run])
+			`SELECT id `+startable+` AND run = ?1 AND agent NOT IN (SELECT agent FROM usage_limit)
+			ORDER BY id LIMIT max(0, (SELECT jobs FROM run WHERE id = ?1) - ?2)`, run, used[run])
 		if err != nil {
 			return a, err
 		}
@@ -154,13 +169,6 @@ func startOne(tx *store.Tx, id int64, unsettled string) error {
 		}
 	}
 	return tx.Move(&t, work.Running, "")
-}
-
-// Idle reports whether no task is being worked on.
-func (s *Scheduler) Idle() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return len(s.supervisors) == 0
 }
 
 // windDown stops the workers of tasks that are no longer active, without letting them

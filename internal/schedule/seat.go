@@ -6,6 +6,7 @@ import (
 
 	"orch/internal/api"
 	"orch/internal/fault"
+	"orch/internal/keeper"
 	"orch/internal/mail"
 	"orch/internal/seat"
 	"orch/internal/store"
@@ -76,6 +77,9 @@ func (s *supervisor) attendSeat(ctx context.Context, job work.Job, a work.Attemp
 	if err != nil {
 		return err
 	}
+	if _, err := s.hold.Link(ctx); err != nil {
+		return err
+	}
 	if a.State == work.AttemptStarting {
 		err := s.change(job.Task, func(tx *store.Tx, t *work.Task) error {
 			p, err := newPrompt(tx.Reader, job, a)
@@ -94,6 +98,14 @@ func (s *supervisor) attendSeat(ctx context.Context, job work.Job, a work.Attemp
 			return err
 		}
 	}
-	s.Seats.Await(ctx, taker)
+	link := s.Workers.Link(job.Task.Session)
+	if link == nil {
+		return keeper.ErrGone
+	}
+	select {
+	case <-link.Done(): // the report will need another
+	case <-s.Seats.Watch(taker):
+	case <-ctx.Done():
+	}
 	return nil
 }

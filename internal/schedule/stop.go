@@ -2,8 +2,12 @@ package schedule
 
 import (
 	"context"
+	"fmt"
+	"strings"
 
 	"orch/internal/api"
+	"orch/internal/audit"
+	"orch/internal/fault"
 	"orch/internal/store"
 	"orch/internal/work"
 )
@@ -16,7 +20,7 @@ func (s *Scheduler) Pause(ctx context.Context, _ api.Caller, req api.Selection) 
 			return err
 		}
 		for i := range result.Tasks {
-			if err := pause(tx, &result.Tasks[i]); err != nil {
+			if err := pause(tx, &result.Tasks[i], "interrupted"); err != nil {
 				return err
 			}
 		}
@@ -32,10 +36,10 @@ func (s *Scheduler) Pause(ctx context.Context, _ api.Caller, req api.Selection) 
 	return result, s.windDown(ctx, result.Tasks...)
 }
 
-func pause(tx *store.Tx, t *work.Task) error {
+func pause(tx *store.Tx, t *work.Task, why string) error {
 	switch {
 	case t.State.Active():
-		return interrupt(tx, t, "interrupted")
+		return interrupt(tx, t, why)
 	case t.Queued && notLanding(tx, *t) == nil:
 		t.Queued = false
 		return tx.Restate(t, "interrupted before it was promoted")
@@ -67,21 +71,46 @@ func (s *Scheduler) Cancel(ctx context.Context, from api.Caller, req api.TaskRef
 
 // StopWorker ends a worker's processes. A task that it had not finished is cancelled, and can be retried.
 func (s *Scheduler) StopWorker(ctx context.Context, from api.Caller, req api.SessionRef) error {
+	return s.stopWorker(ctx, req.Session, "its worker was stopped by the "+string(from.Role))
+}
+
+// stopWorker fences first, so that nothing the worker says as it ends can count.
+func (s *Scheduler) stopWorker(ctx context.Context, session, why string) error {
 	var t work.Task
 	err := s.DB.Write(func(tx *store.Tx) error {
-		w, err := tx.Worker(req.Session)
+		w, err := tx.Worker(session)
 		if err != nil {
 			return err
 		}
 		if t, err = tx.Task(w.Task); err != nil || !t.State.Active() && (t.State != work.Ready || t.Held) {
 			return err
 		}
-		return cancel(tx, &t, "its worker was stopped by the "+string(from.Role))
+		return cancel(tx, &t, why)
 	})
 	if err != nil {
 		return err
 	}
 	return s.windDown(ctx, t)
+}
+
+// Settle closes the books on a worker whose processes are proved dead, or that the caller says are.
+func (s *Scheduler) Settle(ctx context.Context, from api.Caller, req api.SettleRequest) error {
+	if strings.TrimSpace(req.Reason) == "" {
+		return fault.New(fault.Usage, "no reason is given").Then("say why the worker is being settled, with --reason")
+	}
+	w, err := store.Read(s.DB, func(r *store.Reader) (work.Worker, error) { return r.Worker(req.Session) })
+	if err != nil {
+		return err
+	}
+	act := "worker_settle" + map[bool]string{true: " --force"}[req.Force] + map[bool]string{true: " --destroy"}[req.Destroy]
+	if err := audit.Record(s.Project, from, act, w.Session+": "+req.Reason); err != nil {
+		return err
+	}
+	if doubt := s.Workers.Doubt(ctx, w); doubt != "" && !req.Force {
+		return fault.New(fault.NotProvedDead, "%s is not proved dead: %s", w.Session, doubt).
+			Then("look with `orch worker show %[1]s`; end it with `orch worker stop %[1]s`, or pass --force", w.Session)
+	}
+	return s.stopWorker(ctx, req.Session, fmt.Sprintf("settled by the %s: %s", from.Role, work.Headline(req.Reason, 300)))
 }
 
 // Dismiss stops a worker that is only finishing its turn. It leaves one whose task is active.

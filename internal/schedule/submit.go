@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"orch/internal/api"
+	"orch/internal/breaker"
 	"orch/internal/fault"
 	"orch/internal/git"
 	"orch/internal/store"
@@ -25,7 +26,7 @@ func (s *Scheduler) LoadPlan(ctx context.Context, from api.Caller, _ api.PlanReq
 func (s *Scheduler) submitPlan(ctx context.Context, from api.Caller, start bool) (api.Begun, error) {
 	order := from.Order
 	run, err := store.Read(s.DB, func(r *store.Reader) (work.Run, error) { return runForPlan(r, from) })
-	if err != nil {
+	if err := cmp.Or(err, s.permitOrder(from, start)); err != nil {
 		return api.Begun{}, err
 	}
 	run.Promotes = run.Promotes || start
@@ -58,6 +59,19 @@ func (s *Scheduler) submitPlan(ctx context.Context, from api.Caller, start bool)
 		return tx.Acknowledge(ctx, result)
 	})
 	return result, err
+}
+
+// permitOrder asks the breaker whether the caller may start the tasks of their Order, if they would start now.
+func (s *Scheduler) permitOrder(from api.Caller, start bool) error {
+	_, err := store.Read(s.DB, func(r *store.Reader) (_ api.None, err error) {
+		for _, t := range from.Order.Tasks {
+			if start && err == nil {
+				err = breaker.Permit(r, from, t.Definition)
+			}
+		}
+		return api.None{}, err
+	})
+	return err
 }
 
 // runForPlan returns a new Run or, for a Chair, its own, so that the plan's mail comes to it.
@@ -105,7 +119,7 @@ func (s *Scheduler) AddTask(ctx context.Context, from api.Caller, req api.TaskRe
 func (s *Scheduler) submitTask(ctx context.Context, from api.Caller, req api.TaskRequest, start bool) (result api.Dispatched, err error) {
 	order, draft := from.Order, &from.Order.Tasks[0]
 	run, err := store.Read(s.DB, func(r *store.Reader) (work.Run, error) { return runFor(r, req, order) })
-	if err != nil {
+	if err := cmp.Or(err, s.permitOrder(from, start)); err != nil {
 		return result, err
 	}
 	result.Run, result.Target = run.ID, cmp.Or(req.Target, run.Target)
@@ -201,7 +215,7 @@ func (s *Scheduler) ensureTarget(ctx context.Context, from api.Caller, target st
 	if tip, err := repo.Resolve(ctx, ref); err != nil || tip != "" {
 		return tip, err
 	}
-	if err := repo.UpdateRefs(ctx, "orch: create the target", git.MoveRef(ref, head, "")); err != nil {
+	if err := repo.UpdateRefs("orch: create the target", git.MoveRef(ref, head, "")); err != nil {
 		if tip, _ := repo.Resolve(ctx, ref); tip != "" { // another request made it first
 			return tip, nil
 		}

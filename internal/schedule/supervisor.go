@@ -3,12 +3,17 @@ package schedule
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log"
+	"os"
 	"time"
 
+	"orch/internal/awake"
+	"orch/internal/fault"
 	"orch/internal/keeper"
 	"orch/internal/mail"
 	"orch/internal/proc"
+	"orch/internal/project"
 	"orch/internal/store"
 	"orch/internal/wire"
 	"orch/internal/work"
@@ -21,12 +26,16 @@ const (
 	commandGrace = 5 * time.Second
 )
 
+// maxDeaths is how often in a row a step is begun again because a process of orch's own was killed.
+const maxDeaths = 10
+
 // A supervisor takes one task from running to its verdict, and then releases its worker.
 type supervisor struct {
 	*Scheduler
-	task int64
-	hold *worker.Hold
-	done chan struct{}
+	task   int64
+	hold   *worker.Hold
+	done   chan struct{}
+	deaths int
 
 	patient context.Context // ends when someone is waiting for the worker to stop
 	hurry   context.CancelFunc
@@ -48,12 +57,7 @@ func (s *supervisor) run(ctx context.Context) {
 		if finished {
 			err = s.release(ctx, job)
 		} else if err == nil {
-			err = s.step(step, job)
-			if errors.Is(err, store.ErrMoved) || step.Err() != nil {
-				err = nil
-			} else if err != nil {
-				err = s.fail(job.Task, err.Error())
-			}
+			err = s.after(step, job, s.step(step, job))
 		}
 		cancel()
 		if err != nil && !errors.Is(err, store.ErrMoved) && ctx.Err() == nil {
@@ -66,24 +70,42 @@ func (s *supervisor) run(ctx context.Context) {
 	}
 }
 
+// after deals with how a step ended. A fault of the machine is never the worker's failure.
+func (s *supervisor) after(ctx context.Context, job work.Job, err error) error {
+	switch {
+	case err == nil || errors.Is(err, store.ErrMoved) || ctx.Err() != nil:
+		s.deaths = 0
+		return nil
+	case fault.Is(err, fault.BadStore):
+		return err
+	case keeper.Died(err) && s.deaths < maxDeaths:
+		s.deaths++
+		proc.Within(project.Settling, ctx.Done())
+		return nil
+	case errors.Is(err, keeper.ErrSilent):
+		return errors.Join(err, s.setHealth(job, work.Health{Condition: work.Uncertain, Evidence: err.Error()}, true))
+	case fault.Is(err, fault.BadDisk):
+		return s.suspend(job.Task, "its disk is full or read-only: "+work.LastLine(err.Error()))
+	}
+	return s.fail(job.Task, err)
+}
+
 func (s *supervisor) step(ctx context.Context, job work.Job) error {
 	attempt, err := store.Read(s.DB, func(r *store.Reader) (work.Attempt, error) { return r.LastAttempt(s.task) })
 	if err != nil {
 		return err
 	}
-	if job.Env == nil || attempt.State.Open() && s.Workers.Link(job.Task.Session) == nil {
-		return s.change(job.Task, func(tx *store.Tx, t *work.Task) error {
-			return interrupt(tx, t, "interrupted: its processes were gone when orch started again")
-		})
+	if job.Env == nil {
+		if !attempt.State.Open() || s.Workers.Link(job.Task.Session) == nil {
+			return s.suspend(job.Task, "its environment was in the runtime folder, which has been cleared")
+		}
+		job.Env = os.Environ() // its keeper has the real one, so the worker can finish
 	}
 	if job.Task.Seat != "" && attempt.State != work.AttemptReported && !s.Seats.Alive(job.Task.Seat) {
-		return s.change(job.Task, func(tx *store.Tx, t *work.Task) error {
-			const why = "its seat closed with its task unfinished"
-			return errors.Join(interrupt(tx, t, why), mail.Notify(tx, work.RunInbox(t.Run), "Task %s is on hold: %s.", t.Key, why))
-		})
+		return s.suspend(job.Task, "its seat closed with its task unfinished")
 	}
 	if err := s.takeWorker(ctx, &job); err != nil {
-		return err
+		return work.StageName.Failed(err)
 	}
 
 	switch {
@@ -92,7 +114,7 @@ func (s *supervisor) step(ctx context.Context, job work.Job) error {
 	case attempt.State == work.AttemptReported: // it was interrupted, or is being rechecked
 		return s.change(job.Task, func(tx *store.Tx, t *work.Task) error { return tx.Move(t, work.Verifying, "") })
 	case attempt.State == work.AttemptEnded:
-		return s.begin(ctx, job)
+		return s.begin(ctx, job, attempt)
 	case job.Task.Seat != "":
 		return s.attendSeat(ctx, job, attempt)
 	}
@@ -132,14 +154,37 @@ func (s *supervisor) change(seen work.Task, fn func(*store.Tx, *work.Task) error
 	})
 }
 
-// fail ends a task that orch could not take further. A report that has no verdict is kept for a recheck.
-func (s *supervisor) fail(seen work.Task, why string) error {
+// suspend puts a task on hold, at no cost in attempts, until someone starts it again.
+func (s *supervisor) suspend(seen work.Task, why string) error {
 	return s.change(seen, func(tx *store.Tx, t *work.Task) error {
+		return errors.Join(interrupt(tx, t, why), mail.Notify(tx, work.RunInbox(t.Run), "Task %s is on hold: %s.", t.Key, why))
+	})
+}
+
+// fail ends a task that orch could not take further. A report that has no verdict is kept for a recheck.
+func (s *supervisor) fail(seen work.Task, cause error) error {
+	return s.change(seen, func(tx *store.Tx, t *work.Task) error {
+		why := cause.Error()
 		if _, err := closeAttempt(tx, t, why); err != nil {
 			return err
 		}
+		if start, ok := errors.AsType[*work.StageError](cause); ok {
+			failedStart(tx, t, start.Stage)
+			why = fmt.Sprintf("the worker did not start, at stage %s: %s", start.Stage, why)
+		}
 		return tx.Move(t, work.Failed, why)
 	})
+}
+
+// failedStart notes a stage's failure. A branch that has no tree and no work is removed when its worker is released.
+func failedStart(tx *store.Tx, t *work.Task, stage work.Stage) {
+	t.FailedStart = &work.FailedStart{Stage: stage, Left: []string{}}
+	w, _ := tx.Worker(t.Session)
+	if _, err := os.Stat(w.Path); err == nil {
+		t.FailedStart.Left = []string{w.Branch, w.Path}
+	} else if w.Head != w.Base {
+		t.FailedStart.Left = []string{w.Branch}
+	}
 }
 
 // letFinish gives a worker that has reported a little time to end its turn.
@@ -152,7 +197,7 @@ func (s *supervisor) letFinish(ctx context.Context, t work.Task) {
 	if t.Agent == "" {
 		grace = commandGrace
 	}
-	ctx, cancel := context.WithTimeout(ctx, grace)
+	ctx, cancel := awake.WithTimeout(ctx, grace)
 	defer cancel()
 	_, _ = keeper.Wait.Call(ctx, link.Peer, wire.None{})
 }

@@ -47,6 +47,13 @@ func (g *Registry) TakeChair(_ context.Context, from api.Caller, req api.SeatReq
 		if err != nil {
 			return err
 		}
+		last, err := seats(tx.Reader, `task = 0 AND name = ? AND conversation != '' ORDER BY rowid DESC LIMIT 1`, s.Name)
+		if err != nil {
+			return err
+		}
+		if len(last) > 0 && !g.Alive(last[0].ID) {
+			result.Last = &last[0]
+		}
 		run.Reader, s.Run = s.ID, run.ID
 		if req.Target != "" {
 			run.Target, run.Pinned = req.Target, true

@@ -5,7 +5,6 @@
 package seat
 
 import (
-	"context"
 	"errors"
 	"log"
 	"os"
@@ -44,8 +43,10 @@ func Find(r *store.Reader, id string) (work.Seat, error) {
 }
 
 func seats(r *store.Reader, where string, args ...any) ([]work.Seat, error) {
-	return store.All(r, func(s *work.Seat) []any { return []any{&s.ID, &s.Name, &s.Run, &s.PID, &s.Task, &s.Tools, &s.After} },
-		`SELECT id, name, run, pid, task, tools, after FROM seat WHERE `+where, args...)
+	return store.All(r, func(s *work.Seat) []any {
+		return []any{&s.ID, &s.Name, &s.Run, &s.PID, &s.Task, &s.Tools, &s.After, &s.Conversation}
+	},
+		`SELECT id, name, run, pid, task, tools, after, conversation FROM seat WHERE `+where, args...)
 }
 
 // Add stores a new seat. Call Watch once it is committed.
@@ -110,15 +111,26 @@ func (g *Registry) Watch(s work.Seat) (gone <-chan struct{}) {
 	return w.gone
 }
 
-func describe(s work.Seat) string { return "seat " + s.ID + " (" + s.Name + ")" }
-
-// Await waits until a seat's holder has ended, or ctx has.
-func (g *Registry) Await(ctx context.Context, s work.Seat) {
-	select {
-	case <-g.Watch(s):
-	case <-ctx.Done():
+// Remember records which conversation a seat's agent is in, for the next Chair to go on with.
+func (g *Registry) Remember(id, conversation string) {
+	if conversation == "" {
+		return
+	}
+	g.mu.Lock()
+	w := g.open[id]
+	news := w != nil && w.Conversation != conversation
+	if news {
+		w.Conversation = conversation
+	}
+	g.mu.Unlock()
+	if news {
+		_ = g.DB.Write(func(tx *store.Tx) error {
+			return tx.Exec(`UPDATE seat SET conversation = ? WHERE id = ?`, conversation, id)
+		})
 	}
 }
+
+func describe(s work.Seat) string { return "seat " + s.ID + " (" + s.Name + ")" }
 
 // Above returns the id of the nearest seat that a process runs under, or "".
 func (g *Registry) Above(pid int) string {

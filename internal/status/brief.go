@@ -26,21 +26,22 @@ func (v Viewer) Overview(ctx context.Context, from api.Caller, req api.OverviewR
 		return o, err
 	}
 	o = api.Overview{Run: s.Run.ID, Target: s.Run.Target, Unread: work.Kinds(s.Unread), Next: "dispatch_worker, when the user asks for work"}
-	counts, workers := map[work.State]int{}, map[string]work.WorkerState{}
+	counts, workers := map[work.State]int{}, map[string]work.Worker{}
 	for _, w := range s.Workers {
-		workers[w.Session] = w.State
+		workers[w.Session] = w
 	}
 	for _, t := range s.Tasks {
 		counts[t.State]++
 	}
-	o.Counts = work.States(counts)
+	o.Counts, o.Holds = work.States(counts), s.Holds()
 
 	slices.SortStableFunc(s.Tasks, func(a, b work.Task) int { return urgency(a) - urgency(b) })
 	rest := s.Tasks[min(max(req.Skip, 0), len(s.Tasks)):]
 	for _, t := range rest[:min(len(rest), briefTasks)] {
 		o.Tasks = append(o.Tasks, api.TaskLine{
 			Key: t.Key, Title: work.Headline(t.Title, 60), State: t.State, Reason: work.Clip(t.Reason, briefLine),
-			Session: t.Session, Worker: workers[t.Session], Criteria: t.CriteriaTally(), Next: nextTool(t),
+			Session: t.Session, Worker: workers[t.Session].State, Health: workers[t.Session].Health.String(),
+			Criteria: t.CriteriaTally(), Next: nextTool(t),
 		})
 	}
 	o.More = len(rest) - len(o.Tasks)

@@ -2,29 +2,25 @@
 package status
 
 import (
-	"cmp"
 	"context"
 	"errors"
 
 	"orch/internal/api"
-	"orch/internal/fault"
+	"orch/internal/breaker"
 	"orch/internal/mail"
 	"orch/internal/project"
 	"orch/internal/seat"
 	"orch/internal/store"
-	"orch/internal/transcript"
 	"orch/internal/work"
 	"orch/internal/worker"
 )
-
-// maxEntries is the most entries of a transcript in one read.
-const maxEntries = 10_000
 
 // Viewer reads the project's state.
 type Viewer struct {
 	DB    *store.DB
 	Home  project.Home
 	Seats *seat.Registry
+	Pool  *worker.Pool
 }
 
 // Status returns a Run with its tasks and workers.
@@ -48,6 +44,9 @@ func (v Viewer) Status(_ context.Context, _ api.Caller, req api.RunRef) (api.Sta
 		if s.Unread, err = mail.Unread(r, work.RunInbox(run.ID)); err != nil {
 			return s, err
 		}
+		if err := readHolds(r, &s); err != nil {
+			return s, err
+		}
 		if v.Seats.Alive(run.Reader) {
 			chair, err := seat.Find(r, run.Reader)
 			if s.Chair = &chair; err != nil {
@@ -55,8 +54,18 @@ func (v Viewer) Status(_ context.Context, _ api.Caller, req api.RunRef) (api.Sta
 			}
 		}
 		s.Workers, err = r.Workers(`task IN (SELECT id FROM task WHERE run = ?) ORDER BY id`, run.ID)
+		for i, w := range s.Workers {
+			s.Workers[i].Health = healthOf(w, s.Questions)
+		}
 		return s, err
 	})
+}
+
+func readHolds(r *store.Reader, s *api.Status) (err error) {
+	if s.Limits, err = r.Limits(); err == nil {
+		s.Breaker, err = breaker.Open(r, "")
+	}
+	return err
 }
 
 // Tasks lists a Run's tasks.
@@ -111,75 +120,4 @@ func (v Viewer) Task(_ context.Context, from api.Caller, req api.ShowRequest) (a
 		}
 		return d, err
 	})
-}
-
-// Workers lists workers.
-func (v Viewer) Workers(_ context.Context, _ api.Caller, req api.WorkersRequest) (api.Workers, error) {
-	return store.Read(v.DB, func(r *store.Reader) (result api.Workers, err error) {
-		if req.Run != "" {
-			if _, err := r.Run(req.Run); err != nil {
-				return result, err
-			}
-		}
-		which := `TRUE ORDER BY id`
-		if req.Live {
-			which = `state IN ('starting', 'working', 'reported') ORDER BY task`
-		}
-		workers, err := r.Workers(which)
-		result.Workers = []api.WorkerDetail{}
-		for _, w := range workers {
-			detail, err := v.detail(r, w)
-			if err != nil {
-				return result, err
-			}
-			if req.Run == "" || req.Run == detail.Run {
-				result.Workers = append(result.Workers, detail)
-			}
-		}
-		return result, err
-	})
-}
-
-// Worker returns one worker.
-func (v Viewer) Worker(_ context.Context, _ api.Caller, req api.SessionRef) (api.WorkerDetail, error) {
-	return store.Read(v.DB, func(r *store.Reader) (api.WorkerDetail, error) {
-		w, err := r.Worker(req.Session)
-		if err != nil {
-			return api.WorkerDetail{}, err
-		}
-		return v.detail(r, w)
-	})
-}
-
-func (v Viewer) detail(r *store.Reader, w work.Worker) (api.WorkerDetail, error) {
-	t, err := r.Task(w.Task)
-	d := api.WorkerDetail{Worker: w, Run: t.Run, Key: t.Key, TaskState: t.State, Agent: t.Agent}
-	if w.State == work.WorkerWorking {
-		if entry, ok := transcript.Latest(worker.Transcript(v.Home, w)); ok {
-			d.Activity = work.Headline(entry.Text, 200)
-		}
-	}
-	return d, err
-}
-
-// Transcript returns a stretch of a worker's transcript.
-func (v Viewer) Transcript(_ context.Context, from api.Caller, req api.ReadRequest) (transcript.Page, error) {
-	if req.Cursor < 0 || req.Limit < 0 {
-		return transcript.Page{}, fault.New(fault.Usage, "a cursor or limit cannot be negative").Then("start from 0, and go on from the cursor that a read returns")
-	}
-	w, err := store.Read(v.DB, func(r *store.Reader) (work.Worker, error) { return r.Worker(req.Session) })
-	if err != nil {
-		return transcript.Page{}, err
-	}
-	limit := maxEntries
-	if from.Agent {
-		limit = briefEntries
-	}
-	page, err := transcript.Read(worker.Transcript(v.Home, w), req.Cursor, min(cmp.Or(req.Limit, limit), limit))
-	for i, e := range page.Entries {
-		if from.Agent && req.Limit != 1 {
-			page.Entries[i].Text = work.Clip(e.Text, 2*briefLine)
-		}
-	}
-	return page, err
 }

@@ -12,12 +12,15 @@ import (
 func (tx *Tx) AddEnv(env []string) (string, error) {
 	name := rand.Text()
 	tx.envsFreed = true // it may replace another
+	if err := os.MkdirAll(tx.db.envDir, 0o700); err != nil {
+		return "", err
+	}
 	return name, os.WriteFile(filepath.Join(tx.db.envDir, name), []byte(strings.Join(env, "\x00")), 0o600)
 }
 
 func (db *DB) readEnv(name string) []string {
 	data, err := os.ReadFile(filepath.Join(db.envDir, name))
-	if err != nil {
+	if err != nil || len(data) == 0 { // a reboot can leave the name and lose the content
 		return nil
 	}
 	return strings.Split(string(data), "\x00")

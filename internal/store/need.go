@@ -1,9 +1,11 @@
 package store
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
+	"orch/internal/fault"
 	"orch/internal/work"
 )
 
@@ -20,6 +22,27 @@ func (tx *Tx) SetNeeds(t *work.Task, needs []work.Task) error {
 	}
 	t.State, t.Reason = state, reason
 	return tx.updateTask(t, work.Ready)
+}
+
+// ReplaceNeeds gives a task that has not started other prerequisites, and moves it to the state that follows.
+func (tx *Tx) ReplaceNeeds(t *work.Task, needs []work.Task, why string) error {
+	err := tx.Exec(`DELETE FROM need WHERE task = ?`, t.ID)
+	for _, p := range needs {
+		err = errors.Join(err, tx.Exec(`INSERT OR IGNORE INTO need (task, needs, met) VALUES (?, ?, ?)`, t.ID, p.ID, p.State.Succeeded()))
+	}
+	cyclic, readErr := One(tx.Reader, Value[bool], `WITH RECURSIVE above (id) AS (
+		SELECT needs FROM need WHERE task = ?1 UNION SELECT needs FROM need JOIN above ON task = id) SELECT ?1 IN above`, t.ID)
+	if cyclic {
+		return fault.New(fault.Usage, "%s would need itself, through a cycle", t.Key).Then("see what each task needs with `orch task show`")
+	}
+	state, reason, stateErr := tx.Standing(t.ID)
+	if err := errors.Join(err, readErr, stateErr); err != nil {
+		return err
+	}
+	if state == t.State {
+		return tx.Restate(t, cmp.Or(reason, why))
+	}
+	return tx.Move(t, state, cmp.Or(reason, why))
 }
 
 // Needs lists the keys of a task's prerequisites.

@@ -22,14 +22,19 @@ type Reader struct {
 
 func (db *DB) newReader() *Reader { return &Reader{db: db, prepared: map[string]*sql.Stmt{}} }
 
+func (r *Reader) connect() (err error) {
+	if r.conn == nil {
+		r.conn, err = r.db.sql.Conn(context.Background())
+	}
+	return err
+}
+
 func (r *Reader) prepare(query string) (stmt *sql.Stmt, err error) {
 	if stmt, ok := r.prepared[query]; ok {
 		return stmt, nil
 	}
-	if r.conn == nil {
-		if r.conn, err = r.db.sql.Conn(context.Background()); err != nil {
-			return nil, err
-		}
+	if err := r.connect(); err != nil {
+		return nil, err
 	}
 	if stmt, err = r.conn.PrepareContext(context.Background(), query); err == nil {
 		r.prepared[query] = stmt

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"encoding/json"
+	"time"
 )
 
 // Receipt is the stored answer to a request that changed something.
@@ -10,6 +11,7 @@ type Receipt struct {
 	ID     string
 	Digest string
 	Result json.RawMessage
+	Done   bool // if not, it was begun, and may have taken some of its steps
 }
 
 type requestKey struct{}
@@ -32,7 +34,24 @@ func (tx *Tx) Acknowledge(ctx context.Context, result any) error {
 		return nil
 	}
 	r.acknowledged = true
-	return tx.Exec(`INSERT INTO receipt (id, digest, result) VALUES (?, ?, ?)`, r.id, r.digest, JSON(result))
+	return tx.putReceipt(r, result, true)
+}
+
+func (tx *Tx) putReceipt(r *request, result any, done bool) error {
+	return tx.Exec(`INSERT OR REPLACE INTO receipt (id, digest, result, done, at) VALUES (?, ?, ?, ?, ?)`,
+		r.id, r.digest, JSON(result), done, time.Now().UnixMilli())
+}
+
+// Intend records that ctx's request has begun.
+func (tx *Tx) Intend(ctx context.Context) error {
+	r, _ := ctx.Value(requestKey{}).(*request)
+	return tx.putReceipt(r, nil, false)
+}
+
+// Withdraw frees the id of ctx's request, which was refused.
+func (tx *Tx) Withdraw(ctx context.Context) error {
+	r, _ := ctx.Value(requestKey{}).(*request)
+	return tx.Exec(`DELETE FROM receipt WHERE id = ? AND NOT done`, r.id)
 }
 
 // Acknowledged reports whether Acknowledge has been called for ctx's request.
@@ -43,6 +62,6 @@ func Acknowledged(ctx context.Context) bool {
 
 // Receipt returns a request's receipt, or ErrNoRow.
 func (r *Reader) Receipt(id string) (Receipt, error) {
-	return One(r, func(r *Receipt) []any { return []any{&r.ID, &r.Digest, JSON(&r.Result)} },
-		`SELECT id, digest, result FROM receipt WHERE id = ?`, id)
+	return One(r, func(r *Receipt) []any { return []any{&r.ID, &r.Digest, JSON(&r.Result), &r.Done} },
+		`SELECT id, digest, result, done FROM receipt WHERE id = ?`, id)
 }

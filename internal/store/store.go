@@ -10,9 +10,6 @@ import (
 	"fmt"
 	"io/fs"
 	"net/url"
-	"os"
-
-	_ "modernc.org/sqlite" // the driver
 
 	"orch/internal/fault"
 	"orch/internal/work"
@@ -30,6 +27,7 @@ type DB struct {
 	OnMove func(tx *Tx, t work.Task, from work.State) error
 
 	sql     *sql.DB
+	path    string
 	envDir  string
 	readers chan *Reader
 	writes  chan write
@@ -43,31 +41,44 @@ type DB struct {
 func Open(path, envDir string) (*DB, error) {
 	db, err := open(path, envDir)
 	if err != nil && !fault.Is(err, fault.BadStore) {
-		return nil, fault.New(fault.BadStore, "cannot open the store %s: %v", path, err).
-			Then("free some disk space or mend its permissions; if it is damaged, move it aside: branches and worktrees are not in it")
+		return nil, fault.New(fault.BadStore, "cannot open the store %s: %v", path, err).Then("free some space on its disk, or make it writable")
 	}
 	return db, err
 }
 
+func connect(path string, pragmas ...string) (*DB, error) {
+	dsn := url.URL{Scheme: "file", Path: path, RawQuery: url.Values{"_pragma": pragmas}.Encode()}
+	handle, err := sql.Open("sqlite", dsn.String())
+	return &DB{
+		sql: handle, path: path, readers: make(chan *Reader, readers),
+		writes: make(chan write), closing: make(chan struct{}), closed: make(chan struct{}),
+		topics: topics{waiting: map[Topic]chan struct{}{}, attending: map[Topic]int{}},
+	}, err
+}
+
 func open(path, envDir string) (*DB, error) {
-	if err := os.MkdirAll(envDir, 0o700); err != nil {
+	if err := create(path); err != nil {
 		return nil, err
 	}
-	dsn := url.URL{Scheme: "file", Path: path, RawQuery: url.Values{
-		"_pragma": {"busy_timeout(10000)", "journal_mode(WAL)", "synchronous(FULL)", "foreign_keys(ON)"},
-	}.Encode()}
-	handle, err := sql.Open("sqlite", dsn.String())
+	db, err := connect(path, "busy_timeout(10000)", "synchronous(FULL)", "foreign_keys(ON)")
 	if err != nil {
 		return nil, err
 	}
-	db := &DB{
-		sql: handle, envDir: envDir, readers: make(chan *Reader, readers),
-		writes: make(chan write), closing: make(chan struct{}), closed: make(chan struct{}),
-		topics: topics{waiting: map[Topic]chan struct{}{}, attending: map[Topic]int{}},
-	}
+	db.envDir = envDir
 	writer := db.newReader()
-	if err := migrate(writer, path); err != nil {
-		return nil, errors.Join(err, writer.close(), handle.Close())
+	version, err := One(writer, Value[int], "PRAGMA user_version")
+	if err == nil && version == 0 {
+		err = damaged(path, "it holds none of orch's tables")
+	}
+	if err == nil {
+		err = migrate(writer, version)
+	}
+	if err == nil { // only now, since a file that is refused must stay as it is
+		_, err = One(writer, Value[string], "PRAGMA journal_mode = WAL")
+	}
+	if err != nil {
+		_ = errors.Join(writer.close(), db.sql.Close())
+		return nil, db.explain(err)
 	}
 	for range readers {
 		db.readers <- db.newReader()
@@ -76,21 +87,20 @@ func open(path, envDir string) (*DB, error) {
 	return db, nil
 }
 
-func migrate(r *Reader, path string) error {
+func migrate(r *Reader, version int) error {
 	names, err := fs.Glob(migrations, "migrations/*.sql")
 	if err != nil {
 		return err
 	}
-	version, err := One(r, Value[int], "PRAGMA user_version")
-	if err != nil {
-		return err
-	}
 	if version > len(names) {
-		return fault.New(fault.BadStore, "the store %s has format %d, and this orch knows only up to %d", path, version, len(names)).
+		return fault.New(fault.BadStore, "the store %s has format %d, and this orch knows only up to %d", r.db.path, version, len(names)).
 			Then("upgrade orch")
 	}
 	for i := version; i < len(names); i++ {
 		script, err := migrations.ReadFile(names[i])
+		if err == nil {
+			err = r.connect()
+		}
 		if err != nil {
 			return err
 		}
@@ -121,14 +131,14 @@ func Read[T any](db *DB, fn func(*Reader) (T, error)) (result T, err error) {
 	case r := <-db.readers:
 		defer func() { db.readers <- r }()
 		if _, err := r.exec("BEGIN"); err != nil {
-			return result, err
+			return result, db.explain(err)
 		}
 		result, err = fn(r)
 		_, rollback := r.exec("ROLLBACK")
 		if err == nil {
 			err = rollback
 		}
-		return result, err
+		return result, db.explain(err)
 	case <-db.closing:
 		return result, errClosed
 	}

@@ -12,15 +12,15 @@ import (
 // The columns of a task that change, and all of them, in the order of taskFields.
 const (
 	taskChanging = `state, reason, target, session, attempts, max_attempts, criteria, checked,
-		accepted, landed, held, queued, behind, guarded, seat, forced, feedback, policy, env`
-	taskSlots   = `?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?`
+		accepted, landed, held, queued, behind, guarded, seat, forced, feedback, failed_start, policy, env`
+	taskSlots   = `?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?`
 	taskColumns = `id, run, key, title, agent, promote, ` + taskChanging
 )
 
 func changingFields(t *work.Task) []any {
 	return []any{
 		&t.State, &t.Reason, &t.Target, &t.Session, &t.Attempts, &t.MaxAttempts, JSON(&t.Criteria), &t.Checked,
-		&t.Commit, &t.Landed, &t.Held, &t.Queued, &t.Behind, &t.Guarded, &t.Seat, &t.Forced, &t.Feedback, &t.Policy, &t.Env,
+		&t.Commit, &t.Landed, &t.Held, &t.Queued, &t.Behind, &t.Guarded, &t.Seat, &t.Forced, &t.Feedback, JSON(&t.FailedStart), &t.Policy, &t.Env,
 	}
 }
 
@@ -56,6 +56,11 @@ func (r *Reader) FindTask(run, key string) (work.Task, error) {
 	return t, err
 }
 
+// Definition returns what a task asks for.
+func (r *Reader) Definition(task int64) (work.Definition, error) {
+	return One(r, document[work.Definition], `SELECT body FROM definition WHERE task = ?`, task)
+}
+
 // Job returns a task with all that is needed to work on it.
 func (r *Reader) Job(id int64) (j work.Job, err error) {
 	if j.Task, err = r.Task(id); err != nil {
@@ -64,7 +69,7 @@ func (r *Reader) Job(id int64) (j work.Job, err error) {
 	if j.Run, err = r.Run(j.Task.Run); err != nil {
 		return j, err
 	}
-	if j.Definition, err = One(r, document[work.Definition], `SELECT body FROM definition WHERE task = ?`, id); err != nil {
+	if j.Definition, err = r.Definition(id); err != nil {
 		return j, err
 	}
 	j.Policy, err = One(r, document[work.Policy], `SELECT body FROM policy WHERE id = ?`, j.Task.Policy)
@@ -105,6 +110,15 @@ func (tx *Tx) AddPolicy(p work.Policy) (int64, error) {
 	return tx.Insert(`INSERT INTO policy (body) VALUES (?)`, JSON(&p))
 }
 
+// RewriteCheckouts changes the path of the checkout in each policy.
+func (tx *Tx) RewriteCheckouts(rewrite func(string) string) error {
+	paths, err := All(tx.Reader, Value[string], `SELECT DISTINCT body ->> 'checkout' FROM policy`)
+	for _, path := range paths {
+		err = errors.Join(err, tx.Exec(`UPDATE policy SET body = json_set(body, '$.checkout', ?) WHERE body ->> 'checkout' = ?`, rewrite(path), path))
+	}
+	return err
+}
+
 // AddTask stores a new task and sets its id.
 func (tx *Tx) AddTask(t *work.Task, def work.Definition) (err error) {
 	t.ID, err = tx.Insert(`INSERT INTO task (`+taskColumns+`) VALUES (NULL, ?, ?, ?, ?, ?, `+taskSlots+`)`, taskFields(t)[1:]...)
@@ -129,7 +143,9 @@ func (tx *Tx) Move(t *work.Task, to work.State, reason string) error {
 		return fmt.Errorf("task %s cannot go from %s to %s", t.Key, from, to)
 	}
 	t.State = to
-	t.Queued = t.Queued && to == work.Accepted
+	if t.Queued = t.Queued && to == work.Accepted; to != work.Failed {
+		t.FailedStart = nil
+	}
 	if err := tx.announce(t, from, reason); err != nil {
 		return err
 	}

@@ -13,6 +13,8 @@ const (
 	AnyEvent Topic = "events"
 	// Work changes whenever there may be a task to start or promote.
 	Work Topic = "work"
+	// Limits changes when a usage limit begins or ends.
+	Limits Topic = "limits"
 )
 
 // TaskMoved changes when the task changes state, or leaves the promote queue.

@@ -8,13 +8,16 @@ import (
 )
 
 const (
-	workerChanging = `state, pid, base, head, usage, conversation, retained`
+	workerChanging = `state, pid, base, head, usage, conversation, retained, saved, health`
 	workerColumns  = `id, session, task, branch, path, ` + workerChanging
-	attemptColumns = `id, task, number, state, turn, reminders, report, seal, verdict, ending`
+	attemptColumns = `id, task, number, state, turn, reminders, report, seal, verdict, ending, limits, paused`
 )
 
 func workerFields(w *work.Worker) []any {
-	return []any{&w.ID, &w.Session, &w.Task, &w.Branch, &w.Path, &w.State, &w.PID, &w.Base, &w.Head, JSON(&w.Usage), &w.Conversation, &w.Retained}
+	return []any{
+		&w.ID, &w.Session, &w.Task, &w.Branch, &w.Path,
+		&w.State, &w.PID, &w.Base, &w.Head, JSON(&w.Usage), &w.Conversation, &w.Retained, &w.Saved, JSON(&w.Health),
+	}
 }
 
 // Workers returns the workers that a WHERE clause picks.
@@ -33,7 +36,7 @@ func (r *Reader) Worker(session string) (work.Worker, error) {
 
 // AddWorker stores a new worker and sets its id. No two have the same folded name.
 func (tx *Tx) AddWorker(w *work.Worker, folded string) (err error) {
-	w.ID, err = tx.Insert(`INSERT INTO worker (`+workerColumns+`, folded) VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+	w.ID, err = tx.Insert(`INSERT INTO worker (`+workerColumns+`, folded) VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
 		append(workerFields(w)[1:], folded)...)
 	return err
 }
@@ -44,26 +47,34 @@ func (tx *Tx) UpdateWorker(session string, change func(*work.Worker)) error {
 	if err != nil {
 		return err
 	}
-	change(&w)
-	return tx.Exec(`UPDATE worker SET (`+workerChanging+`) = (?, ?, ?, ?, ?, ?, ?) WHERE id = ?`, append(workerFields(&w)[5:], w.ID)...)
+	if change(&w); w.State == work.WorkerReported {
+		w.Health = work.Health{}
+	}
+	return tx.Exec(`UPDATE worker SET (`+workerChanging+`) = (?, ?, ?, ?, ?, ?, ?, ?, ?) WHERE id = ?`, append(workerFields(&w)[5:], w.ID)...)
 }
 
 func attemptFields(a *work.Attempt) []any {
-	return []any{&a.ID, &a.Task, &a.Number, &a.State, &a.Turn, &a.Reminders, JSON(&a.Report), JSON(&a.Seal), JSON(&a.Verdict), &a.Ending}
+	return []any{&a.ID, &a.Task, &a.Number, &a.State, &a.Turn, &a.Reminders, JSON(&a.Report), JSON(&a.Seal), JSON(&a.Verdict), &a.Ending, &a.Limits, &a.Paused}
+}
+
+// attempts also reads the columns that are written apart, by others than the attempt's supervisor.
+func (r *Reader) attempts(where string, args ...any) ([]work.Attempt, error) {
+	return All(r, func(a *work.Attempt) []any { return append(attemptFields(a), &a.Alarms, JSON(&a.Late), &a.RetryOf) },
+		`SELECT `+attemptColumns+`, alarms, late, number - 1 FROM attempt WHERE `+where, args...)
 }
 
 // Attempts lists a task's attempts, oldest first.
 func (r *Reader) Attempts(task int64) ([]work.Attempt, error) {
-	return All(r, attemptFields, `SELECT `+attemptColumns+` FROM attempt WHERE task = ? ORDER BY number`, task)
+	return r.attempts(`task = ? ORDER BY number`, task)
 }
 
 // LastAttempt returns a task's newest attempt. If it has had none, that is an ended one with no id.
 func (r *Reader) LastAttempt(task int64) (work.Attempt, error) {
-	a, err := One(r, attemptFields, `SELECT `+attemptColumns+` FROM attempt WHERE task = ? ORDER BY number DESC LIMIT 1`, task)
-	if errors.Is(err, ErrNoRow) {
-		return work.Attempt{State: work.AttemptEnded}, nil
+	last, err := r.attempts(`task = ? ORDER BY number DESC LIMIT 1`, task)
+	if len(last) == 0 {
+		return work.Attempt{State: work.AttemptEnded}, err
 	}
-	return a, err
+	return last[0], nil
 }
 
 // OpenAttempt returns a worker's task and attempt. It refuses a worker whose attempt has ended or been replaced.
@@ -93,7 +104,7 @@ func (r *Reader) OpenAttempt(session string, attempt int64) (t work.Task, a work
 
 // AddAttempt stores a new attempt and sets its id.
 func (tx *Tx) AddAttempt(a *work.Attempt) (err error) {
-	a.ID, err = tx.Insert(`INSERT INTO attempt (`+attemptColumns+`) VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, attemptFields(a)[1:]...)
+	a.ID, err = tx.Insert(`INSERT INTO attempt (`+attemptColumns+`) VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, attemptFields(a)[1:]...)
 	return err
 }
 
@@ -101,8 +112,24 @@ func (tx *Tx) AddAttempt(a *work.Attempt) (err error) {
 func (tx *Tx) MoveAttempt(a *work.Attempt, to work.AttemptState) error {
 	from := a.State
 	a.State = to
-	return tx.guarded(`UPDATE attempt SET (state, turn, reminders, report, seal, verdict, ending) = (?, ?, ?, ?, ?, ?, ?) WHERE id = ? AND state = ?`,
+	return tx.guarded(`UPDATE attempt SET (state, turn, reminders, report, seal, verdict, ending, limits, paused) = (?, ?, ?, ?, ?, ?, ?, ?, ?) WHERE id = ? AND state = ?`,
 		append(attemptFields(a)[3:], a.ID, from)...)
+}
+
+// SetAlarms stores how often an attempt has been found stuck.
+func (tx *Tx) SetAlarms(a work.Attempt) error {
+	return tx.Exec(`UPDATE attempt SET alarms = ? WHERE id = ?`, a.Alarms, a.ID)
+}
+
+// KeepLate stores the first report that came after an attempt had ended without one, and returns its
+// task. It returns ErrNoRow for any other.
+func (tx *Tx) KeepLate(attempt int64, report work.Report) (work.Task, error) {
+	task, err := One(tx.Reader, Value[int64], `UPDATE attempt SET late = ?
+		WHERE id = ? AND state = 'ended' AND report = 'null' AND late = 'null' RETURNING task`, JSON(&report), attempt)
+	if err != nil {
+		return work.Task{}, err
+	}
+	return tx.Task(task)
 }
 
 // DropAttempt forgets an attempt whose prompt was never delivered, and so does not count.

@@ -3,6 +3,8 @@ package store
 import (
 	"cmp"
 	"errors"
+
+	"orch/internal/failpoint"
 )
 
 // ErrMoved means that a record is no longer in the state that a write expected.
@@ -25,7 +27,7 @@ func (db *DB) Write(fn func(*Tx) error) error {
 	w := write{fn: fn, done: make(chan error, 1)}
 	select {
 	case db.writes <- w:
-		return <-w.done
+		return db.explain(<-w.done)
 	case <-db.closing:
 		return errClosed
 	}
@@ -86,6 +88,8 @@ func (tx *Tx) commit(group []write, refusals []error) error {
 			return err
 		}
 	}
+	failpoint.BeforeCommit.Pass()
+	defer failpoint.AfterCommit.Pass()
 	return tx.Exec("COMMIT")
 }
 

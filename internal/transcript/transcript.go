@@ -21,7 +21,8 @@ import (
 
 // Limits on a whole transcript, on one entry, and on what one read returns.
 const (
-	maxBytes      = 256 << 20
+	maxBytes      = 64 << 20
+	lastEntries   = 100 // of each turn, which are kept even past maxBytes
 	maxEntryBytes = 64 << 10
 	pageBytes     = 1 << 20
 )
@@ -38,6 +39,9 @@ type Writer struct {
 	mu   sync.Mutex
 	file *os.File
 	size int64
+
+	tail    []Entry // what came last, once the file is full
+	dropped int64
 }
 
 // Append opens a transcript for writing.
@@ -54,20 +58,34 @@ func Append(path string) (*Writer, error) {
 func (w *Writer) Record(kind agent.Kind, text string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.size >= maxBytes {
-		return
-	}
 	if cut := len(text) - maxEntryBytes; cut > 0 {
 		text = strings.ToValidUTF8(text[:maxEntryBytes], "") + fmt.Sprintf("\n[… %d bytes left out]", cut)
 	}
-	w.write(kind, text)
-	if w.size >= maxBytes {
-		w.write(agent.Note, "The transcript is full; nothing more is recorded.")
+	e := Entry{At: time.Now().UTC().Truncate(time.Millisecond), Kind: kind, Text: text}
+	if w.size < maxBytes {
+		w.write(e)
+	} else if w.tail = append(w.tail, e); len(w.tail) > lastEntries {
+		w.tail, w.dropped = w.tail[1:], w.dropped+1
 	}
 }
 
-func (w *Writer) write(kind agent.Kind, text string) {
-	if line, err := json.Marshal(Entry{At: time.Now().UTC().Truncate(time.Millisecond), Kind: kind, Text: text}); err == nil {
+// Flush ends a turn. If the transcript is full, the turn's last entries are written even so, since they say how it ended.
+func (w *Writer) Flush() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.size < 2*maxBytes {
+		if w.dropped > 0 {
+			w.write(Entry{At: w.tail[0].At, Kind: agent.Note, Text: fmt.Sprintf("The transcript is full; %d entries are left out here.", w.dropped)})
+		}
+		for _, e := range w.tail {
+			w.write(e)
+		}
+	}
+	w.tail, w.dropped = nil, 0
+}
+
+func (w *Writer) write(e Entry) {
+	if line, err := json.Marshal(e); err == nil {
 		n, _ := w.file.Write(append(line, '\n'))
 		w.size += int64(n)
 	}
@@ -92,7 +110,7 @@ func Read(path string, cursor int64, limit int) (Page, error) {
 	}
 	defer file.Close()
 
-	lines := bufio.NewReader(io.NewSectionReader(file, cursor, 2*maxBytes))
+	lines := bufio.NewReader(io.NewSectionReader(file, cursor, 4*maxBytes))
 	for {
 		line, err := lines.ReadBytes('\n')
 		if errors.Is(err, io.EOF) { // what is left is still being written
@@ -125,7 +143,7 @@ func Latest(path string) (Entry, bool) {
 
 	for _, line := range slices.Backward(bytes.Split(tail[:n], []byte("\n"))) {
 		var e Entry
-		if json.Unmarshal(line, &e) == nil && e.Kind != agent.Result && strings.TrimSpace(e.Text) != "" {
+		if json.Unmarshal(line, &e) == nil && e.Kind != agent.Result && e.Kind != agent.Failure && strings.TrimSpace(e.Text) != "" {
 			return e, e.Kind != agent.Prompt
 		}
 	}

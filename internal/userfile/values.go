@@ -3,6 +3,7 @@ package userfile
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/bmatcuk/doublestar/v4"
 
@@ -33,4 +34,20 @@ func (f *File) Globs(globs []string, name string) error {
 		}
 	}
 	return nil
+}
+
+// Duration refuses a text that is neither empty nor a length of time.
+func (f *File) Duration(s *string, name string) error {
+	if *s != "" && DurationOr(*s, 0) == 0 {
+		return f.Errorf(f.Line(s), "%s %s is not a positive duration with a unit", name, Quote(*s)).Then("write it as 90s, 10m or 1h30m")
+	}
+	return nil
+}
+
+// DurationOr reads a positive length of time, or returns fallback.
+func DurationOr(text string, fallback time.Duration) time.Duration {
+	if d, err := time.ParseDuration(strings.TrimSpace(text)); err == nil && d > 0 {
+		return d
+	}
+	return fallback
 }

@@ -3,12 +3,14 @@ package verify
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
 	"strconv"
 
+	"orch/internal/fault"
 	"orch/internal/git"
 	"orch/internal/keeper"
 	"orch/internal/project"
@@ -27,13 +29,31 @@ type Verifier struct {
 	trees slots
 }
 
-// Judge gives the verdict on a reported attempt, whose commit the project has. base is the worker's.
-func (v *Verifier) Judge(ctx context.Context, job work.Job, a work.Attempt, base string) (work.Verdict, error) {
+// Judge gives the verdict on a reported attempt, whose commit the project has. base is the worker's,
+// and last the verdict on the attempt before. Files that failed there are not checked or tried again.
+func (v *Verifier) Judge(ctx context.Context, job work.Job, a work.Attempt, base string, last *work.Verdict) (work.Verdict, error) {
+	var files, subject string
 	e, err := v.examine(ctx, job, a, base)
-	if err == nil && job.Objection(e) == "" {
-		e.Checks, err = v.Run(ctx, job, a.Seal.Commit, base)
+	if err == nil && a.Seal.Commit != "" && (len(job.Checks()) > 0 || job.Task.MaxAttempts > 1) {
+		files, err = v.files(ctx, job, a.Seal.Commit)
+		subject = fmt.Sprintf("%.8x", sha256.Sum256([]byte(files+digest(job, base))))
 	}
-	return job.Judge(e), err
+	switch {
+	case err != nil || job.Objection(e) != "":
+	case last != nil && last.Subject == subject && work.Failure(last.Checks) != nil:
+		e.Checks = last.Checks
+	default:
+		e.Checks, err = v.run(ctx, job, a.Seal.Commit, files, base)
+	}
+	verdict := job.Judge(e)
+	if verdict.Subject = subject; verdict.Repeats(last) {
+		verdict.Problem, verdict.Final = verdict.Problem+"; nothing has changed since it last failed so", true
+	}
+	return verdict, err
+}
+
+func (v *Verifier) files(ctx context.Context, job work.Job, commit string) (string, error) {
+	return v.Home.Project().Repo(job.Env).Resolve(ctx, commit+"^{tree}")
 }
 
 // examine reads what git can say of the sealed commit.
@@ -57,14 +77,21 @@ func (v *Verifier) examine(ctx context.Context, job work.Job, a work.Attempt, ba
 
 // Run runs a job's checks on a commit, in order, unless they have all passed on the same files.
 // None is skipped alone, since a later one may rest on what it did. If set-up fails, its result is the only one.
-func (v *Verifier) Run(ctx context.Context, job work.Job, commit, base string) (results []work.Result, err error) {
+func (v *Verifier) Run(ctx context.Context, job work.Job, commit, base string) ([]work.Result, error) {
+	if len(job.Checks()) == 0 {
+		return nil, nil
+	}
+	files, err := v.files(ctx, job, commit)
+	if err != nil {
+		return nil, err
+	}
+	return v.run(ctx, job, commit, files, base)
+}
+
+func (v *Verifier) run(ctx context.Context, job work.Job, commit, files, base string) (results []work.Result, err error) {
 	checks := job.Checks()
 	if len(checks) == 0 {
 		return nil, nil
-	}
-	files, err := v.Home.Project().Repo(job.Env).Resolve(ctx, commit+"^{tree}")
-	if err != nil {
-		return nil, err
 	}
 	passed, err := store.Read(v.DB, func(r *store.Reader) (bool, error) {
 		return store.One(r, store.Value[bool], `SELECT EXISTS (SELECT 1 FROM pass WHERE tree = ? AND digest = ?)`, files, digest(job, base))
@@ -88,7 +115,7 @@ func (v *Verifier) Run(ctx context.Context, job work.Job, commit, base string) (
 		})
 	})
 	if errors.Is(err, wire.ErrClosed) {
-		err = errors.New("the keeper of the check tree died")
+		err = fault.New(fault.CutShort, "the keeper of the check tree died")
 	}
 	return results, err
 }
@@ -113,14 +140,15 @@ func (v *Verifier) inCheckTree(ctx context.Context, job work.Job, commit, base s
 	// Each verdict has a keeper of its own, whose end takes with it whatever the checks left running.
 	env := keeper.Environ(v.Home, job, slot, base).With("CI=true")
 	name := strconv.Itoa(slot)
-	link, err := v.Launcher.Start(ctx, keeper.Spec{Home: v.Home, Name: "c" + name, Tree: filepath.Join(v.Home.State, "checks", name), Env: env}, nil)
+	tree := filepath.Join(v.Home.State, "checks", name)
+	link, err := v.Launcher.Start(ctx, keeper.Spec{Home: v.Home, Name: "c" + name, Tree: tree, Lock: project.Lock(tree + ".lock"), Env: env}, nil)
 	if err != nil {
 		return err
 	}
 	defer link.Exit()
 
 	prepared, err := keeper.Prepare.Call(ctx, link.Peer, keeper.Preparation{
-		Env: env, Setup: job.Policy.Setup,
+		Env: env, Fresh: true, Setup: job.Policy.Setup,
 		Start: worktree.Start{Source: source, Commit: commit, Target: job.Task.Target, Base: base},
 	})
 	if err != nil {

@@ -13,6 +13,7 @@ const (
 	DefaultCommandAttempts = 1
 	DefaultTimeout         = 2 * time.Hour    // of one attempt
 	DefaultCheckTimeout    = 20 * time.Minute // also of set-up, and of commit hooks
+	DefaultStallAfter      = 10 * time.Minute
 )
 
 // ConfigFile is the project's configuration, at the root of its checkout.
@@ -48,15 +49,16 @@ func DefaultTitle(d Definition) string { return Headline(cmp.Or(d.Spec, d.Comman
 
 // Policy is what the user's checkout said when tasks were created. No worker can change it.
 type Policy struct {
-	Checkout  string            `json:"checkout"`
-	Head      string            `json:"head"` // the base of a task that has no target
-	Checks    []Check           `json:"checks"`
-	CheckJobs int               `json:"check_jobs"`
-	Setup     *Check            `json:"setup"`
-	Env       map[string]string `json:"env"`
-	Clarify   bool              `json:"clarify"` // no worker starts while the ledger has open points
-	Protected []string          `json:"protected"`
-	Includes  []string          `json:"includes"` // ignored files to copy into each tree
+	Checkout   string            `json:"checkout"`
+	Head       string            `json:"head"` // the base of a task that has no target
+	Checks     []Check           `json:"checks"`
+	CheckJobs  int               `json:"check_jobs"`
+	StallAfter time.Duration     `json:"stall_after_ns"`
+	Setup      *Check            `json:"setup"`
+	Env        map[string]string `json:"env"`
+	Clarify    bool              `json:"clarify"` // no worker starts while the ledger has open points
+	Protected  []string          `json:"protected"`
+	Includes   []string          `json:"includes"` // ignored files to copy into each tree
 }
 
 // Order asks the hub for new tasks, with every default filled in.

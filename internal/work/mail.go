@@ -93,6 +93,9 @@ func (m Message) ReplyLine() string {
 
 // ForAgent is the message as an agent is shown it. The fence keeps its text from passing for anyone else's.
 func (m Message) ForAgent() string {
+	if m.From == FromOrch {
+		return "A note from orch: " + m.Text + "\n"
+	}
 	return fmt.Sprintf("orch passes on mail %s from the %s:\n%s", m.ID, m.From, Fenced(m.Text))
 }
 
@@ -106,6 +109,8 @@ type Seat struct {
 	Task  int64     `json:"-"`
 	Tools bool      `json:"-"` // its agent has orch's MCP tools
 	After MessageID `json:"-"` // the last before it was opened
+
+	Conversation string `json:"conversation,omitempty"` // its agent's own id for it
 }
 
 // Point is an entry of the ledger: open, or with its resolution a decision.

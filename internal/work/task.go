@@ -29,12 +29,12 @@ const (
 
 var moves = map[State][]State{
 	Waiting:   {Ready, Blocked, Cancelled},
-	Ready:     {Running, Cancelled},
+	Ready:     {Running, Waiting, Blocked, Cancelled},
 	Running:   {Verifying, Running, Ready, Failed, Cancelled},
 	Verifying: {Accepted, Done, Running, Ready, Failed, Cancelled},
 	Accepted:  {Promoted, Ready, Cancelled},
 	Failed:    {Ready, Accepted, Done},
-	Blocked:   {Waiting, Cancelled},
+	Blocked:   {Waiting, Ready, Cancelled},
 	Cancelled: {Ready, Waiting, Blocked},
 }
 
@@ -113,6 +113,8 @@ type Task struct {
 	Guarded     bool      `json:"guarded,omitempty"` // it changes what only the operator may land
 	Seat        string    `json:"seat,omitempty"`    // the interactive seat that works on it
 
+	FailedStart *FailedStart `json:"failed_start,omitempty"`
+
 	Forced   bool   `json:"-"` // it starts even while the ledger has open points
 	Feedback string `json:"-"` // what the next attempt is told
 	Policy   int64  `json:"-"`
@@ -133,6 +135,11 @@ func (t Task) SelfPromotes() bool { return t.Promote == Auto && !t.Unchecked() &
 
 // Busy reports whether orch will move the task on without being asked.
 func (t Task) Busy() bool { return t.State.Active() || t.State == Ready && !t.Held || t.Queued }
+
+// Interrupted reports whether the task was under way, and waits for a resume.
+func (t Task) Interrupted() bool {
+	return !t.Busy() && (t.State == Ready || t.State == Accepted) && (strings.HasPrefix(t.Reason, "interrupted") || strings.HasPrefix(t.Reason, "paused"))
+}
 
 // Next is the command that moves the task on, or "" if it needs none.
 func (t Task) Next() string {

@@ -103,6 +103,12 @@ type Verdict struct {
 	Checks   []Result  `json:"checks"`
 	Changed  int       `json:"changed"`           // how many paths
 	Guarded  []string  `json:"guarded,omitempty"` // those that only the operator may land
+	Subject  string    `json:"subject,omitempty"` // stands for the files, and all else that the checks' outcome rests on
+}
+
+// Repeats reports whether the work is refused as it was the time before, with nothing changed.
+func (v Verdict) Repeats(last *Verdict) bool {
+	return last != nil && !v.Accepted() && v.Subject != "" && v.Subject == last.Subject && v.Problem == last.Problem
 }
 
 // Accepted reports whether the work passed.

@@ -35,6 +35,8 @@ type Worker struct {
 
 	Retained     bool   `json:"retained,omitempty"`     // no prune takes its tree
 	Conversation string `json:"conversation,omitempty"` // the agent's own id for it
+	Saved        string `json:"saved,omitempty"`        // the snapshot of what its tree last held besides Head
+	Health       Health `json:"health,omitzero"`        // in a list, only if it is not simply working or ended
 }
 
 // Usage is what an agent says it has used. What it does not say is unknown, not zero.
@@ -78,14 +80,26 @@ type Attempt struct {
 	ID        int64        `json:"-"`
 	Task      int64        `json:"-"`
 	Number    int          `json:"number"`
+	RetryOf   int          `json:"retry_of,omitempty"` // the attempt whose tree it took over, once that had ended
 	State     AttemptState `json:"state"`
 	Turn      int          `json:"-"` // counts from 0
 	Reminders int          `json:"reminders"`
 	Report    *Report      `json:"report"`
 	Seal      Seal         `json:"seal,omitzero"`
 	Verdict   *Verdict     `json:"verdict"`
-	Ending    string       `json:"ending,omitempty"` // why there is no verdict
+	Ending    string       `json:"ending,omitempty"`      // why there is no verdict
+	Late      *Report      `json:"late_report,omitempty"` // it came after the end, and settles nothing
+
+	Limits int  `json:"usage_limits,omitempty"` // how many it has waited out
+	Paused bool `json:"-"`                      // its next turn follows one of them
+	Alarms int  `json:"-"`                      // how often it was found stuck
 }
+
+// What has been done about an attempt's Alarms.
+const (
+	Nudged    = 1
+	Escalated = 2
+)
 
 // Seal ties a report to a commit.
 type Seal struct {
@@ -114,6 +128,7 @@ const (
 	WorkerEvent EventKind = "worker"
 	StopEvent   EventKind = "stop" // its worker has stopped, and its work is saved
 	CheckEvent  EventKind = "check"
+	HealthEvent EventKind = "health" // its worker's Condition changed
 
 	MailEvent      EventKind = "mail"
 	HeartbeatEvent EventKind = "heartbeat"

@@ -3,7 +3,9 @@ package worker
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"os"
 
 	"orch/internal/git"
 	"orch/internal/keeper"
@@ -33,7 +35,11 @@ func (p *Pool) Hold(ctx context.Context, job work.Job) (*Hold, error) {
 			return nil, ctx.Err()
 		}
 	}
-	return &Hold{pool: p, session: job.Task.Session, env: job.Env}, nil
+	h := &Hold{pool: p, session: job.Task.Session, env: job.Env}
+	if h.env == nil { // a reboot has removed it, and the work must still be saved
+		h.env = os.Environ()
+	}
+	return h, nil
 }
 
 // Worker returns the worker as it is stored.
@@ -52,12 +58,15 @@ func (h *Hold) Link(ctx context.Context) (*keeper.Link, error) {
 		return nil, err
 	}
 	spec := p.spec(w, h.env)
-	if w.State.Live() {
-		keeper.EndOrphans(spec)
-	} else if err := p.update(w, work.WorkerEvent, "", func(w *work.Worker) { w.State = work.WorkerStarting }); err != nil {
-		return nil, err // stored first, so that the next hub looks for the keeper
+	link, err := p.Launcher.Attach(spec, p.mux(w))
+	if errors.Is(err, keeper.ErrGone) {
+		if !w.State.Live() { // stored first, so that the next hub looks for the keeper
+			if err := p.update(w, work.WorkerEvent, "", func(w *work.Worker) { w.State = work.WorkerStarting }); err != nil {
+				return nil, err
+			}
+		}
+		link, err = p.Launcher.Start(ctx, spec, p.mux(w))
 	}
-	link, err := p.Launcher.Start(ctx, spec, p.mux(w))
 	p.setLink(h.session, link)
 	return link, err
 }
@@ -72,23 +81,23 @@ func (h *Hold) Prepare(ctx context.Context, job work.Job) (keeper.Prepared, erro
 		linked <- err
 	}()
 	prep, err := h.preparation(ctx, job)
-	if err := cmp.Or(<-linked, err); err != nil {
+	if err := cmp.Or(work.StageKeeper.Failed(<-linked), work.StageBranch.Failed(err)); err != nil {
 		return keeper.Prepared{}, err
 	}
 	link, err := h.Link(ctx)
 	if err != nil {
-		return keeper.Prepared{}, err
+		return keeper.Prepared{}, work.StageKeeper.Failed(err)
 	}
 	prepared, err := keeper.Prepare.Call(ctx, link.Peer, prep)
 	if err != nil || prep.Merge == "" {
-		return prepared, err
+		return prepared, work.StageTree.Failed(err)
 	}
 	w, err := h.Worker()
 	if err != nil {
 		return prepared, err
 	}
-	w.Base = prep.Merge
-	return prepared, h.pinBase(ctx, w, "")
+	w.Base = prepared.Base
+	return prepared, h.pinBase(w, "")
 }
 
 func (h *Hold) preparation(ctx context.Context, job work.Job) (prep keeper.Preparation, err error) {
@@ -108,10 +117,10 @@ func (h *Hold) preparation(ctx context.Context, job work.Job) (prep keeper.Prepa
 	if w.Head == "" {
 		w.Base, w.Head = tip, tip
 		event := fmt.Sprintf("starts on %s at %s", w.Branch, git.Short(tip))
-		err = h.pinBase(ctx, w, event, git.MoveRef(git.BranchRef(w.Branch), tip, ""))
+		err = h.pinBase(w, event, git.MoveRef(git.BranchRef(w.Branch), tip, ""))
 	} else {
-		prep.Merge = tip
-		prep.Start.Saved, err = h.revive(ctx, w)
+		prep.Merge, prep.Start.Saved = tip, w.Saved
+		err = h.revive(ctx, w)
 	}
 
 	prep.Env, prep.Setup = h.pool.Environ(job, work.Worker{ID: w.ID, Base: cmp.Or(tip, w.Base)}), job.Policy.Setup
@@ -125,28 +134,24 @@ func (p *Pool) Environ(job work.Job, w work.Worker) proc.Env {
 }
 
 // pinBase records the commit that the tree borrows, and keeps it under a ref.
-func (h *Hold) pinBase(ctx context.Context, w work.Worker, event string, more ...git.RefUpdate) error {
+func (h *Hold) pinBase(w work.Worker, event string, more ...git.RefUpdate) error {
 	err := h.pool.update(w, work.WorkerEvent, event, func(stored *work.Worker) { stored.Base, stored.Head = w.Base, w.Head })
 	if err != nil {
 		return err
 	}
-	return h.repo().UpdateRefs(ctx, "orch: start "+w.Session, append(more, git.SetRef(pin(w, "base"), w.Base))...)
+	return h.repo().UpdateRefs("orch: start "+w.Session, append(more, git.SetRef(pin(w, "base"), w.Base))...)
 }
 
-// revive makes a worker's branch again if it has gone. It returns the snapshot
-// of the worker's uncommitted files, in case its tree has gone too.
-func (h *Hold) revive(ctx context.Context, w work.Worker) (saved string, err error) {
+// revive makes a worker's branch again if it has gone, and its pin if a crash came between the two.
+func (h *Hold) revive(ctx context.Context, w work.Worker) error {
 	branch, err := h.repo().Branch(ctx, w.Branch)
-	if err == nil && branch.Commit == "" {
-		err = h.pinBase(ctx, w, "", git.MoveRef(branch.Name, w.Head, ""))
+	switch {
+	case err != nil:
+		return err
+	case branch.Commit == "":
+		return h.pinBase(w, "", git.MoveRef(branch.Name, w.Head, ""))
 	}
-	if err != nil {
-		return "", err
-	}
-	if savedOn, err := h.repo().Resolve(ctx, pin(w, savedPin)+"^"); err != nil || savedOn != w.Head {
-		return "", err
-	}
-	return h.repo().Resolve(ctx, pin(w, savedPin))
+	return h.pinBase(w, "")
 }
 
 // Tip returns the commit that a job builds on: its target's, or with no target the one it was created at.
@@ -171,7 +176,7 @@ func (h *Hold) Import(ctx context.Context, commit string) (work.Worker, error) {
 	if err != nil {
 		return w, err
 	}
-	return w, h.pool.bringHome(ctx, h.repo(), link, w, commit, kept{"sealed", commit})
+	return w, h.pool.bringHome(ctx, h.repo(), link, w, commit, kept{name: "sealed", commit: commit})
 }
 
 // Release stops the worker's processes, saves its work under refs, and ends its keeper.
@@ -183,6 +188,12 @@ func (h *Hold) Release(ctx context.Context) error {
 		return err
 	}
 	last, err := h.stop(ctx, w)
+	for deaths := 0; (keeper.Died(err) || errors.Is(err, keeper.ErrSilent)) && deaths < 10 && ctx.Err() == nil; deaths++ {
+		if err = keeper.EndAll(h.pool.spec(w, nil)); err == nil {
+			proc.Within(project.Settling, ctx.Done())
+			last, err = h.stop(ctx, w)
+		}
+	}
 	if ctx.Err() != nil {
 		return ctx.Err() // the next hub finishes this
 	}
@@ -193,11 +204,15 @@ func (h *Hold) Release(ctx context.Context) error {
 
 	kind, event := work.StopEvent, "its worker has stopped"
 	if err != nil {
+		if doubt := h.pool.Doubt(ctx, w); doubt != "" { // it stays live, so that nothing else starts in its tree
+			unknown := work.Health{Condition: work.Uncertain, Evidence: fmt.Sprintf("%s: %v", doubt, err)}
+			return errors.Join(err, h.pool.update(w, work.HealthEvent, "", func(w *work.Worker) { w.Health = unknown }))
+		}
 		kind, event = work.WorkerEvent, fmt.Sprintf("stopped; its work is only in %s, because saving it failed: %v", w.Path, err)
 	}
 	return h.pool.update(w, kind, event, func(w *work.Worker) {
 		last.Update(w)
-		w.State, w.PID = work.WorkerStopped, 0
+		w.State, w.PID, w.Health = work.WorkerStopped, 0, work.Health{}
 	})
 }
 
@@ -205,6 +220,9 @@ func (h *Hold) stop(ctx context.Context, w work.Worker) (keeper.Status, error) {
 	link, err := h.Link(ctx)
 	if err != nil {
 		return keeper.Status{}, err
+	}
+	if !link.Answers(ctx) {
+		return keeper.Status{}, keeper.ErrSilent
 	}
 	last, err := keeper.Stop.Call(ctx, link.Peer, wire.None{})
 	if err != nil || w.Head == "" {
@@ -219,5 +237,5 @@ func (h *Hold) stop(ctx context.Context, w work.Worker) (keeper.Status, error) {
 	case saved.Missing:
 		return last, nil
 	}
-	return last, h.pool.bringHome(ctx, h.repo(), link, w, saved.Head, kept{savedPin, saved.Commit})
+	return last, h.pool.bringHome(ctx, h.repo(), link, w, saved.Head, kept{name: savedPin, commit: saved.Commit, snapshot: &saved.Commit})
 }

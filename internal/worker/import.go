@@ -6,17 +6,21 @@ import (
 	"fmt"
 	"io"
 
+	"orch/internal/failpoint"
 	"orch/internal/git"
 	"orch/internal/keeper"
 	"orch/internal/work"
 )
 
 // kept is a commit, and the name of the pin to keep it under. It may have no commit.
-type kept struct{ name, commit string }
+type kept struct {
+	name, commit string
+	snapshot     *string // if the whole tree was recorded, what a restore must put back besides the head
+}
 
 // bringHome copies a tree's new objects into the project, checking each, and moves the worker's refs.
 func (p *Pool) bringHome(ctx context.Context, repo git.Repo, link *keeper.Link, w work.Worker, head string, also kept) error {
-	if head == w.Head && also.commit == "" {
+	if head == w.Head && also.commit == "" && w.Saved == "" {
 		return nil
 	}
 	want, updates := []string{head}, []git.RefUpdate{git.SetRef(pin(w, "head"), head)}
@@ -28,15 +32,19 @@ func (p *Pool) bringHome(ctx context.Context, repo git.Repo, link *keeper.Link, 
 		if err != nil {
 			return err
 		}
-		if earlier != "" {
+		if earlier != "" && earlier != also.commit {
 			updates = append(updates, git.SetRef(pin(w, savedPin+"-"+git.Short(earlier)), earlier))
 		}
 	}
 	if err := copyObjects(ctx, repo, link, want, []string{w.Head, w.Base}); err != nil {
 		return fmt.Errorf("cannot import the worker's commits: %w", err)
 	}
+	failpoint.ObjectsCopied.Pass()
 
 	branch, err := repo.Branch(ctx, w.Branch)
+	if err == nil && branch.Commit != w.Head && branch.Commit != "" { // the last import may have died before it could record that
+		w.Head, err = repo.Resolve(ctx, pin(w, "head"))
+	}
 	if err != nil {
 		return err
 	}
@@ -46,10 +54,14 @@ func (p *Pool) bringHome(ctx context.Context, repo git.Repo, link *keeper.Link, 
 	} else if branch.Commit != head {
 		event = fmt.Sprintf("%s was moved or checked out by someone else and is left alone; the work is at %s", w.Branch, pin(w, "head"))
 	}
-	if err := repo.UpdateRefs(ctx, "orch: import "+w.Session, updates...); err != nil {
+	if err := repo.UpdateRefs("orch: import "+w.Session, updates...); err != nil {
 		return err
 	}
-	return p.update(w, work.WorkerEvent, event, func(w *work.Worker) { w.Head = head })
+	return p.update(w, work.WorkerEvent, event, func(w *work.Worker) {
+		if w.Head, w.Saved = head, ""; also.snapshot != nil {
+			w.Saved = *also.snapshot
+		}
+	})
 }
 
 func copyObjects(ctx context.Context, to git.Repo, from *keeper.Link, want, have []string) error {
@@ -78,5 +90,5 @@ func dropBranch(ctx context.Context, repo git.Repo, w work.Worker) error {
 	if err != nil || branch.Commit == "" || !untouched(branch, w) {
 		return err
 	}
-	return repo.UpdateRefs(ctx, "orch: remove "+w.Session, git.DeleteRef(branch.Name, branch.Commit))
+	return repo.UpdateRefs("orch: remove "+w.Session, git.DeleteRef(branch.Name, branch.Commit))
 }

@@ -33,6 +33,9 @@ func (p *Pool) Release(ctx context.Context, from api.Caller, req api.SessionRef)
 		return api.Pruning{}, fault.New(fault.Kept, "%s cannot be released: its task is %s", w.Session, t.State).
 			Then("wait for its verdict, or end it with `orch worker stop %s`", w.Session)
 	}
+	if w.State.Live() {
+		return api.Pruning{}, fault.New(fault.Kept, "%s cannot be released: it is not proved dead", w.Session).Then("orch worker show %s", w.Session)
+	}
 	if err := p.update(w, work.WorkerEvent, "released", func(w *work.Worker) { w.Retained = false }); err != nil {
 		return api.Pruning{}, err
 	}

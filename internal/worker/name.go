@@ -71,7 +71,7 @@ func (p *Pool) Reserve(tx *store.Tx, t *work.Task, taken Taken) (work.Worker, er
 		if !used && !taken[folded] && !slices.Contains([]string{work.FromChair, work.FromOperator, work.FromOrch}, folded) {
 			w := work.Worker{
 				Task: t.ID, Session: t.Session, State: work.WorkerQueued,
-				Branch: branchPrefix + t.Session, Path: filepath.Join(treesDir(p.Home), t.Session),
+				Branch: branchPrefix + t.Session, Path: filepath.Join(p.Home.Trees(), t.Session),
 			}
 			if err := tx.AddWorker(&w, folded); err != nil {
 				return w, err

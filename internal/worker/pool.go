@@ -34,23 +34,6 @@ type Pool struct {
 	held  map[string]chan struct{} // closed when the holder lets go
 }
 
-// Recover links to the keepers that outlived the last hub. Call it before serving
-// anyone, since a caller's role depends on knowing them.
-func (p *Pool) Recover() error {
-	p.links, p.held = map[string]*keeper.Link{}, map[string]chan struct{}{}
-	live, err := store.Read(p.DB, func(r *store.Reader) ([]work.Worker, error) {
-		return r.Workers(`state IN ('starting', 'working', 'reported')`)
-	})
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for _, w := range live {
-		if link, err := p.Launcher.Attach(p.spec(w, nil), p.mux(w)); err == nil {
-			p.links[w.Session] = link
-		}
-	}
-	return err
-}
-
 // Link returns the link to a worker's keeper, or nil if it has no live one.
 func (p *Pool) Link(session string) *keeper.Link {
 	p.mu.Lock()
@@ -72,11 +55,22 @@ func (p *Pool) setLink(session string, link *keeper.Link) {
 }
 
 func (p *Pool) spec(w work.Worker, env proc.Env) keeper.Spec {
-	return keeper.Spec{Home: p.Home, Name: fmt.Sprint("w", w.ID), Tree: w.Path, Env: env, Records: records(p.Home, w)}
+	dir := records(p.Home, w)
+	return keeper.Spec{Home: p.Home, Name: fmt.Sprint("w", w.ID), Tree: w.Path, Lock: project.Lock(filepath.Join(dir, "keeper.lock")), Env: env, Records: dir}
+}
+
+// borrow starts a keeper for the tree of a worker that has ended. The caller has taken the worker.
+func (p *Pool) borrow(ctx context.Context, w work.Worker, env proc.Env) (*keeper.Link, error) {
+	if err := p.ours(w); err != nil {
+		return nil, err
+	}
+	spec := p.spec(w, env)
+	spec.Records = ""
+	return p.Launcher.Start(ctx, spec, nil)
 }
 
 func records(home project.Home, w work.Worker) string {
-	return filepath.Join(home.State, "workers", w.Session)
+	return filepath.Join(home.Records(), w.Session)
 }
 
 // Transcript is the path of a worker's transcript.
@@ -128,12 +122,10 @@ func (p *Pool) update(w work.Worker, kind work.EventKind, event string, change f
 	})
 }
 
-// ours refuses a tree that the store of a copied or moved repository names, since it is another project's.
+// ours refuses a tree that the store of a copied repository names, since it is another project's.
 func (p *Pool) ours(w work.Worker) error {
-	if filepath.Dir(w.Path) != treesDir(p.Home) {
-		return fmt.Errorf("the tree %s was made for this repository at another path", w.Path)
+	if filepath.Dir(w.Path) != p.Home.Trees() {
+		return fmt.Errorf("the tree %s belongs to the repository that this one is a copy of", w.Path)
 	}
 	return nil
 }
-
-func treesDir(home project.Home) string { return filepath.Join(home.State, "trees") }

@@ -7,12 +7,14 @@ import (
 
 	"orch/internal/api"
 	"orch/internal/audit"
+	"orch/internal/failpoint"
 	"orch/internal/fault"
 	"orch/internal/git"
 	"orch/internal/keeper"
 	"orch/internal/store"
 	"orch/internal/wire"
 	"orch/internal/work"
+	"orch/internal/worktree"
 )
 
 // Prune removes trees and branches. Unforced, it removes only those whose work has all
@@ -62,18 +64,14 @@ func (p *Pool) prune(ctx context.Context, session string, from api.Caller, req a
 		return api.Pruning{}, err
 	case w.State == work.WorkerPruned:
 		return api.Pruning{Removed: true, Reason: "it was already pruned"}, nil
+	case w.Health.Condition == work.Uncertain:
+		return api.Pruning{Reason: "nobody knows whether its worker is active"}, nil
 	case w.State.Live() || job.Task.Busy() || job.Task.State == work.Waiting || p.Seated(job.Task.Seat):
 		return api.Pruning{Reason: "its worker is active"}, nil
 	case w.Retained:
 		return api.Pruning{Reason: retained}, nil
 	}
-	if err := p.ours(w); err != nil {
-		return api.Pruning{}, err
-	}
-
-	spec := p.spec(w, from.Env)
-	spec.Records = ""
-	link, err := p.Launcher.Start(ctx, spec, nil)
+	link, err := p.borrow(ctx, w, from.Env)
 	if err != nil {
 		return api.Pruning{}, err
 	}
@@ -106,14 +104,15 @@ func (p *pruner) run(ctx context.Context, req api.PruneRequest) (api.Pruning, er
 	if err != nil {
 		return api.Pruning{}, err
 	}
+	var contents worktree.Contents
 	if saved.Missing {
-		saved.Head = p.worker.Head
-	} else if nested, err := keeper.Nested.Call(ctx, p.link.Peer, wire.None{}); err != nil || nested != "" {
-		return api.Pruning{Reason: "it holds another repository, in " + nested + "; move or delete that first"}, err
+		saved.Head, saved.Commit = p.worker.Head, p.worker.Saved
+	} else if contents, err = keeper.Contents.Call(ctx, p.link.Peer, wire.None{}); err != nil || contents.Nested != "" {
+		return api.Pruning{Reason: "it holds another repository, in " + contents.Nested + "; move or delete that first", Bytes: contents.Bytes}, err
 	}
 
 	unlanded := p.unlanded(ctx, saved)
-	outcome := api.Pruning{Removed: unlanded == "" || req.Force, Reason: cmp.Or(unlanded, "it holds nothing that has not landed")}
+	outcome := api.Pruning{Removed: unlanded == "" || req.Force, Reason: cmp.Or(unlanded, "it holds nothing that has not landed"), Bytes: contents.Bytes}
 	if !outcome.Removed || req.DryRun {
 		return outcome, nil
 	}
@@ -122,7 +121,7 @@ func (p *pruner) run(ctx context.Context, req api.PruneRequest) (api.Pruning, er
 			return api.Pruning{}, err
 		}
 	}
-	var keep kept
+	keep := kept{snapshot: &saved.Commit}
 	if unlanded != "" || saved.Commit != "" {
 		// The name is its own, so that no later save of this worker replaces it.
 		keep.commit = cmp.Or(saved.Commit, saved.Head)
@@ -145,6 +144,14 @@ func (p *pruner) unlanded(ctx context.Context, saved keeper.Saved) string {
 		if merged, _ := p.repo.IsAncestor(ctx, saved.Head, tip); merged {
 			return ""
 		}
+		// If merging it would change nothing, the user has squashed or picked it by hand.
+		if merged, err := p.repo.MergeTree(ctx, tip, saved.Head); err == nil && merged.Clean {
+			if files, _ := p.repo.Resolve(ctx, tip+"^{tree}"); files == merged.Tree {
+				return ""
+			}
+		} else if err == nil {
+			return fmt.Sprintf("it cannot be proved to have landed: %s differs from it in %s", task.Target, work.List(merged.Conflicts))
+		}
 	}
 	what := fmt.Sprintf("it has commits that are not on %s", cmp.Or(task.Target, "any target"))
 	if changes, err := p.repo.DiffSinceFork(ctx, p.worker.Base, saved.Head); err == nil && len(changes) > 0 {
@@ -156,7 +163,7 @@ func (p *pruner) unlanded(ctx context.Context, saved keeper.Saved) string {
 func (p *pruner) remove(ctx context.Context, saved keeper.Saved, keep kept) error {
 	w := p.worker
 	if saved.Missing && keep.commit != "" {
-		if err := p.repo.UpdateRefs(ctx, "orch: remove "+w.Session, git.SetRef(pin(w, keep.name), keep.commit)); err != nil {
+		if err := p.repo.UpdateRefs("orch: remove "+w.Session, git.SetRef(pin(w, keep.name), keep.commit)); err != nil {
 			return err
 		}
 	}
@@ -168,6 +175,7 @@ func (p *pruner) remove(ctx context.Context, saved keeper.Saved, keep kept) erro
 			return err
 		}
 	}
+	failpoint.TreeRemoved.Pass()
 	w.Head = saved.Head
 	if err := dropBranch(ctx, p.repo, w); err != nil {
 		return err

@@ -1,36 +1,56 @@
 package worktree
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 
+	"orch/internal/failpoint"
 	"orch/internal/git"
 )
 
-// Merge brings the target's new tip into the tree, and returns the paths that the worker must resolve.
-func (t Tree) Merge(ctx context.Context, s Start, tip string) ([]string, error) {
-	n := t.notes()
-	if n.Base == tip || exists(t.gitFile("MERGE_HEAD")) {
-		return n.Conflicts, nil
+// Merge brings the target's new tip into the tree, unless the worker has an earlier merge to finish.
+// It returns the commit that the tree now builds on, and the paths that the worker must resolve.
+func (t Tree) Merge(ctx context.Context, s Start, tip string) (base string, conflicts []string, err error) {
+	n, repo := t.notes(), t.repo.Unhooked()
+	switch {
+	case n.Merging != "": // one was cut short, and only orch has touched the files since they were committed
+		err = errors.Join(repo.Checkout(ctx, s.Branch, n.Merging), repo.Clean(ctx, false))
+	case n.Base == tip || exists(t.gitFile("MERGE_HEAD")):
+		return cmp.Or(n.Base, s.Base), n.Conflicts, nil
+	default:
+		if err = t.settle(ctx, repo, s.Branch); err == nil {
+			n.Merging, err = t.head(ctx)
+		}
 	}
-	repo := t.repo.Unhooked()
-	if err := t.settle(ctx, repo, s.Branch); err != nil {
-		return nil, err
-	}
-	if err := t.markTarget(ctx, s.Target, tip); err != nil {
-		return nil, err
-	}
-	conflicts, err := bringIn(ctx, repo, s, tip)
 	if err != nil {
-		return nil, err
+		return "", nil, err
 	}
-	return conflicts, t.note(notes{
+	if err := errors.Join(t.note(n), t.markTarget(s.Target, tip)); err != nil {
+		return "", nil, err
+	}
+	if conflicts, err = bringIn(ctx, repo, s, tip); err != nil {
+		return "", nil, err
+	}
+	failpoint.TreeMerging.Pass()
+	return tip, conflicts, t.note(notes{
 		Base: tip, SetUp: n.SetUp && n.AfterSetup == "", // what set-up wrote has gone
 		Conflicts: conflicts, Unmarked: slices.DeleteFunc(slices.Clone(conflicts), t.marked),
 	})
+}
+
+// Settled says that a worker is about to have the tree, so that no later Merge takes its changes for orch's own.
+func (t Tree) Settled() error {
+	n := t.notes()
+	if n.Merging == "" {
+		return nil
+	}
+	n.Merging = ""
+	return t.note(n)
 }
 
 // settle leaves the tree clean and on its own branch, with all of the worker's changes committed.

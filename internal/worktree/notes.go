@@ -11,6 +11,7 @@ type notes struct {
 	Base     string // the target's commit that the tree builds on
 	Pristine bool   // nothing has run in it yet
 	SetUp    bool   // the project's set-up has passed
+	Merging  string // while orch merges into it, the commit to go back to
 
 	// The files before and after set-up, if it wrote any that git does not ignore.
 	BeforeSetup, AfterSetup string
@@ -33,5 +34,8 @@ func (t Tree) note(n notes) error {
 	if err := gob.NewEncoder(&data).Encode(n); err != nil {
 		return err
 	}
-	return os.WriteFile(t.gitFile(notesFile), data.Bytes(), 0o666)
+	if err := os.WriteFile(t.gitFile(notesFile+".new"), data.Bytes(), 0o666); err != nil {
+		return err
+	}
+	return os.Rename(t.gitFile(notesFile+".new"), t.gitFile(notesFile))
 }

@@ -1,11 +1,13 @@
 package worktree
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
+	"fmt"
 	"os"
 	"slices"
-	"time"
 
 	"orch/internal/git"
 )
@@ -16,8 +18,8 @@ type Snapshot struct {
 	Dirty []string // paths that differ from Head, in the files or in the index
 	Tree  string   // the files, if any is dirty
 
-	// Commit holds the files, and has Head, the index, stashes and other branches in
-	// its history. It is "" if Head alone holds everything.
+	// Commit holds the files. Its parents are Head, then the index, then the tips of stashes
+	// and other branches. It is "" if Head alone holds everything.
 	Commit string
 }
 
@@ -34,19 +36,22 @@ func (t Tree) Snapshot(ctx context.Context, known string) (Snapshot, error) {
 	if err != nil {
 		return s, err
 	}
-	parents, files := append([]string{s.Head}, strays...), s.Head+"^{tree}"
+	staged := s.Head + "^{tree}"
 	if len(status.Changed) > 0 {
-		staged, err := t.recordFiles(ctx, repo, &s)
-		if err != nil {
+		if staged, err = t.recordFiles(ctx, repo, &s); err != nil {
 			return s, err
 		}
-		if len(s.Dirty) > 0 {
-			parents, files = append(parents, staged), s.Tree
-		}
 	}
-	if len(parents) > 1 {
-		s.Commit, err = repo.CommitTree(ctx, git.NewCommit{Tree: files, Parents: parents, Message: "Save the worktree"})
+	if len(s.Dirty)+len(strays) == 0 {
+		return s, nil
 	}
+	index, err := repo.CommitTree(ctx, git.NewCommit{Tree: staged, Parents: []string{s.Head}, Message: "Save the index"})
+	if err != nil {
+		return s, err
+	}
+	s.Commit, err = repo.CommitTree(ctx, git.NewCommit{
+		Tree: cmp.Or(s.Tree, s.Head+"^{tree}"), Parents: append([]string{s.Head, index}, strays...), Message: "Save the worktree",
+	})
 	return s, err
 }
 
@@ -56,13 +61,13 @@ var recorder = []string{
 	"GIT_COMMITTER_NAME=orch", "GIT_COMMITTER_EMAIL=orch@localhost",
 }
 
-// recordFiles fills in the snapshot's files, and returns a commit of what is staged.
+// recordFiles fills in the snapshot's files, and returns the tree that is staged.
 func (t Tree) recordFiles(ctx context.Context, repo git.Repo, s *Snapshot) (staged string, err error) {
-	index, err := t.copyIndex()
-	if err != nil {
+	index := t.gitFile("orch-index-" + rand.Text())
+	defer os.Remove(index)
+	if err := git.CopyIndex(t.gitFile("index"), index); err != nil {
 		return "", err
 	}
-	defer os.Remove(index)
 	repo = repo.With("GIT_INDEX_FILE=" + index)
 
 	inIndex, err := repo.DiffIndex(ctx, s.Head)
@@ -70,8 +75,10 @@ func (t Tree) recordFiles(ctx context.Context, repo git.Repo, s *Snapshot) (stag
 		return "", err
 	}
 	stagedTree, err := repo.WriteTree(ctx)
-	if err != nil { // the index holds conflicts, whose sides are all in commits
+	if _, refused := errors.AsType[*git.Error](err); refused { // the index holds conflicts, whose sides are all in commits
 		stagedTree = s.Head + "^{tree}"
+	} else if err != nil {
+		return "", err
 	}
 	if err := t.stage(ctx, repo); err != nil {
 		return "", err
@@ -81,34 +88,31 @@ func (t Tree) recordFiles(ctx context.Context, repo git.Repo, s *Snapshot) (stag
 		return "", err
 	}
 	s.Dirty = slices.Compact(slices.Sorted(slices.Values(git.Paths(append(inIndex, inFiles...)))))
-	if len(s.Dirty) == 0 {
-		return "", nil
+	if len(s.Dirty) > 0 {
+		s.Tree, err = repo.WriteTree(ctx)
 	}
-	if s.Tree, err = repo.WriteTree(ctx); err != nil {
-		return "", err
-	}
-	return repo.CommitTree(ctx, git.NewCommit{Tree: stagedTree, Parents: []string{s.Head}, Message: "Save the index"})
+	return stagedTree, err
 }
 
-// copyIndex keeps the index's time, by which git tells whether an entry can be trusted.
-func (t Tree) copyIndex() (string, error) {
-	info, err := os.Stat(t.gitFile("index"))
+// restore puts back all that a snapshot holds, in a new tree at its Head.
+// What were stashes and other branches become branches.
+func (t Tree) restore(ctx context.Context, snapshot string) error {
+	repo := t.repo.Unhooked()
+	parents, err := repo.Parents(ctx, snapshot)
 	if err != nil {
-		return "", err
+		return err
 	}
-	data, err := os.ReadFile(t.gitFile("index"))
-	if err != nil {
-		return "", err
+	if len(parents) < 2 {
+		return fmt.Errorf("%s is no snapshot", snapshot)
 	}
-	f, err := os.CreateTemp(t.gitFile(""), "orch-index-")
-	if err != nil {
-		return "", err
+	if err := repo.RestoreFiles(ctx, snapshot); err != nil {
+		return err
 	}
-	defer f.Close()
-	if _, err := f.Write(data); err != nil {
-		return "", err
+	var branches []git.RefUpdate
+	for _, tip := range parents[2:] {
+		branches = append(branches, git.SetRef(git.BranchRef("restored/"+git.Short(tip)), tip))
 	}
-	return f.Name(), os.Chtimes(f.Name(), time.Time{}, info.ModTime())
+	return errors.Join(repo.ReadIndex(ctx, parents[1]), repo.UpdateRefs("orch: restore", branches...))
 }
 
 // Survey is how a tree stands against its target.

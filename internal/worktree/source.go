@@ -145,3 +145,20 @@ func copyInto(root *os.Root, path, from string) error {
 	}
 	return root.WriteFile(path, data, info.Mode().Perm())
 }
+
+// Follow points the tree at its project, which has been moved.
+func (t Tree) Follow(m project.Move) error {
+	for _, name := range []string{"config", "objects/info/alternates", project.Pointer} {
+		data, err := os.ReadFile(t.gitFile(name))
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if err == nil {
+			err = project.WriteFile(t.gitFile(name), []byte(m.Rewrite(string(data))))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

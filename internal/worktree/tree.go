@@ -5,12 +5,10 @@ package worktree
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 
+	"orch/internal/failpoint"
 	"orch/internal/git"
 	"orch/internal/proc"
 )
@@ -39,10 +37,13 @@ func exists(path string) bool {
 	return err == nil
 }
 
-// unfinished is a file that exists while the tree is being made, before anything has run in it.
-func (t Tree) unfinished() string {
-	return filepath.Join(filepath.Dir(t.Path), "."+filepath.Base(t.Path)+".unfinished")
+// beside names a file that belongs to the tree, and lies outside it.
+func (t Tree) beside(what string) string {
+	return filepath.Join(filepath.Dir(t.Path), "."+filepath.Base(t.Path)+"."+what)
 }
+
+// unfinished is a file that exists while the tree is being made, before anything has run in it.
+func (t Tree) unfinished() string { return t.beside("unfinished") }
 
 // Exists reports whether the tree is on disk and whole.
 func (t Tree) Exists() bool { return exists(t.Path) && !exists(t.unfinished()) }
@@ -69,7 +70,10 @@ func (t Tree) Create(ctx context.Context, s Start) error {
 		return err
 	}
 	if err := t.build(ctx, s); err != nil {
-		return errors.Join(err, removeAll(t.Path))
+		if removeAll(t.Path) == nil {
+			_ = os.Remove(t.unfinished())
+		}
+		return err
 	}
 	return os.Remove(t.unfinished())
 }
@@ -84,11 +88,12 @@ func (t Tree) build(ctx context.Context, s Start) error {
 	if err := t.repo.Init(ctx, s.Source.ObjectFormat); err != nil {
 		return err
 	}
+	failpoint.TreeHalfMade.Pass()
 	if err := t.fill(ctx, s); err != nil {
 		return err
 	}
 	if s.Saved != "" {
-		if err := t.repo.RestoreFiles(ctx, s.Saved); err != nil {
+		if err := t.restore(ctx, s.Saved); err != nil {
 			return err
 		}
 	}
@@ -109,7 +114,7 @@ func (t Tree) fill(ctx context.Context, s Start) error {
 			return err
 		}
 	}
-	if err := t.markTarget(ctx, s.Target, s.Base); err != nil {
+	if err := t.markTarget(s.Target, s.Base); err != nil {
 		return err
 	}
 	return t.copyIncludes(s.Source)
@@ -132,20 +137,24 @@ func (t Tree) repair(ctx context.Context, s Start) error {
 	return t.note(notes{Base: s.Base, SetUp: true})
 }
 
-// Unlock removes the lock that a killed git leaves. Call it only when nothing runs in the tree.
-func (t Tree) Unlock() { _ = os.Remove(t.gitFile("index.lock")) }
+// Unlock removes the locks that a killed git leaves. Call it only when no git runs in the tree.
+func (t Tree) Unlock() {
+	for _, lock := range git.Locks(t.gitFile("")) {
+		_ = os.Remove(lock)
+	}
+}
 
-func (t Tree) markTarget(ctx context.Context, target, commit string) error {
+func (t Tree) markTarget(target, commit string) error {
 	if target == "" {
 		return nil
 	}
-	return t.repo.Unhooked().UpdateRefs(ctx, "orch: the target", git.SetRef(git.BranchRef(target), commit))
+	return t.repo.Unhooked().UpdateRefs("orch: the target", git.SetRef(git.BranchRef(target), commit))
 }
 
 // Reset makes a check tree hold the commit and the included files, and nothing else.
 // Files that did not change keep their times, so that build caches stay warm.
 func (t Tree) Reset(ctx context.Context, s Start) error {
-	if t.Exists() && t.fill(ctx, s) == nil {
+	if t.Unlock(); t.Exists() && t.fill(ctx, s) == nil {
 		return nil
 	}
 	// The last check may have done anything to the tree, and it holds nobody's work.
@@ -163,58 +172,4 @@ func (t Tree) Lacks(ctx context.Context, path string) bool {
 	}
 	ignored, err := t.repo.Ignored(ctx, []string{path})
 	return err == nil && len(ignored) == 0
-}
-
-// Nested returns a repository inside the tree, or "". Its history is in no snapshot.
-func (t Tree) Nested() (nested string, err error) {
-	err = filepath.WalkDir(t.Path, func(path string, d fs.DirEntry, err error) error {
-		switch {
-		case err != nil || d.Name() != ".git":
-			return err
-		case filepath.Dir(path) != t.Path:
-			nested, _ = filepath.Rel(t.Path, filepath.Dir(path))
-			return fs.SkipAll
-		case d.IsDir():
-			return fs.SkipDir
-		}
-		return nil
-	})
-	return nested, err
-}
-
-// ErrChanged means that a tree no longer holds what was saved of it.
-var ErrChanged = errors.New("it changed while it was being pruned")
-
-// Remove deletes the tree if it still holds just what saved does. It looks after
-// moving the tree aside, so that nothing written by path can come in between.
-func (t Tree) Remove(ctx context.Context, saved Snapshot) error {
-	aside := At(filepath.Join(filepath.Dir(t.Path), "."+filepath.Base(t.Path)+".pruned"), t.repo.Env)
-	if err := os.Rename(t.Path, aside.Path); err != nil {
-		return err
-	}
-	now, err := aside.Snapshot(ctx, saved.Head)
-	if err == nil && (now.Head != saved.Head || now.Tree != saved.Tree) {
-		err = ErrChanged
-	}
-	if err != nil {
-		return errors.Join(err, os.Rename(aside.Path, t.Path))
-	}
-	return removeAll(aside.Path)
-}
-
-// removeAll also gets through read-only folders, such as Go's module cache makes. It follows no symlink.
-func removeAll(path string) error {
-	if os.RemoveAll(path) == nil {
-		return nil
-	}
-	_ = filepath.WalkDir(path, func(path string, d fs.DirEntry, err error) error {
-		if err == nil && d.IsDir() {
-			_ = os.Chmod(path, 0o700)
-		}
-		return nil
-	})
-	if err := os.RemoveAll(path); err != nil {
-		return fmt.Errorf("cannot remove the tree: %w", err)
-	}
-	return nil
 }

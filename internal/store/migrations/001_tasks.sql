@@ -38,6 +38,7 @@ CREATE TABLE task (
     seat         TEXT NOT NULL,
     forced       INTEGER NOT NULL,
     feedback     TEXT NOT NULL,
+    failed_start TEXT NOT NULL, -- JSON
     policy       INTEGER NOT NULL REFERENCES policy,
     env          TEXT NOT NULL,
     moved        INTEGER NOT NULL DEFAULT 0, -- the event of its last change of state
@@ -79,7 +80,9 @@ CREATE TABLE worker (
     head         TEXT NOT NULL,
     usage        TEXT NOT NULL, -- JSON
     conversation TEXT NOT NULL,
-    retained     INTEGER NOT NULL
+    retained     INTEGER NOT NULL,
+    saved        TEXT NOT NULL, -- a commit
+    health       TEXT NOT NULL  -- JSON
 ) STRICT;
 
 CREATE INDEX worker_live ON worker (task) WHERE state IN ('starting', 'working', 'reported');
@@ -95,6 +98,10 @@ CREATE TABLE attempt (
     seal      TEXT NOT NULL, -- JSON
     verdict   TEXT NOT NULL, -- JSON
     ending    TEXT NOT NULL,
+    limits    INTEGER NOT NULL,
+    paused    INTEGER NOT NULL,
+    alarms    INTEGER NOT NULL DEFAULT 0,
+    late      TEXT NOT NULL DEFAULT 'null', -- JSON
     UNIQUE (task, number)
 ) STRICT;
 
@@ -126,5 +133,7 @@ CREATE INDEX event_by_run ON event (run);
 CREATE TABLE receipt (
     id     TEXT PRIMARY KEY,
     digest TEXT NOT NULL, -- of the operation and its arguments
-    result TEXT NOT NULL  -- JSON
+    result TEXT NOT NULL, -- JSON
+    done   INTEGER NOT NULL,
+    at     INTEGER NOT NULL -- Unix milliseconds
 ) STRICT;

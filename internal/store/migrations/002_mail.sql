@@ -6,7 +6,8 @@ CREATE TABLE seat (
     task  INTEGER NOT NULL, -- 0 for a Chair
     tools INTEGER NOT NULL,
     after INTEGER NOT NULL, -- a message
-    open  INTEGER NOT NULL
+    open  INTEGER NOT NULL,
+    conversation TEXT NOT NULL DEFAULT '' -- its agent's own id for it
 ) STRICT;
 
 CREATE INDEX seat_open ON seat (run) WHERE open;

@@ -1,0 +1,45 @@
+// Package failpoint names the moments at which the chaos tests kill a process.
+// Only a binary built with the tag `failpoints` can be killed at them.
+package failpoint
+
+// Point is a moment between two steps that a crash could part.
+type Point string
+
+// In the hub.
+const (
+	BeforeCommit  Point = "before-commit" // of a transaction
+	AfterCommit   Point = "after-commit"
+	BeforeAnswer  Point = "before-answer" // a request has acted, and its caller does not know
+	KeeperStarted Point = "keeper-started"
+	TreePrepared  Point = "tree-prepared"
+	PromptSent    Point = "prompt-sent" // and the store does not know
+	ReportSealed  Point = "report-sealed"
+	ObjectsCopied Point = "objects-copied"
+	RefsUpdated   Point = "refs-updated"
+	TargetLocked  Point = "target-locked"
+	IndexLocked   Point = "index-locked"
+	FilesSwitched Point = "files-switched" // and the index is not
+	IndexSwitched Point = "index-switched" // and the target is not
+	TargetMoved   Point = "target-moved"   // and the store does not know
+	TreeRemoved   Point = "tree-removed"
+)
+
+// In a keeper.
+const (
+	TreeHalfMade Point = "tree-half-made"
+	TurnNoted    Point = "turn-noted" // and the agent does not have it
+	TurnBegun    Point = "turn-begun"
+	TurnOver     Point = "turn-over" // and the hub does not know
+	TreeSealed   Point = "tree-sealed"
+	TreeMerging  Point = "tree-merging"
+	TreeSetAside Point = "tree-set-aside"
+)
+
+// All lists the points.
+func All() []Point {
+	return []Point{
+		BeforeCommit, AfterCommit, BeforeAnswer, KeeperStarted, TreePrepared, PromptSent, ReportSealed, ObjectsCopied, RefsUpdated,
+		TargetLocked, IndexLocked, FilesSwitched, IndexSwitched, TargetMoved, TreeRemoved,
+		TreeHalfMade, TurnNoted, TurnBegun, TurnOver, TreeSealed, TreeMerging, TreeSetAside,
+	}
+}

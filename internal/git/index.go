@@ -1,0 +1,104 @@
+package git
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+)
+
+// lockOwner is the target of an index.lock that orch holds. As a symlink it names its owner from its first moment.
+const lockOwner = "held-by-orch"
+
+// Index is a checkout's index under orch's own lock. Git works on a draft beside it, as
+// `git commit` does, so whatever a crash leaves is provably orch's and the index is whole.
+type Index struct {
+	Repo // it uses the draft
+
+	// Resumed says that an earlier holder had begun to change the files, and died.
+	Resumed bool
+
+	path string
+}
+
+// LockIndex locks the checkout's index, or takes over the lock that a dead hub left.
+func (r Repo) LockIndex(ctx context.Context) (*Index, error) {
+	gitDir, err := r.GitDir(ctx)
+	if err != nil {
+		return nil, err
+	}
+	x := &Index{path: filepath.Join(gitDir, "index")}
+	x.Repo = r.With("GIT_INDEX_FILE=" + x.draft())
+	if owner, _ := os.Readlink(x.lock()); owner == lockOwner {
+		_, err := os.Stat(x.begun())
+		x.Resumed = err == nil
+	} else if err := x.take(); err != nil {
+		return nil, err
+	}
+	_ = os.Remove(x.draft() + ".lock")
+	if err := CopyIndex(x.path, x.draft()); err != nil {
+		x.Unlock()
+		return nil, err
+	}
+	return x, nil
+}
+
+// take waits a little, since editors and prompts lock the index whenever they run `git status`.
+func (x *Index) take() error {
+	for range 50 {
+		if err := os.Symlink(lockOwner, x.lock()); !errors.Is(err, fs.ErrExist) {
+			_ = os.Remove(x.begun())
+			return err
+		}
+		time.Sleep(20 * time.Millisecond)
+	}
+	return fmt.Errorf("another git holds %s; if none is running, remove it", x.lock())
+}
+
+func (x *Index) lock() string  { return x.path + ".lock" }
+func (x *Index) draft() string { return x.path + ".orch" }
+func (x *Index) begun() string { return x.path + ".orch-begun" }
+
+// Begin records that the files are about to change.
+func (x *Index) Begin() error { return os.WriteFile(x.begun(), nil, 0o600) }
+
+// Publish makes the draft the index, which stays locked.
+func (x *Index) Publish() error {
+	if err := CopyIndex(x.draft(), x.draft()+".lock"); err != nil {
+		return err
+	}
+	return os.Rename(x.draft()+".lock", x.path)
+}
+
+// Unlock lets go of the index.
+func (x *Index) Unlock() { UnlockIndex(filepath.Dir(x.path)) }
+
+// UnlockIndex removes orch's own lock from a git directory, and nobody else's.
+func UnlockIndex(gitDir string) {
+	x := Index{path: filepath.Join(gitDir, "index")}
+	if owner, _ := os.Readlink(x.lock()); owner == lockOwner {
+		for _, file := range []string{x.draft(), x.draft() + ".lock", x.begun(), x.lock()} {
+			_ = os.Remove(file)
+		}
+	}
+}
+
+// CopyIndex keeps the index's time, by which git tells whether an entry can be trusted. A missing one is empty.
+func CopyIndex(from, to string) error {
+	_ = os.Remove(to)
+	info, err := os.Stat(from)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	data, readErr := os.ReadFile(from)
+	if err := errors.Join(err, readErr); err != nil {
+		return err
+	}
+	if err := os.WriteFile(to, data, info.Mode().Perm()); err != nil {
+		return err
+	}
+	return os.Chtimes(to, time.Time{}, info.ModTime())
+}

@@ -1,0 +1,43 @@
+package worker
+
+import (
+	"context"
+	"os"
+
+	"orch/internal/api"
+	"orch/internal/fault"
+	"orch/internal/keeper"
+	"orch/internal/work"
+)
+
+// Restore brings back the branch and the tree of a worker that has ended, as they were last saved. It runs no set-up.
+func (p *Pool) Restore(ctx context.Context, from api.Caller, req api.SessionRef) (api.Restored, error) {
+	w, job, err := p.loadWithJob(req.Session)
+	if err != nil {
+		return api.Restored{}, err
+	}
+	if w.Head == "" {
+		return api.Restored{}, fault.New(fault.WrongState, "%s never had a tree", w.Session).Then("orch task show %s", work.ShellWord(job.Task.Key))
+	}
+	if w.State.Live() || job.Task.Busy() || p.take(w.Session) != nil {
+		return api.Restored{}, fault.New(fault.Kept, "%s cannot be restored: its worker is active", w.Session).Then("end it first, with `orch worker stop %s`", w.Session)
+	}
+	defer p.letGo(w.Session)
+
+	_, missing := os.Stat(w.Path)
+	job.Env, job.Task.Behind, job.Policy.Setup = from.Env, false, nil
+	link, err := p.borrow(ctx, w, from.Env)
+	if err != nil {
+		return api.Restored{}, err
+	}
+	defer link.Exit()
+	prep, err := (&Hold{pool: p, session: w.Session, env: from.Env}).preparation(ctx, job)
+	if err == nil {
+		_, err = keeper.Prepare.Call(ctx, link.Peer, prep)
+	}
+	if err != nil {
+		return api.Restored{}, err
+	}
+	result := api.Restored{Session: w.Session, Branch: w.Branch, Path: w.Path, Made: missing != nil}
+	return result, p.update(w, work.WorkerEvent, "restored", func(w *work.Worker) { w.State = work.WorkerStopped })
+}

@@ -1,0 +1,109 @@
+package worktree
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"orch/internal/failpoint"
+)
+
+// Contents is what a removal must know of a tree, besides its Snapshot.
+type Contents struct {
+	Bytes  int64
+	Nested string // a repository inside it, whose history is in no snapshot
+}
+
+// Contents reads the whole tree.
+func (t Tree) Contents() (c Contents, err error) {
+	err = filepath.WalkDir(t.Path, func(path string, d fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		if dir := filepath.Dir(path); d.Name() == ".git" && dir != t.Path && c.Nested == "" {
+			c.Nested, _ = filepath.Rel(t.Path, dir)
+		}
+		if info, err := d.Info(); err == nil && !d.IsDir() {
+			c.Bytes += info.Size()
+		}
+		return nil
+	})
+	return c, err
+}
+
+// LastChange returns the file that changed last, ignored ones included. A deletion shows as its folder's change.
+// Any change of the last moment will do, so a busy tree is not read to its end.
+func (t Tree) LastChange(ctx context.Context) (file string, at time.Time) {
+	_ = filepath.WalkDir(t.Path, func(path string, d fs.DirEntry, err error) error {
+		if ctx.Err() != nil {
+			return fs.SkipAll
+		}
+		if err != nil || d.IsDir() && d.Name() == ".git" {
+			return fs.SkipDir
+		}
+		info, err := d.Info()
+		if err != nil || info.ModTime().Before(at) || time.Until(info.ModTime()) > time.Second {
+			return nil //nolint:nilerr // it was deleted meanwhile, or its time was set by hand
+		}
+		file, _ = filepath.Rel(t.Path, path)
+		if at = info.ModTime(); !d.IsDir() && time.Since(at) < time.Second {
+			return fs.SkipAll
+		}
+		return nil
+	})
+	return file, at
+}
+
+// ErrChanged means that a tree no longer holds what was saved of it.
+var ErrChanged = errors.New("it changed while it was being pruned")
+
+// Remove deletes the tree if it still holds just what saved does. It looks after
+// moving the tree aside, so that nothing written by path can come in between.
+func (t Tree) Remove(ctx context.Context, saved Snapshot) error {
+	aside := At(t.beside("aside"), t.repo.Env)
+	if err := os.Rename(t.Path, aside.Path); err != nil {
+		return err
+	}
+	failpoint.TreeSetAside.Pass()
+	now, err := aside.Snapshot(ctx, saved.Head)
+	if err == nil && (now.Head != saved.Head || now.Tree != saved.Tree) {
+		err = ErrChanged
+	}
+	if err == nil {
+		err = os.Rename(aside.Path, t.beside("trash"))
+	}
+	if err != nil {
+		return errors.Join(err, os.Rename(aside.Path, t.Path))
+	}
+	return removeAll(t.beside("trash"))
+}
+
+// Recover clears up after a keeper that was killed. A tree that it had only set aside comes back.
+func (t Tree) Recover() error {
+	if !exists(t.Path) {
+		_ = os.Rename(t.beside("aside"), t.Path)
+	}
+	t.Unlock()
+	return removeAll(t.beside("trash"))
+}
+
+// removeAll also gets through read-only folders, such as Go's module cache makes. It follows no symlink.
+func removeAll(path string) error {
+	if os.RemoveAll(path) == nil {
+		return nil
+	}
+	_ = filepath.WalkDir(path, func(path string, d fs.DirEntry, err error) error {
+		if err == nil && d.IsDir() {
+			_ = os.Chmod(path, 0o700)
+		}
+		return nil
+	})
+	if err := os.RemoveAll(path); err != nil {
+		return fmt.Errorf("cannot remove the tree: %w", err)
+	}
+	return nil
+}
