@@ -185,3 +185,46 @@ func TestSeatedWorker(t *testing.T) {
 		u.wantGit("teal\n", "show", "main:door.txt")
 	})
 }
+
+func TestChairContinuesTheLastConversation(t *testing.T) {
+	forEachAgent(t, func(t *testing.T, u *agentUser, agent string) {
+		wantText(t, u.orchExits(2, agent, "--continue").stderr, "no earlier Chair has left a "+agent+" conversation")
+		u.model.Script("Look around", agents.Call("status", `{}`), agents.Say("I have looked."))
+		u.model.Script("Plan the door", agents.Call("task_add", `{"name":"door","prompt":"Write door.txt"}`), agents.Say("It is planned."),
+			agents.Call("status", `{}`), agents.Say("The door is next."))
+		u.model.Script("Chat a little", agents.Say("Fine weather."))
+
+		term := u.openSeat(agent)
+		term.submit("Look around")
+		term.awaitReply("I have looked")
+		term.submit("/clear")
+		term.awaitGone("I have looked")
+		term.submit("Plan the door")
+		term.awaitReply("It is planned")
+		term.end(syscall.SIGKILL)
+
+		// This becomes the agent's own latest conversation, but it calls none of orch's tools.
+		term = u.openSeat(agent)
+		term.submit("Chat a little")
+		term.awaitReply("Fine weather")
+		term.leave()
+		wantText(t, term.printed(), "conversation ("+u.conversation("Plan the door").ID+"), quit and run `orch "+agent+" --continue`")
+
+		term = u.openSeat(agent, "--continue")
+		term.await("It is planned")
+		term.submit("What is next?")
+		term.awaitReply("The door is next")
+		if c := u.conversation("Plan the door"); c.Count("What is next?") != 1 {
+			t.Errorf("the conversation holds %q", c.User)
+		}
+		term.end(syscall.SIGTERM)
+
+		own := map[string]string{"claude": "--resume", "codex": "resume"}[agent]
+		term = u.openSeat(agent, "--continue", "--", own, u.conversation("Look around").ID)
+		term.await("I have looked")
+		term.end(syscall.SIGTERM)
+		if strings.Contains(term.printed(), "last Chair's conversation") {
+			t.Error("a conversation was offered to one who had chosen theirs")
+		}
+	})
+}

@@ -22,6 +22,7 @@ type terminal struct {
 
 	mu       sync.Mutex
 	emulator *vt.Emulator
+	output   []byte
 }
 
 func (u *user) openTerminal(columns, rows int, program string, args ...string) *terminal {
@@ -44,7 +45,15 @@ func (u *user) openTerminal(columns, rows int, program string, args ...string) *
 func (term *terminal) Write(p []byte) (int, error) {
 	term.mu.Lock()
 	defer term.mu.Unlock()
+	term.output = append(term.output, p...)
 	return term.emulator.Write(p)
+}
+
+// printed is all the output so far, with what has left the screen.
+func (term *terminal) printed() string {
+	term.mu.Lock()
+	defer term.mu.Unlock()
+	return string(term.output)
 }
 
 func (term *terminal) screen() string {

@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"orch/internal/proc"
 )
 
 const apiKey = "made-up"
@@ -60,6 +62,11 @@ func (m *Model) Env(t testing.TB, home string) []string {
 		"CODEX_HOME=" + codexHome,
 		"SCRIPTED_API_KEY=" + apiKey,
 	}
+}
+
+// Subscribe gives Claude Code a made-up subscription in place of its key, since a key has no plan limit.
+func Subscribe(env proc.Env) proc.Env {
+	return env.Without(func(name string) bool { return name == "ANTHROPIC_API_KEY" }).With("CLAUDE_CODE_OAUTH_TOKEN=" + apiKey)
 }
 
 // Onboard makes the home that Env set up that of a person who has used both TUIs in repo, and trusts it.

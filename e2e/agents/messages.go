@@ -72,3 +72,11 @@ func claudeTool(step Step) (name, input string) {
 		return "mcp__orch__" + step.name, step.text
 	}
 }
+
+func (messagesAPI) limit(w http.ResponseWriter, reset int64) {
+	w.Header().Set("Anthropic-Ratelimit-Unified-Status", "rejected")
+	w.Header().Set("Anthropic-Ratelimit-Unified-Reset", fmt.Sprint(reset))
+	w.Header().Set("Anthropic-Ratelimit-Unified-Representative-Claim", "five_hour")
+	w.WriteHeader(http.StatusTooManyRequests)
+	fmt.Fprint(w, `{"type":"error","error":{"type":"rate_limit_error","message":"no more for now"}}`)
+}

@@ -21,6 +21,7 @@ type Model struct {
 	scripts       []script
 	conversations []*conversation
 	replies       int
+	reset         time.Time     // of the latest Limit
 	changed       chan struct{} // closed and replaced at each request
 }
 
@@ -31,13 +32,14 @@ type script struct {
 
 // Conversation is what an agent sent in the latest request of one conversation.
 type Conversation struct {
-	ID       string   // the agent's own
-	Requests int      // so far, this one included
-	Model    string   // as asked for
-	System   string   // system and developer text
-	Tools    []string // offered; orch's read mcp__orch__NAME
-	User     []string // each piece of user text in order, with any that the agent adds
-	Results  []string // of tools, in order
+	ID       string    // the agent's own
+	Requests int       // so far, this one included
+	At       time.Time // when it came
+	Model    string    // as asked for
+	System   string    // system and developer text
+	Tools    []string  // offered; orch's read mcp__orch__NAME
+	User     []string  // each piece of user text in order, with any that the agent adds
+	Results  []string  // of tools, in order
 }
 
 // Count returns how many pieces of user text contain text.
@@ -115,6 +117,13 @@ func (m *Model) Await(t testing.TB, marker string, requests int) Conversation {
 	}
 }
 
+// Reset is the time that the latest Limit gave.
+func (m *Model) Reset() time.Time {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.reset
+}
+
 func (m *Model) handler(t testing.TB, format api) http.HandlerFunc {
 	testEnded := t.Context().Done()
 	return func(w http.ResponseWriter, r *http.Request) {
@@ -145,6 +154,10 @@ func (m *Model) handler(t testing.TB, format api) http.HandlerFunc {
 			case <-r.Context().Done():
 			case <-testEnded:
 			}
+		case limit:
+			w.Header().Set("Content-Type", "application/json")
+			w.Header().Set("X-Should-Retry", "false")
+			format.limit(w, m.Reset().Unix())
 		case fail:
 			w.Header().Set("Content-Type", "application/json")
 			w.Header().Set("X-Should-Retry", "false")
@@ -170,13 +183,16 @@ func (m *Model) next(sent Conversation) (Step, string, error) {
 	if err != nil {
 		return Step{}, "", err
 	}
-	if retry := c.last.action == fail && len(sent.User) == len(c.User); retry {
+	if retry := (c.last.action == fail || c.last.action == limit) && len(sent.User) == len(c.User); retry {
 		return c.last, id, nil
 	}
-	sent.Requests = c.Requests + 1
+	sent.Requests, sent.At = c.Requests+1, time.Now()
 	c.Conversation, c.last = sent, Say("done")
 	if len(c.steps) > 0 {
 		c.last, c.steps = c.steps[0], c.steps[1:]
+	}
+	if c.last.action == limit {
+		m.reset = sent.At.Add(c.last.reset).Truncate(time.Second)
 	}
 	close(m.changed)
 	m.changed = make(chan struct{})

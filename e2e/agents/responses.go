@@ -95,3 +95,11 @@ func codexItem(id string, c Conversation, step Step) string {
 	const patient = `// @exec: {"yield_time_ms": 60000}` + "\n"
 	return fmt.Sprintf(`{"type":"custom_tool_call","call_id":"call_%s","name":"exec","input":%s}`, id, quote(patient+code))
 }
+
+func (responsesAPI) limit(w http.ResponseWriter, reset int64) {
+	w.Header().Set("X-Codex-Primary-Used-Percent", "100")
+	w.Header().Set("X-Codex-Primary-Window-Minutes", "300")
+	w.Header().Set("X-Codex-Primary-Reset-At", fmt.Sprint(reset))
+	w.WriteHeader(http.StatusTooManyRequests)
+	fmt.Fprintf(w, `{"error":{"type":"usage_limit_reached","resets_at":%d,"plan_type":"plus"}}`, reset)
+}

@@ -1,5 +1,7 @@
 package agents
 
+import "time"
+
 // Every reply of the model reports this usage.
 const (
 	InputTokens  = 1000 // cached ones included
@@ -20,6 +22,7 @@ type Step struct {
 	name   string // of a file or a tool
 	text   string
 	status int
+	reset  time.Duration
 	after  <-chan struct{}
 }
 
@@ -32,6 +35,7 @@ const (
 	call
 	builtin
 	fail
+	limit
 	hang
 )
 
@@ -52,6 +56,9 @@ func Builtin(tool, arguments string) Step { return Step{action: builtin, name: t
 
 // Fail answers with an HTTP error until the next prompt, which ends the turn.
 func Fail(status int) Step { return Step{action: fail, status: status} }
+
+// Limit answers that the plan's usage limit is reached, and resets in about that long. Claude Code needs Subscribe.
+func Limit(reset time.Duration) Step { return Step{action: limit, reset: reset} }
 
 // Hang does not answer until the agent gives up.
 func Hang() Step { return Step{action: hang} }

@@ -3,6 +3,7 @@ package agent
 
 import (
 	"context"
+	"time"
 
 	"orch/internal/proc"
 	"orch/internal/work"
@@ -88,6 +89,10 @@ type Sink interface {
 	// Used gives the worker's total usage so far, Launch.Usage included.
 	Used(total work.Usage)
 
+	// Limited comes before TurnEnded if the provider's plan limit ended the turn.
+	// until is when the limit resets, or zero if the agent did not say.
+	Limited(until time.Time)
+
 	// TurnEnded follows the turn's last Used. If the model could not be reached or
 	// refused the login, failure says so. It is not called when the process just ends.
 	TurnEnded(failure string)
@@ -106,3 +111,11 @@ const (
 	Output  Kind = "output"  // a line that the process printed
 	Note    Kind = "note"    // a remark by orch or the agent's harness, such as a retry
 )
+
+// Outcome is the kind of entry for what a tool returned.
+func Outcome(failed bool) Kind {
+	if failed {
+		return Failure
+	}
+	return Result
+}

@@ -5,14 +5,18 @@ import (
 	"io"
 	"strings"
 	"sync"
+	"time"
 	"unicode/utf8"
 )
 
 // maxLine is the longest entry that Lines records.
 const maxLine = 16 << 10
 
-// Lines returns a writer that records each line written to it. A line over 16 KiB
-// is split between characters. Close records an unfinished line; later writes are dropped.
+// linePatience is how long a line may wait for its end. A prompt or a spinner never has one.
+const linePatience = time.Second
+
+// Lines returns a writer that records each line written to it. A line over 16 KiB is split between
+// characters. An unfinished line is recorded after a second, or by Close; later writes are dropped.
 func Lines(sink Sink, kind Kind) io.WriteCloser { return &lines{sink: sink, kind: kind} }
 
 type lines struct {
@@ -21,6 +25,8 @@ type lines struct {
 
 	mu     sync.Mutex
 	line   []byte
+	timer  *time.Timer // runs only while the line waits
+	early  bool        // the line has been recorded in part
 	closed bool
 }
 
@@ -34,11 +40,51 @@ func (l *lines) Write(p []byte) (int, error) {
 		text, complete := bytes.CutSuffix(piece, []byte("\n"))
 		l.add(text)
 		if complete {
-			l.line = bytes.TrimSuffix(l.line, []byte("\r"))
-			l.record(len(l.line))
+			if l.line = bytes.TrimSuffix(l.line, []byte("\r")); len(l.line) > 0 || !l.early {
+				l.record(len(l.line))
+			}
+			l.early = false
+			l.stopTimer()
 		}
 	}
+	if len(l.line) > 0 && l.timer == nil {
+		l.startTimer()
+	}
 	return len(p), nil
+}
+
+func (l *lines) startTimer() {
+	var timer *time.Timer
+	timer = time.AfterFunc(linePatience, func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		if l.timer != timer { // it was stopped too late
+			return
+		}
+		l.timer = nil
+		if n := wholeCharacters(l.line); n > 0 {
+			l.record(n)
+			l.early = true
+		}
+	})
+	l.timer = timer
+}
+
+func (l *lines) stopTimer() {
+	if l.timer != nil {
+		l.timer.Stop()
+		l.timer = nil
+	}
+}
+
+// wholeCharacters is the length of text without a last character that is still to be finished.
+func wholeCharacters(text []byte) int {
+	for n := max(0, len(text)-utf8.UTFMax+1); n < len(text); n++ {
+		if !utf8.FullRune(text[n:]) {
+			return n
+		}
+	}
+	return len(text)
 }
 
 func (l *lines) Close() error {
@@ -48,6 +94,7 @@ func (l *lines) Close() error {
 		l.record(len(l.line))
 	}
 	l.closed = true
+	l.stopTimer()
 	return nil
 }
 

@@ -42,6 +42,15 @@ func (a Agent) LoggedOut(login string) error {
 		Then("run `%s %s`, or choose another agent", a.Command, login)
 }
 
+// ResetTime reads a provider's Unix time, which is 0 if it gave none.
+func ResetTime(seconds int64) time.Time {
+	const latest = 1 << 33 // in the 23rd century; JSON cannot carry every time
+	if seconds <= 0 || seconds > latest {
+		return time.Time{}
+	}
+	return time.Unix(seconds, 0)
+}
+
 // Discard is a Sink that keeps nothing.
 type Discard struct{}
 
@@ -50,6 +59,9 @@ func (Discard) Record(Kind, string) {}
 
 // Used does nothing.
 func (Discard) Used(work.Usage) {}
+
+// Limited does nothing.
+func (Discard) Limited(time.Time) {}
 
 // TurnEnded does nothing.
 func (Discard) TurnEnded(string) {}

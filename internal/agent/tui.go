@@ -19,6 +19,8 @@ type Seat struct {
 	Briefing string    // added to the agent's system prompt
 	Tools    MCPServer // offered beside the user's own servers, and allowed without asking
 	Prompt   string    // the first message, or "" to leave that to the person
+
+	Conversation string // the one to open, or "" to leave that to Args
 }
 
 // A TUI is an agent's own interface, ready to be run in the user's terminal.
@@ -41,6 +43,9 @@ type Waker func(ctx context.Context, text string) error
 type Seater interface {
 	// Open prepares the TUI, editing none of the user's configuration.
 	Open(ctx context.Context, s Seat) (TUI, error)
+
+	// Resumes reports whether the person's arguments choose a conversation.
+	Resumes(args []string) bool
 }
 
 // A Steerer is a Session that takes mail in the middle of a turn.

@@ -108,6 +108,7 @@ type SeatRequest struct {
 	ForceChair bool   `json:"force_chair,omitempty"`
 	Task       string `json:"task,omitempty"`
 	Implicit   bool   `json:"implicit,omitempty"` // a seat that the caller is already in will do
+	Continue   bool   `json:"continue,omitempty"` // refuse the seat unless there is a Last
 }
 
 // Seated is an open seat.

@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"orch/internal/agent/drivers"
 	"orch/internal/api"
 	"orch/internal/client"
 	"orch/internal/fault"
@@ -135,7 +134,7 @@ func (a *app) mcp() *cobra.Command {
 		Use: "mcp", Short: "Serve orch's tools to an agent, over MCP on standard input and output",
 		Example: "  claude mcp add orch -- orch mcp", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return mcp.Serve(cmd.Context(), client.New(cmd.Context(), a.dir, a.env, api.Chair), drivers.WakerIn(a.env))
+			return mcp.Serve(cmd.Context(), client.New(cmd.Context(), a.dir, a.env, api.Chair), a.env)
 		},
 	}
 }

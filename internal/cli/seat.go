@@ -40,7 +40,7 @@ func seatFlags(cmd *cobra.Command, req *api.SeatRequest) *cobra.Command {
 // agentSeat is `orch claude`, and the same for any other agent that has a TUI.
 func (a *app) agentSeat(name string) *cobra.Command {
 	req := api.SeatRequest{Name: name, Tools: true}
-	return seatFlags(&cobra.Command{
+	cmd := seatFlags(&cobra.Command{
 		Use: name + " [-- ARGS]", Short: "Open " + name + " as the Chair, with orch's tools", Example: "  orch " + name + " --target feature",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := api.TakeChair.Permit(a.role()); err != nil {
@@ -62,12 +62,24 @@ func (a *app) agentSeat(name string) *cobra.Command {
 			if err := chosen.Find(env.With(chosen.Env...)); err != nil {
 				return err
 			}
-			return a.sit(cmd.Context(), req, func(s agent.Seat) (agent.TUI, error) {
+			theirs := seater.Resumes(slices.Concat(chosen.Args, args))
+			req.Continue = req.Continue && !theirs
+			return a.sit(cmd.Context(), req, func(held api.Seated, s agent.Seat) (agent.TUI, error) {
 				s.Agent, s.Args, s.Env = chosen, args, s.Env.With(chosen.Env...)
+				switch {
+				case held.Last == nil || theirs:
+				case req.Continue:
+					s.Conversation = held.Last.Conversation
+				case held.Inherited:
+					a.err.printf("To go on with the last Chair's conversation (%s), quit and run `orch %s --continue`.\n", held.Last.Conversation, name)
+				}
 				return seater.Open(cmd.Context(), s)
 			})
 		},
 	}, &req)
+	cmd.Flags().BoolVar(&req.Continue, "continue", false, "open the last Chair's conversation")
+	cmd.MarkFlagsMutuallyExclusive("task", "continue")
+	return cmd
 }
 
 // addUsersAgents gives each of the user's own agents its seat command.
@@ -96,7 +108,7 @@ func (a *app) seat() *cobra.Command {
 				return fault.New(fault.AgentMissing, "cannot run %s: %v", argv[0], err).Then("check its name, and your PATH")
 			}
 			req.Name = filepath.Base(argv[0])
-			return a.sit(cmd.Context(), req, func(s agent.Seat) (agent.TUI, error) {
+			return a.sit(cmd.Context(), req, func(_ api.Seated, s agent.Seat) (agent.TUI, error) {
 				return agent.TUI{Argv: append([]string{program}, argv[1:]...), Env: s.Env, Wake: a.ring}, nil
 			})
 		},
@@ -114,7 +126,7 @@ func (a *app) ring(_ context.Context, text string) error {
 }
 
 // sit holds a seat for as long as the program that open describes runs in this terminal.
-func (a *app) sit(ctx context.Context, req api.SeatRequest, open func(agent.Seat) (agent.TUI, error)) error {
+func (a *app) sit(ctx context.Context, req api.SeatRequest, open func(api.Seated, agent.Seat) (agent.TUI, error)) error {
 	if req.Task != "" {
 		a.err.printf("Preparing the worktree of %s; it opens when its Run has room.\n", req.Task)
 	}
@@ -128,7 +140,10 @@ func (a *app) sit(ctx context.Context, req api.SeatRequest, open func(agent.Seat
 		return err
 	}
 	defer os.RemoveAll(s.Temp)
-	tui, err := open(s)
+	if held.Inherited {
+		a.err.printf("You are the Chair of %s, with the tasks and mail that it already has.\n", held.Seat.Run)
+	}
+	tui, err := open(held.Seated, s)
 	if err != nil {
 		return err
 	}
@@ -139,9 +154,6 @@ func (a *app) sit(ctx context.Context, req api.SeatRequest, open func(agent.Seat
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		go a.client().Wake(ctx, tui.Wake)
-	}
-	if held.Inherited {
-		a.err.printf("You are the Chair of %s, with the tasks and mail that it already has.\n", held.Seat.Run)
 	}
 	return runInTerminal(tui, s.Dir)
 }

@@ -13,10 +13,12 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"orch/internal/agent"
+	"orch/internal/agent/drivers"
 	"orch/internal/api"
 	"orch/internal/client"
 	"orch/internal/fault"
 	"orch/internal/guide"
+	"orch/internal/proc"
 	"orch/internal/work"
 )
 
@@ -34,12 +36,12 @@ type server struct {
 	seat   *client.Seat // if this process holds one
 }
 
-// Serve answers one agent until it closes standard input.
-func Serve(ctx context.Context, c *client.Client, wake agent.Waker) error {
+// Serve answers one agent until it closes standard input. env is what the agent gave this process.
+func Serve(ctx context.Context, c *client.Client, env proc.Env) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	c.Agent = true
-	s := &server{client: c, wake: wake, life: ctx, seated: c.Role == api.Worker}
+	s := &server{client: c, wake: drivers.WakerIn(env), life: ctx, seated: c.Role == api.Worker}
 	defer s.leave()
 	options := &sdk.ServerOptions{}
 	if c.InSeat() {
@@ -58,6 +60,9 @@ func Serve(ctx context.Context, c *client.Client, wake agent.Waker) error {
 		dropNulls(whole)
 		described := &sdk.Tool{Name: tool.Name, Description: tool.Text, InputSchema: shown(whole, tool)}
 		server.AddTool(described, func(ctx context.Context, req *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
+			if c.Role == api.Chair { // only at a call, since a conversation with no turn cannot be continued
+				c.InConversation(drivers.ConversationOf(env, req.Params.Meta))
+			}
 			if err := s.sit(ctx); err != nil {
 				return failed(err), nil
 			}

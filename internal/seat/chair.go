@@ -53,6 +53,8 @@ func (g *Registry) TakeChair(_ context.Context, from api.Caller, req api.SeatReq
 		}
 		if len(last) > 0 && !g.Alive(last[0].ID) {
 			result.Last = &last[0]
+		} else if req.Continue {
+			return fault.New(fault.NotFound, "no earlier Chair has left a %s conversation to continue", s.Name).Then("open a new one, without --continue")
 		}
 		run.Reader, s.Run = s.ID, run.ID
 		if req.Target != "" {

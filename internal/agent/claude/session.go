@@ -21,6 +21,7 @@ type session struct {
 
 	// Only handle touches these.
 	usage    work.Usage
+	limit    planLimit
 	prompted bool
 	parts    map[string][]string // by tool call, the mail for those of its hooks that have yet to fire
 }
@@ -98,6 +99,8 @@ func (s *session) handle(frame []byte) {
 		s.onMessage(head.Type, frame)
 	case "system":
 		s.onSystem(frame)
+	case "rate_limit_event":
+		s.onLimit(frame)
 	case "result":
 		s.onResult(frame)
 	}

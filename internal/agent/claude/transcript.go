@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"strings"
 
 	"orch/internal/agent"
@@ -17,6 +18,7 @@ func (s *session) onMessage(role string, frame []byte) {
 				Type, Text, Name string
 				Input            json.RawMessage
 				Content          agent.Content
+				IsError          bool `json:"is_error"`
 			}
 		}
 	}
@@ -28,7 +30,7 @@ func (s *session) onMessage(role string, frame []byte) {
 		case block.Type == "tool_use":
 			s.sink.Record(agent.Tool, block.Name+": "+subject(block.Name, block.Input))
 		case block.Type == "tool_result":
-			s.sink.Record(agent.Result, string(block.Content))
+			s.sink.Record(agent.Outcome(block.IsError), string(block.Content))
 		}
 	}
 }
@@ -57,12 +59,27 @@ func (s *session) onSystem(frame []byte) {
 	}
 }
 
+// planLimit is the state of a subscription's limit. Claude Code tells of it only when it changes.
+type planLimit struct {
+	Status   string
+	ResetsAt int64
+}
+
+func (s *session) onLimit(frame []byte) {
+	var f struct {
+		Info planLimit `json:"rate_limit_info"`
+	}
+	agent.Decode(frame, &f)
+	s.limit = f.Info
+}
+
 // result is the frame that ends a turn.
 type result struct {
 	Subtype, Result string
 	Errors          []string
 	IsError         bool   `json:"is_error"`
 	Reason          string `json:"terminal_reason"`
+	Status          int    `json:"api_error_status"`
 
 	// The running totals are of no use: a resume may or may not carry them over.
 	Models map[string]struct {
@@ -88,6 +105,10 @@ func (s *session) onResult(frame []byte) {
 		})
 	}
 	s.sink.Used(s.usage)
+	// With extra usage, turns go on past the limit and can fail for other reasons.
+	if s.limit.Status == "rejected" && r.Status == http.StatusTooManyRequests && r.failure() != "" {
+		s.sink.Limited(agent.ResetTime(s.limit.ResetsAt))
+	}
 	s.sink.TurnEnded(r.failure())
 }
 

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -25,7 +26,10 @@ func (Driver) Open(_ context.Context, s agent.Seat) (agent.TUI, error) {
 	if err != nil {
 		return agent.TUI{}, err
 	}
-	settings, err := seatSettings(theirs, s.Dir)
+	sessionFile := filepath.Join(s.Temp, "session.json")
+	s.Tools.Env = maps.Collect(maps.All(s.Tools.Env))
+	s.Tools.Env[sessionFileVar] = sessionFile
+	settings, err := seatSettings(theirs, s.Dir, sessionFile)
 	if err != nil {
 		return agent.TUI{}, err
 	}
@@ -40,6 +44,9 @@ func (Driver) Open(_ context.Context, s agent.Seat) (agent.TUI, error) {
 	if _, ok := flagValue(theirs, "--model"); !ok && s.Agent.Model != "" {
 		args = append(args, "--model", s.Agent.Model)
 	}
+	if s.Conversation != "" {
+		args = append(args, "--resume="+s.Conversation)
+	}
 	if s.Prompt != "" {
 		operands = []string{"--", s.Prompt}
 	}
@@ -49,9 +56,18 @@ func (Driver) Open(_ context.Context, s agent.Seat) (agent.TUI, error) {
 	}, nil
 }
 
-// seatSettings is the person's --settings, with the inbox opened. Otherwise a session
+// Resumes looks for the flags that name a session or open a picker.
+func (Driver) Resumes(args []string) bool {
+	flags, _ := agent.SplitOperands(args)
+	return slices.ContainsFunc(flags, func(arg string) bool {
+		name, _, _ := strings.Cut(arg, "=")
+		return slices.Contains([]string{"--continue", "-c", "--resume", "-r", "--session-id", "--from-pr", "--teleport"}, name)
+	})
+}
+
+// seatSettings is the person's --settings, with orch's hook and the inbox opened. Otherwise a session
 // that bypasses permissions would hold each wake-up until they approved it.
-func seatSettings(args []string, dir string) ([]byte, error) {
+func seatSettings(args []string, dir, sessionFile string) ([]byte, error) {
 	var settings map[string]json.RawMessage
 	if value, ok := flagValue(args, "--settings"); ok {
 		data, err := []byte(value), error(nil)
@@ -71,6 +87,11 @@ func seatSettings(args []string, dir string) ([]byte, error) {
 	if _, theirs := settings["crossSessionInbound"]; !theirs {
 		settings["crossSessionInbound"] = json.RawMessage(`"accept"`)
 	}
+	hooks, err := withSessionHook(settings["hooks"], sessionFile)
+	if err != nil {
+		return nil, fmt.Errorf("read the hooks in --settings: %w", err)
+	}
+	settings["hooks"] = hooks
 	return json.Marshal(settings)
 }
 

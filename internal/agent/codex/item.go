@@ -45,6 +45,7 @@ func (it item) recordStart(sink agent.Sink) {
 }
 
 func (it item) recordEnd(sink agent.Sink) {
+	outcome := agent.Outcome(it.Status == "failed" || it.Status == "declined" || it.ExitCode != 0)
 	switch it.Type {
 	case "agentMessage":
 		sink.Record(agent.Text, it.Text)
@@ -53,11 +54,11 @@ func (it item) recordEnd(sink agent.Sink) {
 		if it.ExitCode != 0 {
 			output = fmt.Sprintf("Exit code %d\n%s", it.ExitCode, output)
 		}
-		sink.Record(agent.Result, strings.TrimRight(output, "\n"))
+		sink.Record(outcome, strings.TrimRight(output, "\n"))
 	case "fileChange":
-		sink.Record(agent.Result, it.Status)
+		sink.Record(outcome, it.Status)
 	case "mcpToolCall":
-		sink.Record(agent.Result, cmp.Or(it.Error.Message, string(it.Result.Content)))
+		sink.Record(outcome, cmp.Or(it.Error.Message, string(it.Result.Content)))
 	case "webSearch": // its query is known only now
 		sink.Record(agent.Tool, "WebSearch: "+it.Query)
 	case "contextCompaction":

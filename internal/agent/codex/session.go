@@ -26,6 +26,7 @@ type session struct {
 
 	// Only handle touches these.
 	meter   meter
+	limits  rateLimits
 	prompts []string // ids of those that the running turn was given
 
 	mu   sync.Mutex
@@ -129,7 +130,10 @@ type turn struct {
 	Error      problem
 }
 
-type problem struct{ Message, AdditionalDetails string }
+type problem struct {
+	Message, AdditionalDetails string
+	CodexErrorInfo             string // empty for the kinds that Codex gives as objects
+}
 
 func (p problem) String() string {
 	if p.AdditionalDetails == "" {
@@ -146,6 +150,7 @@ func (s *session) onNotification(method string, params json.RawMessage) {
 		TokenUsage      struct{ Total tokens }
 		Error           problem
 		WillRetry       bool
+		RateLimits      rateLimits
 	}
 	agent.Decode(params, &n)
 	switch method {
@@ -164,6 +169,8 @@ func (s *session) onNotification(method string, params json.RawMessage) {
 		if s.meter.read(n.TokenUsage.Total, n.TurnID != "" && n.TurnID == s.running()) {
 			s.sink.Used(s.meter.total)
 		}
+	case "account/rateLimits/updated":
+		s.limits = n.RateLimits
 	case "error":
 		if n.WillRetry { // if not, the turn's end repeats it
 			s.sink.Record(agent.Note, n.Error.String())
@@ -183,5 +190,9 @@ func (s *session) endTurn(t turn) {
 		s.Answer(id, nil, errors.New("the turn ended before Codex took the prompt: "+cmp.Or(failure, t.Status)))
 	}
 	s.prompts = nil
+	if failure != "" && t.Error.isPlanLimit() {
+		s.sink.Record(agent.Text, failure) // as Claude Code does, since it is the evidence that a person is shown
+		s.sink.Limited(s.limits.reset())
+	}
 	s.sink.TurnEnded(failure)
 }

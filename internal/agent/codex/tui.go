@@ -35,6 +35,9 @@ func (Driver) Open(ctx context.Context, s agent.Seat) (agent.TUI, error) {
 	go func() { _ = http.Serve(listener, relay) }()
 
 	args := append(slices.Clone(theirs), "--remote", "unix://"+remote)
+	if s.Conversation != "" {
+		args = append([]string{"resume", s.Conversation}, args...)
+	}
 	if s.Agent.Model != "" && len(flagValues(slices.Concat(s.Agent.Args, theirs), "-m", "--model")) == 0 {
 		args = append(args, "--model", s.Agent.Model)
 	}
@@ -52,6 +55,12 @@ func (Driver) Open(ctx context.Context, s agent.Seat) (agent.TUI, error) {
 			stop()
 		},
 	}, nil
+}
+
+// Resumes looks for the subcommands that open an earlier thread.
+func (Driver) Resumes(args []string) bool {
+	flags, _ := agent.SplitOperands(args)
+	return slices.Contains(flags, "resume") || slices.Contains(flags, "fork")
 }
 
 // tether becomes its arguments, and ends their process group once descriptor 3 closes. A server

@@ -25,3 +25,12 @@ func For(p agent.Protocol) agent.Driver {
 
 // WakerIn returns a way to wake the agent that gave an MCP server this environment, or nil if it offers none.
 func WakerIn(env proc.Env) agent.Waker { return claude.Waker(env) }
+
+// ConversationOf returns the conversation from which an agent calls a tool, or "".
+// env is the MCP server's, and meta the call's `_meta`.
+func ConversationOf(env proc.Env, meta map[string]any) string {
+	if thread, ok := meta["threadId"].(string); ok { // Codex
+		return thread
+	}
+	return claude.Conversation(env)
+}

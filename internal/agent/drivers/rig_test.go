@@ -105,6 +105,8 @@ func (r *rig) Used(total work.Usage) {
 	r.used = total
 }
 
+func (r *rig) Limited(until time.Time) { r.Errorf("told of a usage limit, until %v", until) }
+
 func (r *rig) TurnEnded(failure string) { r.turns <- failure }
 
 func (r *rig) ctx() context.Context {

@@ -1,0 +1,33 @@
+package codex
+
+import (
+	"strings"
+	"time"
+
+	"orch/internal/agent"
+)
+
+// rateLimits are the windows of a subscription, as of the latest reply.
+type rateLimits struct{ Primary, Secondary window }
+
+type window struct {
+	UsedPercent float64
+	ResetsAt    int64
+}
+
+// reset is when the last of the full windows opens again, or zero. The error
+// itself gives the time only as prose, to the minute and with no zone.
+func (l rateLimits) reset() time.Time {
+	var latest int64
+	for _, w := range []window{l.Primary, l.Secondary} {
+		if w.UsedPercent >= 100 {
+			latest = max(latest, w.ResetsAt)
+		}
+	}
+	return agent.ResetTime(latest)
+}
+
+// isPlanLimit reads the message too, lest an account with no credit wait for a reset that never comes.
+func (p problem) isPlanLimit() bool {
+	return p.CodexErrorInfo == "usageLimitExceeded" && strings.Contains(p.Message, "limit")
+}
