@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -218,4 +219,22 @@ func TestMCPInsideWorker(t *testing.T) {
 		t.Fatalf("the worker made tasks: %+v", tasks)
 	}
 	wantProofs(t, tasks[0], work.Claimed)
+}
+
+func TestMCPCutsNoMail(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	chair := u.mcp()
+	chair.ok("status", `{}`)
+	text := strings.Repeat("<b>\x01</b>", 4000)
+	for range 3 {
+		u.must("orch", "msg", text)
+	}
+	for ack, left := "", 3; left > 0; {
+		d := decode[api.Delivery](t, chair.ok("inbox", fmt.Sprintf(`{"ack": %q}`, ack)))
+		if len(d.Messages) != 1 || d.Messages[0].Text != text {
+			t.Fatalf("with %d left, a Delivery has %d messages, or not the whole text", left, len(d.Messages))
+		}
+		ack, left = *d.Delivery, left-1
+	}
 }

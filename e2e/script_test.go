@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -32,6 +33,9 @@ const patience = 90 * time.Second
 //	until SHELL               waits until a line of shell succeeds
 //	state KEY STATE           waits until a task is in a state
 //	gone FILE                 the process whose id is in the file must have ended
+//	reboot                    kills every process of the script's machine at once
+//	suspend DURATION          stops them all for that long, as a laptop's sleep does
+//	orchs N WORDS             waits until N processes run `orch WORDS…`
 //
 // A worker that must wait for the script runs `sh $WORK/await NAME`, until $WORK/NAME exists.
 func TestScripts(t *testing.T) {
@@ -41,6 +45,7 @@ func TestScripts(t *testing.T) {
 		Setup: setUpScript,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits": exits, "json": jsonField, "until": until, "state": awaitState, "gone": gone,
+			"reboot": reboot, "suspend": suspend, "orchs": countOrchs,
 		},
 	})
 }
@@ -155,5 +160,56 @@ func gone(ts *testscript.TestScript, negate bool, args []string) {
 	ts.Check(err)
 	if alive := len(proc.Ancestors(pid)) > 0; alive != negate {
 		ts.Fatalf("process %d: alive is %t", pid, alive)
+	}
+}
+
+func machineOf(ts *testscript.TestScript) []proc.ID {
+	return proc.Marked("ORCH_RUNTIME_DIR=" + ts.Getenv("ORCH_RUNTIME_DIR"))
+}
+
+// freeze stops each process before any can see another's end, or start one more.
+func freeze(ts *testscript.TestScript) map[proc.ID]bool {
+	frozen := map[proc.ID]bool{}
+	for before := -1; before < len(frozen); {
+		before = len(frozen)
+		for _, id := range machineOf(ts) {
+			id.Signal(syscall.SIGSTOP)
+			frozen[id] = true
+		}
+	}
+	return frozen
+}
+
+func reboot(ts *testscript.TestScript, _ bool, _ []string) {
+	for id := range freeze(ts) {
+		id.Signal(syscall.SIGKILL)
+	}
+	if !eventually(func() bool { return len(machineOf(ts)) == 0 }) {
+		ts.Fatalf("%v are left", machineOf(ts))
+	}
+}
+
+func suspend(ts *testscript.TestScript, _ bool, args []string) {
+	d, err := time.ParseDuration(args[0])
+	ts.Check(err)
+	frozen := freeze(ts)
+	time.Sleep(d)
+	for id := range frozen {
+		id.Signal(syscall.SIGCONT)
+	}
+}
+
+func countOrchs(ts *testscript.TestScript, _ bool, args []string) {
+	count := func() (n int) {
+		for _, id := range machineOf(ts) {
+			line, _ := exec.Command("ps", "-o", "args=", "-p", strconv.Itoa(id.PID)).Output()
+			if program, words, _ := strings.Cut(string(line), " "); filepath.Base(program) == "orch" && strings.HasPrefix(words, args[1]) {
+				n++
+			}
+		}
+		return n
+	}
+	if !eventually(func() bool { return strconv.Itoa(count()) == args[0] }) {
+		ts.Fatalf("there are %d", count())
 	}
 }

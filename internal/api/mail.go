@@ -53,6 +53,10 @@ var (
 		Tools: []Tool{{For: Worker, Hide: []string{"timeout"},
 			Text: "Ask the Chair for a decision that the task and the code do not settle, and wait for the answer."}},
 	})
+	Collect = define[MessageRef, None](Info{
+		Name: "ask_collect", Roles: workers, Effect: Changes, Repeatable: true,
+		Summary: "Say that you have a question's answer",
+	})
 	Reply = define[ReplyRequest, Answer](Info{
 		Name: "reply", Roles: leaders, Effect: Changes,
 		Summary: "Answer a worker's question",

@@ -3,6 +3,8 @@ package cli
 import (
 	"cmp"
 	"context"
+	"encoding/csv"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -24,7 +26,10 @@ func (a *app) printSent(s api.Sent) { a.out.printf("%s to %s is %s.\n", s.ID, s.
 func (a *app) msg() *cobra.Command {
 	var to, trace string
 	cmd := a.command(api.SendMessage.Info, "msg TEXT", "orch msg --to search 'Keep the old API'", cobra.MaximumNArgs(1), func(ctx context.Context, args []string) error {
-		if trace != "" && len(args) == 0 {
+		if trace != "" && (len(args) > 0 || to != "") {
+			return fault.New(fault.Usage, "--status asks about a message that was sent").Then("leave out the text and --to")
+		}
+		if trace != "" {
 			return show(ctx, a, api.TraceMessage, api.MessageRef{ID: trace}, a.printSent)
 		}
 		return a.send(ctx, api.MessageRequest{To: to, Text: cmp.Or(args...)})
@@ -105,6 +110,8 @@ func (s *screen) message(m work.Message) string {
 	switch {
 	case m.Answer != "":
 		text += s.sprintf("  Answered: %s\n", m.Answer)
+	case m.Dropped:
+		text += "  Its attempt has ended, so it needs no answer.\n"
 	case m.Kind == work.Question:
 		text += s.sprintf("  Answer with: %s\n", m.ReplyLine())
 	}
@@ -113,20 +120,26 @@ func (s *screen) message(m work.Message) string {
 
 func (a *app) ask() *cobra.Command {
 	var req api.AskRequest
+	var options []string
 	cmd := a.command(api.Ask.Info, "ask TEXT", "orch ask 'Which database?' --options sqlite,postgres", cobra.MaximumNArgs(1), func(ctx context.Context, args []string) error {
-		if req.Resume != "" && (len(args) > 0 || len(req.Options) > 0) {
+		if req.Resume != "" && (len(args) > 0 || len(options) > 0) {
 			return fault.New(fault.Usage, "--resume waits on a question that was already asked").Then("leave out the text and the options")
 		}
 		req.Question = cmp.Or(args...)
-		for i, option := range req.Options {
-			req.Options[i] = strings.TrimSpace(option)
+		for _, list := range options {
+			reader := csv.NewReader(strings.NewReader(list))
+			reader.FieldsPerRecord, reader.LazyQuotes = -1, true
+			lines, _ := reader.ReadAll() // which cannot fail with those settings
+			for _, option := range slices.Concat(lines...) {
+				req.Options = append(req.Options, strings.TrimSpace(option))
+			}
 		}
 		if err := a.texts(&req.Question); err != nil {
 			return err
 		}
 		return show(ctx, a, api.Ask, req, func(answer api.Answer) { a.out.verbatim(strings.TrimSuffix(answer.Answer, "\n") + "\n") })
 	})
-	cmd.Flags().StringSliceVar(&req.Options, "options", nil, "the answers that you see, as `A,B`")
+	cmd.Flags().StringArrayVar(&options, "options", nil, "the answers that you see, as `A,B`")
 	cmd.Flags().StringVar((*string)(&req.Timeout), "timeout", "", "stop waiting after this `DURATION`; the question stays open")
 	cmd.Flags().StringVar(&req.Resume, "resume", "", "go on waiting for the answer to the question `ID`")
 	return cmd

@@ -35,6 +35,9 @@ func (a *app) status() *cobra.Command {
 			}
 			if s.Chair != nil {
 				a.out.printf("\nChair: %s (%s)", s.Chair.ID, s.Chair.Name)
+				if s.Chair.Run != s.Run.ID {
+					a.out.printf(", of %s", s.Chair.Run)
+				}
 			}
 			if len(s.Unread) > 0 {
 				a.out.printf("\nUnread: %s", work.Kinds(s.Unread))

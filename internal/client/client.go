@@ -113,7 +113,11 @@ func (c *Client) Do(ctx context.Context, op *api.Info, requestID string, req any
 		call.Problem = fault.From(err)
 	}
 
-	return c.deliver(ctx, call)
+	result, err := c.deliver(ctx, call)
+	if answer := (api.Answer{}); op == api.Ask.Info && json.Unmarshal(result, &answer) == nil {
+		_, _ = Call(ctx, c, api.Collect, "", api.MessageRef{ID: answer.Question.String()}) // if not, it is only given once more
+	}
+	return result, err
 }
 
 var version = sync.OnceValue(api.ThisVersion)

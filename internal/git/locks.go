@@ -92,9 +92,9 @@ func clearNoted(note string) {
 
 // Locks lists the lock files in a git directory.
 func Locks(gitDir string) (locks []string) {
-	_ = filepath.WalkDir(gitDir, func(path string, d os.DirEntry, err error) error {
+	_ = filepath.WalkDir(gitDir, func(path string, d os.DirEntry, _ error) error {
 		switch {
-		case err != nil:
+		case d == nil:
 		case d.IsDir() && filepath.Dir(path) == filepath.Clean(gitDir) && !slices.Contains([]string{"refs", "reftable", "worktrees"}, d.Name()):
 			return filepath.SkipDir
 		case strings.HasSuffix(path, ".lock") && !d.IsDir():

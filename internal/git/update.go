@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 
 	"orch/internal/failpoint"
 	"orch/internal/fault"
@@ -29,13 +30,7 @@ func MoveRef(ref, commit, old string) RefUpdate {
 func DeleteRef(ref, old string) RefUpdate { return RefUpdate{verb: "delete", ref: ref, old: old} }
 
 func (u RefUpdate) String() string {
-	line := u.verb + " " + u.ref
-	for _, id := range []string{u.commit, u.old} {
-		if id != "" {
-			line += " " + id
-		}
-	}
-	return line
+	return u.verb + " " + u.ref + " " + strings.TrimSpace(u.commit+" "+u.old)
 }
 
 // UpdateRefs applies all of the updates or, unless git is killed in between, none.

@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"orch/internal/api"
+	"orch/internal/fault"
 	"orch/internal/seat"
 	"orch/internal/store"
 )
@@ -52,14 +53,21 @@ func (h *hub) identify(pid int, kept bool, call api.Call) (api.Caller, error) {
 	})
 }
 
-// fence refuses a Chair whose Run another has taken over.
+// fence refuses a Chair whose Run another has taken over, and what is left of a closed seat once there is a new Chair.
 func (h *hub) fence(from api.Caller) error {
 	if from.Run == "" {
 		return nil
 	}
 	_, err := store.Read(h.db, func(r *store.Reader) (api.None, error) {
 		run, err := r.Run(from.Run)
-		return api.None{}, cmp.Or(err, run.Fence(from.Seat))
+		if err := cmp.Or(err, run.Fence(from.Seat)); err != nil || h.seats.Alive(from.Seat) {
+			return api.None{}, err
+		}
+		chairs, err := h.seats.Chairs(r)
+		if len(chairs) > 0 {
+			err = fault.New(fault.Fenced, "consumer_fenced: this seat has closed, and %s is the Chair", chairs[0].ID).Then("close this session")
+		}
+		return api.None{}, err
 	})
 	return err
 }

@@ -105,6 +105,7 @@ func (h *hub) route() {
 	handle(h, api.TraceMessage, office.Trace)
 	handle(h, api.ReadInbox, office.Read)
 	handle(h, api.Ask, office.Ask)
+	handle(h, api.Collect, office.Collect)
 	handle(h, api.Reply, office.Reply)
 	handle(h, api.Heartbeat, office.Heartbeat)
 

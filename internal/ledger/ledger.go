@@ -18,8 +18,9 @@ import (
 
 const (
 	maxTextBytes = 2 << 10
-	// briefBytes bounds the ledger's share of a worker's prompt.
-	briefBytes = 8 << 10
+	// These bound the ledger's share of a worker's prompt.
+	decisionBytes = 5 << 10
+	openBytes     = 3 << 10
 )
 
 // Ledger answers the operations on the ledger.
@@ -135,27 +136,28 @@ func line(p work.Point) string {
 	return p.Text + " Decided: " + p.Resolution
 }
 
-// Brief is the ledger for a worker's prompt. If it is too long, the oldest decisions are left out.
+// Brief is the ledger for a worker's prompt.
 func Brief(r *store.Reader) (string, error) {
-	all, err := points(r, `TRUE ORDER BY resolved = 0 DESC, resolved DESC, id DESC`)
-	var decisions, open []string
-	size := 0
-	for i, p := range all {
-		entry := "- " + strings.ReplaceAll(line(p), "\n", "\n  ") + "\n"
-		if size += len(entry); size > briefBytes {
-			decisions = append(decisions, fmt.Sprintf("- (%d older entries are left out; `orch ledger list` prints them.)\n", len(all)-i))
-			break
-		}
-		if p.Open {
-			open = append(open, entry)
-		} else {
-			decisions = append(decisions, entry)
-		}
+	decisions, err := points(r, `resolved > 0 ORDER BY resolved DESC`)
+	if err != nil {
+		return "", err
 	}
-	return section("Decisions of the project, which you must follow", decisions) + section("Open points: ask if your task depends on one", open), err
+	open, err := points(r, `resolved = 0 ORDER BY id DESC`)
+	return section("Decisions of the project, which you must follow", decisions, decisionBytes) +
+		section("Open points: ask if your task depends on one", open, openBytes), err
 }
 
-func section(title string, newestFirst []string) string {
+// section leaves out the oldest points, if they do not all fit.
+func section(title string, all []work.Point, room int) string {
+	var newestFirst []string
+	for i, p := range all {
+		entry := "- " + strings.ReplaceAll(line(p), "\n", "\n  ") + "\n"
+		if room -= len(entry); room < 0 {
+			newestFirst = append(newestFirst, fmt.Sprintf("- (Left out: %s; `orch ledger list` prints all.)\n", work.Count(len(all)-i, "older one")))
+			break
+		}
+		newestFirst = append(newestFirst, entry)
+	}
 	if len(newestFirst) == 0 {
 		return ""
 	}

@@ -41,6 +41,19 @@ func OpenQuestions(r *store.Reader, run string) ([]work.Message, error) {
 		WHERE run = ? AND open ORDER BY question.message`, run)
 }
 
+// Unattended lists the open questions of the Runs that have no live Chair.
+func Unattended(r *store.Reader, seated func(seat string) bool) (open []work.Message, err error) {
+	runs, err := store.All(r, func(run *work.Run) []any { return []any{&run.ID, &run.Reader} },
+		`SELECT id, reader FROM run WHERE id IN (SELECT run FROM question INDEXED BY question_open WHERE open)`)
+	for _, run := range runs {
+		if !seated(run.Reader) {
+			its, failure := OpenQuestions(r, run.ID)
+			open, err = append(open, its...), errors.Join(err, failure)
+		}
+	}
+	return open, err
+}
+
 // Asking reports whether a worker has a question that has no answer.
 func Asking(r *store.Reader, session string) (bool, error) {
 	return store.One(r, store.Value[bool], `SELECT EXISTS (SELECT 1 FROM question WHERE session = ? AND open)`, session)
@@ -82,9 +95,9 @@ func (o *Office) Ask(ctx context.Context, from api.Caller, req api.AskRequest) (
 		case err != nil:
 			return api.Answer{}, err
 		case q.Answer != "":
-			return api.Answer{Question: id, Answer: q.Answer}, o.collect(q)
+			return api.Answer{Question: id, Answer: q.Answer}, nil
 		case !q.open:
-			return api.Answer{}, fault.New(fault.WrongState, "question %s was dropped when its task ended", id).Then("ask it anew")
+			return api.Answer{}, fault.New(fault.WrongState, "question %s was dropped when its attempt ended", id).Then("ask it anew")
 		case hasMail && from.Agent: // an agent sees mail only between tool calls
 			return api.Answer{}, unanswered(id, from, "mail has come for you")
 		case why != "":
@@ -111,12 +124,15 @@ func unanswered(id work.MessageID, from api.Caller, why string) error {
 	return e
 }
 
-// collect takes back the mail that carries an answer, now that its worker has come for it.
-func (o *Office) collect(q question) error {
-	if q.mailed == 0 {
-		return nil
-	}
-	return o.DB.Write(func(tx *store.Tx) error { return Dismiss(tx, q.mailed) })
+// Collect is a worker's word that it has an answer. Until then, asking the same again returns that answer.
+func (o *Office) Collect(_ context.Context, from api.Caller, req api.MessageRef) (api.None, error) {
+	return api.None{}, o.DB.Write(func(tx *store.Tx) error {
+		q, err := findQuestion(tx.Reader, `question.message = ? AND session = ? AND NOT open`, work.ParseID("m", req.ID), from.Session)
+		if err != nil {
+			return err
+		}
+		return errors.Join(Dismiss(tx, q.mailed), tx.Exec(`UPDATE question SET got = TRUE WHERE message = ?`, q.ID))
+	})
 }
 
 // put returns the question that a request means. Asking again what still waits for its answer
@@ -140,8 +156,8 @@ func put(tx *store.Tx, from api.Caller, req api.AskRequest) (work.MessageID, err
 		return 0, fault.New(fault.Usage, "a question needs a text, and has at most %d options, none of them empty", maxOptions).Then("ask again")
 	}
 
-	q, err := findQuestion(tx.Reader, `session = ?1 AND (request = ?2 OR text = ?3 AND
-		(open OR EXISTS (SELECT 1 FROM message AS reply WHERE reply.id = mailed AND reply.state = 'queued')))`, from.Session, from.Request, req.Question)
+	q, err := findQuestion(tx.Reader, `session = ? AND (request = ? OR text = ? AND ? IN (options, 'null') AND NOT got)`,
+		from.Session, from.Request, req.Question, store.JSON(&req.Options))
 	switch {
 	case err == nil && q.Text != req.Question:
 		return 0, fault.New(fault.RequestReused, "that request id was already used, for question %s", q.ID).Then("choose a new id")
@@ -172,7 +188,8 @@ func (o *Office) Reply(ctx context.Context, from api.Caller, req api.ReplyReques
 			return fault.New(fault.WrongState, "question %s already has its answer: %s", q.ID, work.Headline(q.Answer, 100)).
 				Then("to change it, use `orch msg --to %s`", q.session)
 		case !q.open:
-			return fault.New(fault.WrongState, "%s, who asked %s, has ended", q.session, q.ID).Then("send its task back with `orch task retry --note`")
+			return fault.New(fault.WrongState, "the attempt in which %s asked %s has ended", q.session, q.ID).
+				Then("tell it with `orch msg --to %s`, or send its task back with `orch task retry --note`", q.session)
 		}
 		result = api.Answer{Question: q.ID, Answer: req.Text}
 		return errors.Join(answer(tx, from, q, req.Text), tx.Acknowledge(ctx, result))

@@ -3,6 +3,7 @@
 package mail
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
@@ -11,16 +12,16 @@ import (
 	"orch/internal/work"
 )
 
-// A batch has at most this many messages and, unless it is only one, this much text.
+// A batch has at most this many messages and, unless it is only one, this many bytes of JSON.
 const (
 	batchMessages = 50
 	batchBytes    = 32 << 10
 )
 
-const columns = `message.id, inbox, kind, sender, text, options, answer, state, at`
+const columns = `message.id, inbox, kind, sender, text, options, answer, dropped, state, at`
 
 func fields(m *work.Message) []any {
-	return []any{&m.ID, &m.Inbox, &m.Kind, &m.From, &m.Text, store.JSON(&m.Options), &m.Answer, &m.State, store.Millis(&m.At)}
+	return []any{&m.ID, &m.Inbox, &m.Kind, &m.From, &m.Text, store.JSON(&m.Options), &m.Answer, &m.Dropped, &m.State, store.Millis(&m.At)}
 }
 
 // topic changes when an inbox gets mail, or its reader may have changed.
@@ -57,7 +58,8 @@ func Queued(r *store.Reader, inbox work.Inbox) ([]work.Message, error) {
 	queued, err := store.All(r, fields, `SELECT `+columns+` FROM message WHERE inbox = ? AND state = 'queued' ORDER BY id LIMIT ?`, inbox, batchMessages)
 	size := 0
 	for i, m := range queued {
-		if size += len(m.Text); size > batchBytes && i > 0 {
+		encoded, _ := json.Marshal(m)
+		if size += len(encoded); size > batchBytes && i > 0 {
 			return queued[:i], err
 		}
 	}

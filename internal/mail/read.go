@@ -201,6 +201,11 @@ func wakeFor(r *store.Reader, from api.Caller, inbox work.Inbox, after work.Mess
 	}
 	oldest, _ := store.One(r, store.Value[work.MessageID], `SELECT id FROM message WHERE inbox = ? AND state = 'queued' ORDER BY id LIMIT 1`, inbox)
 	due := false
+	if after == 0 { // the last reader may have left a Delivery that it had not dealt with
+		wake.Last, _ = store.One(r, store.Value[work.MessageID], `SELECT id FROM message
+			WHERE inbox = ? AND state = 'delivered' AND id <= (SELECT after FROM seat WHERE id = ?) ORDER BY id DESC LIMIT 1`, inbox, from.Seat)
+		due = wake.Last > 0
+	}
 	for _, b := range queued {
 		wake.Last = max(wake.Last, b.last)
 		due = due || b.last > after && (b.kind != work.Letter || oldest > after)

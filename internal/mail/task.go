@@ -24,10 +24,16 @@ func TaskMoved(tx *store.Tx, t work.Task, from work.State) error {
 			return err
 		}
 	}
-	if t.Session == "" || ended(from) || !ended(t.State) {
-		return nil
+	if t.Session == "" || ended(from) || !ended(t.State) && (from != work.Running || t.State == work.Ready) {
+		return nil // a question outlasts an interruption, since its worker will ask it again
 	}
-	return errors.Join(returnUnread(tx, t), tx.Exec(`UPDATE question SET open = FALSE WHERE session = ? AND open`, t.Session))
+	err := errors.Join(
+		tx.Exec(`UPDATE message SET dropped = TRUE WHERE id IN (SELECT message FROM question WHERE session = ? AND open)`, t.Session),
+		tx.Exec(`UPDATE question SET open = FALSE, got = TRUE WHERE session = ?1 AND (open OR ?2)`, t.Session, ended(t.State)))
+	if err != nil || !ended(t.State) {
+		return err
+	}
+	return returnUnread(tx, t)
 }
 
 func tellOutcome(tx *store.Tx, t work.Task, from work.State) error {

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"reflect"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/google/jsonschema-go/jsonschema"
@@ -167,7 +168,20 @@ func call(ctx context.Context, c *client.Client, tool api.Tool, schema *jsonsche
 	if err := json.Unmarshal(data, result); err != nil {
 		return failed(err)
 	}
-	return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: work.Clip(string(data), maxResultBytes)}}, IsError: api.Failure(result) != nil}
+	return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: compact(op, result)}}, IsError: api.Failure(result) != nil}
+}
+
+// compact is a result in as few tokens as it can be. Mail has its own bounds, and no word of it is ever cut.
+func compact(op *api.Info, result any) string {
+	var out strings.Builder
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(result) // it has just been decoded
+	text := strings.TrimSpace(out.String())
+	if len(text) <= maxResultBytes || op == api.ReadInbox.Info || op == api.Ask.Info {
+		return text
+	}
+	return "This is too long, so its middle is left out. orch's command line prints all of it.\n" + work.Clip(text, maxResultBytes)
 }
 
 func failed(err error) *sdk.CallToolResult {

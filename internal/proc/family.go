@@ -106,7 +106,7 @@ func below(spared []ID, isRoot func(entry) bool) []ID {
 func End(find func() []ID) []ID {
 	asked := map[ID]bool{}
 	start := time.Now()
-	for pause := time.Millisecond; ; pause = min(2*pause, 50*time.Millisecond) {
+	for pause, first := time.Millisecond, true; ; pause, first = min(2*pause, 50*time.Millisecond), false {
 		alive, waited := find(), time.Since(start)
 		if len(alive) == 0 || waited > 2*Grace {
 			return alive
@@ -114,7 +114,7 @@ func End(find func() []ID) []ID {
 		for _, id := range alive {
 			if waited > Grace {
 				id.Signal(syscall.SIGKILL)
-			} else if !asked[id] {
+			} else if !asked[id] && (first || waited > Grace/3) { // a later one may be clearing up for its parent
 				asked[id] = true
 				id.Signal(syscall.SIGTERM)
 			}

@@ -75,7 +75,7 @@ func (s *supervisor) after(ctx context.Context, job work.Job, err error) error {
 	switch {
 	case err == nil || errors.Is(err, store.ErrMoved) || ctx.Err() != nil:
 		s.deaths = 0
-		return nil
+		return nil //nolint:nilerr // the task has moved on, and the step no longer matters
 	case fault.Is(err, fault.BadStore):
 		return err
 	case keeper.Died(err) && s.deaths < maxDeaths:

@@ -62,7 +62,7 @@ func (g *Registry) TakeChair(_ context.Context, from api.Caller, req api.SeatReq
 		}
 		result.Seat, result.Target = s, run.Target
 		tx.Notify(store.Topic(work.RunInbox(run.ID))) // its last reader must hear that it is fenced
-		return errors.Join(tx.SaveRun(run), Add(tx, &s), tx.RunEvent(run.ID, describe(s)+" is the Chair"))
+		return errors.Join(tx.SaveRun(run), Add(tx, &s), tx.TaskEvent(work.Task{Run: run.ID}, work.SeatEvent, describe(s)+" is the Chair"))
 	})
 	if err == nil {
 		g.Watch(result.Seat)
@@ -100,12 +100,17 @@ func (g *Registry) runFor(r *store.Reader, from api.Caller, req api.SeatRequest,
 	return run, err
 }
 
-// unfinished returns the newest Run that had a Chair and still has open tasks or unread mail, or "".
+// unfinished returns the Run that a new Chair inherits, or "". One that had a Chair comes first, if it has open tasks
+// or unread mail, or is the last Chair's and has failed ones. The operator's is taken only while it is under way.
 func unfinished(r *store.Reader) (string, error) {
-	id, err := store.One(r, store.Value[string], `SELECT id FROM run WHERE reader != '' AND (
-		id IN (SELECT run FROM task INDEXED BY task_open WHERE state IN ('waiting', 'ready', 'running', 'verifying', 'accepted')) OR
-		EXISTS (SELECT 1 FROM backlog WHERE inbox = 'run/' || run.id AND count > 0) OR
-		EXISTS (SELECT 1 FROM delivery WHERE inbox = 'run/' || run.id AND open)) ORDER BY rowid DESC LIMIT 1`)
+	id, err := store.One(r, store.Value[string], `SELECT id FROM run WHERE
+		id IN (SELECT run FROM task INDEXED BY task_open WHERE state IN ('waiting', 'ready', 'running', 'verifying', 'accepted')
+			AND (state IN ('running', 'verifying') OR state = 'ready' AND attempts > 0 OR run IN (SELECT id FROM run WHERE reader != ''))) OR
+		reader != '' AND (
+			EXISTS (SELECT 1 FROM backlog WHERE inbox = 'run/' || run.id AND count > 0) OR
+			EXISTS (SELECT 1 FROM delivery WHERE inbox = 'run/' || run.id AND open) OR
+			id = (SELECT run FROM seat WHERE task = 0 ORDER BY rowid DESC LIMIT 1) AND EXISTS (SELECT 1 FROM task WHERE run = run.id AND state = 'failed'))
+		ORDER BY reader != '' DESC, rowid DESC LIMIT 1`)
 	if errors.Is(err, store.ErrNoRow) {
 		return "", nil
 	}

@@ -6,6 +6,7 @@ import (
 
 	"orch/internal/api"
 	"orch/internal/ledger"
+	"orch/internal/mail"
 	"orch/internal/store"
 	"orch/internal/work"
 )
@@ -45,8 +46,18 @@ func (v Viewer) Overview(ctx context.Context, from api.Caller, req api.OverviewR
 		})
 	}
 	o.More = len(rest) - len(o.Tasks)
+	elsewhere, err := store.Read(v.DB, func(r *store.Reader) ([]work.Message, error) { return mail.Unattended(r, v.Seats.Alive) })
+	if err != nil {
+		return o, err
+	}
+	if from.Seat != "" {
+		s.Questions = append(s.Questions, elsewhere...)
+	}
 	for _, q := range s.Questions[:min(len(s.Questions), briefQuestions)] {
-		q.Text = work.Clip(q.Text, briefText)
+		q.Text = work.Clip(q.Text, briefText/2)
+		for i, option := range q.Options {
+			q.Options[i] = work.Clip(option, briefLine/3)
+		}
 		o.Questions = append(o.Questions, q)
 	}
 

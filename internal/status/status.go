@@ -4,6 +4,7 @@ package status
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"orch/internal/api"
 	"orch/internal/breaker"
@@ -47,11 +48,12 @@ func (v Viewer) Status(_ context.Context, _ api.Caller, req api.RunRef) (api.Sta
 		if err := readHolds(r, &s); err != nil {
 			return s, err
 		}
-		if v.Seats.Alive(run.Reader) {
-			chair, err := seat.Find(r, run.Reader)
-			if s.Chair = &chair; err != nil {
-				return s, err
-			}
+		chairs, err := v.Seats.Chairs(r)
+		if err != nil {
+			return s, err
+		}
+		if len(chairs) > 0 { // the Run's own, or else the project's
+			s.Chair = &chairs[max(0, slices.IndexFunc(chairs, func(c work.Seat) bool { return c.Run == run.ID }))]
 		}
 		s.Workers, err = r.Workers(`task IN (SELECT id FROM task WHERE run = ?) ORDER BY id`, run.ID)
 		for i, w := range s.Workers {

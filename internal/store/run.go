@@ -29,7 +29,8 @@ func (r *Reader) FindRun(id string) (work.Run, error) {
 	if id != "" {
 		return r.Run(id)
 	}
-	return One(r, runFields, `SELECT `+runColumns+` FROM run WHERE id = (SELECT run FROM event WHERE run != '' AND kind != 'seat' ORDER BY seq DESC LIMIT 1)`)
+	return One(r, runFields, `SELECT `+runColumns+` FROM run WHERE id = coalesce(
+		(SELECT run FROM event WHERE run != '' AND kind != 'seat' ORDER BY seq DESC LIMIT 1), (SELECT id FROM run ORDER BY rowid DESC LIMIT 1))`)
 }
 
 // Runs lists all Runs, oldest first.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
 
@@ -134,4 +135,31 @@ func standing(prerequisites []work.Task) work.State {
 		return work.Waiting
 	}
 	return work.Ready
+}
+
+func TestForgetKeepsRecentHistory(t *testing.T) {
+	db := openIn(t, t.TempDir())
+	defer db.Close()
+	const events = leastEvents + 2*forgetBatch + 7
+	must(t, db.Write(func(tx *Tx) (err error) {
+		for range events {
+			err = errors.Join(err, tx.RunEvent("run", "something"))
+		}
+		return errors.Join(err, tx.Acknowledge(WithRequest(t.Context(), "id", "digest"), "result"))
+	}))
+	for _, c := range []struct {
+		age  time.Duration
+		want string
+	}{
+		{Retention - time.Hour, fmt.Sprintf("events 1-%d, 1 receipts", events)},
+		{Retention + time.Hour, fmt.Sprintf("events %d-%d, 0 receipts", events-leastEvents+1, events)},
+	} {
+		must(t, db.Forget(t.Context(), time.Now().Add(c.age)))
+		got, err := Read(db, func(r *Reader) (string, error) {
+			return One(r, Value[string], `SELECT format('events %d-%d, %d receipts', min(seq), max(seq), (SELECT count(*) FROM receipt)) FROM event`)
+		})
+		if must(t, err); got != c.want {
+			t.Errorf("after %s: %s, want %s", c.age, got, c.want)
+		}
+	}
 }

@@ -76,7 +76,8 @@ type Message struct {
 	From    string      `json:"from"`
 	Text    string      `json:"text"`
 	Options []string    `json:"options,omitempty"`
-	Answer  string      `json:"answer,omitempty"` // to a question that has had one
+	Answer  string      `json:"answer,omitempty"`  // to a question that has had one
+	Dropped bool        `json:"dropped,omitempty"` // a question whose attempt ended before that
 
 	Inbox Inbox        `json:"-"`
 	State MessageState `json:"-"`

@@ -33,7 +33,7 @@ var moves = map[State][]State{
 	Running:   {Verifying, Running, Ready, Failed, Cancelled},
 	Verifying: {Accepted, Done, Running, Ready, Failed, Cancelled},
 	Accepted:  {Promoted, Ready, Cancelled},
-	Failed:    {Ready, Accepted, Done},
+	Failed:    {Ready, Accepted, Done, Cancelled},
 	Blocked:   {Waiting, Ready, Cancelled},
 	Cancelled: {Ready, Waiting, Blocked},
 }

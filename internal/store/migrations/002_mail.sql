@@ -20,6 +20,7 @@ CREATE TABLE message (
     text     TEXT NOT NULL,
     options  TEXT NOT NULL, -- JSON
     answer   TEXT NOT NULL,
+    dropped  INTEGER NOT NULL DEFAULT FALSE,
     state    TEXT NOT NULL,
     at       INTEGER NOT NULL -- Unix milliseconds
 ) STRICT;
@@ -61,6 +62,7 @@ CREATE TABLE question (
     run     TEXT NOT NULL,
     request TEXT NOT NULL,
     open    INTEGER NOT NULL,
+    got     INTEGER NOT NULL DEFAULT FALSE, -- the asker has said that it has the answer
     mailed  INTEGER NOT NULL -- the message that took the answer to a worker who was not waiting, or 0
 ) STRICT;
 
