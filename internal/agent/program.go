@@ -51,6 +51,13 @@ func ResetTime(seconds int64) time.Time {
 	return time.Unix(seconds, 0)
 }
 
+// Plausible reports whether an agent can have used that much in one step. A sum of others could overflow.
+func Plausible(u work.Usage) bool {
+	const most = 1 << 40
+	return min(u.InputTokens, u.OutputTokens) >= 0 && max(u.InputTokens, u.OutputTokens) < most &&
+		(u.CostUSD == nil || *u.CostUSD >= 0 && *u.CostUSD < most)
+}
+
 // Discard is a Sink that keeps nothing.
 type Discard struct{}
 

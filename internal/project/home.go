@@ -8,7 +8,6 @@ import (
 	"hash/crc32"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"syscall"
 
@@ -112,9 +111,21 @@ func (m Move) Rewrite(text string) string {
 	if filepath.Base(from) == ".git" && filepath.Base(to) == ".git" { // its checkout has moved with it
 		from, to = filepath.Dir(from), filepath.Dir(to)
 	}
-	paths := regexp.MustCompile(`(?m)(^|")(` + regexp.QuoteMeta(from) + `|` + regexp.QuoteMeta(to) + `)(/|"|$)`)
-	paths.Longest() // one may lie inside the other
-	return paths.ReplaceAllString(text, "${1}"+strings.ReplaceAll(to, "$", "$$")+"${3}")
+	var out strings.Builder
+	for text != "" { // not with a regexp, since a path need not be UTF-8
+		end := strings.IndexAny(text, "\"\n")
+		if end < 0 {
+			end = len(text)
+		}
+		path, next := text[:end], min(end+1, len(text))
+		moved := len(to) > len(from) && strings.HasPrefix(path+"/", to+"/") // one may lie inside the other
+		if !moved && strings.HasPrefix(path+"/", from+"/") {
+			path = to + path[len(from):]
+		}
+		out.WriteString(path + text[end:next])
+		text = text[next:]
+	}
+	return out.String()
 }
 
 func sameFolder(a, b string) bool {

@@ -46,11 +46,16 @@ type Writer struct {
 
 // Append opens a transcript for writing.
 func Append(path string) (*Writer, error) {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
 		return nil, err
 	}
 	size, err := file.Seek(0, io.SeekEnd)
+	last := []byte{'\n'}
+	if _, _ = file.ReadAt(last, max(0, size-1)); last[0] != '\n' { // half a line from a crash would spoil the next
+		n, _ := file.WriteString("\n")
+		size += int64(n)
+	}
 	return &Writer{file: file, size: size}, err
 }
 

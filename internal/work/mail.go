@@ -63,8 +63,8 @@ func (id *MessageID) UnmarshalText(text []byte) error {
 // ParseID returns the number of an id such as m12, or 0, which nothing has, if it is not of that form.
 func ParseID(prefix, id string) int64 {
 	digits, ok := strings.CutPrefix(strings.ToLower(id), prefix)
-	if n, err := strconv.ParseInt(digits, 10, 64); ok && err == nil {
-		return n
+	if n, err := strconv.ParseUint(digits, 10, 63); ok && err == nil {
+		return int64(n)
 	}
 	return 0
 }

@@ -97,12 +97,15 @@ func (s *session) onResult(frame []byte) {
 	var r result
 	agent.Decode(frame, &r)
 	for _, m := range r.Models {
-		s.usage = s.usage.Plus(work.Usage{
+		more := work.Usage{
 			Known:        true,
 			InputTokens:  m.InputTokens + m.CacheReadInputTokens + m.CacheCreationInputTokens,
 			OutputTokens: m.OutputTokens,
 			CostUSD:      m.CostUSD,
-		})
+		}
+		if agent.Plausible(more) {
+			s.usage = s.usage.Plus(more)
+		}
 	}
 	s.sink.Used(s.usage)
 	// With extra usage, turns go on past the limit and can fail for other reasons.

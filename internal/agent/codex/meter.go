@@ -1,6 +1,9 @@
 package codex
 
-import "orch/internal/work"
+import (
+	"orch/internal/agent"
+	"orch/internal/work"
+)
 
 type tokens struct{ InputTokens, OutputTokens int64 } // input includes cached
 
@@ -20,7 +23,7 @@ func (m *meter) read(thread tokens, running bool) bool {
 		OutputTokens: max(0, thread.OutputTokens-m.last.OutputTokens),
 	}
 	m.last = thread
-	if !running || more.InputTokens+more.OutputTokens == 0 {
+	if !running || !agent.Plausible(more) || more.InputTokens+more.OutputTokens == 0 {
 		return false
 	}
 	m.total = m.total.Plus(more)
