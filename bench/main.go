@@ -34,6 +34,7 @@ var suites = []suite{
 	{"mail", mail},
 	{"context", contextShare},
 	{"idle", idle},
+	{"recovery", recovery}, // last, since its workers stay
 }
 
 func main() {

@@ -1,0 +1,108 @@
+//go:build linux
+
+package chaos
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"orch/internal/failpoint"
+)
+
+// A bug is an edit to one file of the product, which only the compiler sees.
+type bug struct {
+	name, file string
+	edits      map[string]string
+	menu       []kill
+	want       breach
+}
+
+var bugs = []bug{
+	{
+		name: "a keeper forgets its journal", file: "keeper/journal.go",
+		edits: map[string]string{"last = e": "_ = e"},
+		menu:  of(keeper), want: promptedTwice,
+	},
+	{
+		name: "a killed git's locks stay", file: "git/locks.go",
+		edits: map[string]string{"_ = os.Remove(path)": "_ = path"},
+		menu:  []kill{{victim: gitCall, landing: true}}, want: staleLock,
+	},
+	{
+		name: "mail is acknowledged before its commit", file: "mail/send.go",
+		edits: map[string]string{
+			`"strings"`: `"strings"; "time"`,
+			"err = o.DB.Write(func(tx *store.Tx) error {": `err = func(fn func(*store.Tx) error) error {
+				done := make(chan error, 1)
+				go o.DB.Write(func(tx *store.Tx) error {
+					err := fn(tx)
+					done <- err
+					time.Sleep(200 * time.Millisecond)
+					return err
+				})
+				return <-done
+			}(func(tx *store.Tx) error {`,
+		},
+		menu: slices.Concat(of(hub), at(failpoint.BeforeCommit)), want: forgotten,
+	},
+	{
+		name: "a dead keeper's orphans live on", file: "keeper/link.go",
+		edits: map[string]string{"return unended(proc.End(func() []proc.ID { return Processes(spec) }))": "return nil"},
+		menu:  of(keeper), want: overlap,
+	},
+}
+
+// overlay writes the file for `go build -overlay`.
+func (b bug) overlay(t *testing.T) string {
+	original, err := filepath.Abs(filepath.Join("../../internal", b.file))
+	if err != nil {
+		t.Fatal(err)
+	}
+	source := read(original)
+	for old, edited := range b.edits {
+		if n := strings.Count(source, old); n != 1 {
+			t.Fatalf("%s holds %q %d times; plant this bug anew", b.file, old, n)
+		}
+		source = strings.Replace(source, old, edited, 1)
+	}
+	dir := t.TempDir()
+	mutant, overlay := filepath.Join(dir, "mutant.go"), filepath.Join(dir, "overlay.json")
+	data, _ := json.Marshal(struct{ Replace map[string]string }{map[string]string{original: mutant}})
+	for path, content := range map[string][]byte{mutant: []byte(source), overlay: data} {
+		if err := os.WriteFile(path, content, 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return overlay
+}
+
+func TestPlantedBugs(t *testing.T) {
+	if !*planted {
+		t.Skip("pass -planted")
+	}
+	const seeds = 20
+	for _, b := range bugs {
+		t.Run(b.name, func(t *testing.T) {
+			t.Parallel()
+			orch, caught := build(t, "-tags", "failpoints", "-overlay", b.overlay(t)), false
+			for seed := uint64(1); seed <= seeds && !caught; seed++ {
+				t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
+					r := newRound(t, orch, generate(seed, b.menu))
+					r.play()
+					if i := slices.IndexFunc(r.violations, func(v violation) bool { return v.breach == b.want }); i >= 0 {
+						t.Logf("caught after %d kills: %s: %s", len(r.hits), b.want, r.violations[i].detail)
+						caught = true
+					}
+				})
+			}
+			if !caught {
+				t.Errorf("in %d rounds the judge never found that %s", seeds, b.want)
+			}
+		})
+	}
+}

@@ -1,0 +1,210 @@
+//go:build linux
+
+package chaos
+
+import (
+	"fmt"
+	"testing"
+	"time"
+)
+
+// A round plays the user of one script: they run its plan, resume it after a reboot, and tidy up.
+type round struct {
+	killer
+	script
+	violations []violation
+
+	typed, seat *job
+	resumes     int
+
+	weighed  int  // how many of the hits excuse has seen
+	guarded  bool // a standby has been seen since the user last set work going
+	excused  bool // by a reboot, or by a hub that died unguarded
+	rebooted bool // and not resumed since
+	prompts  int  // how many had been delivered by then
+}
+
+func newRound(t *testing.T, orch string, s script) *round {
+	r := &round{killer: killer{machine: newMachine(t, orch)}, script: s}
+	r.env = r.env.With("CHAOS_RESUMES=0")
+	r.write("plan.yaml", s.plan())
+	return r
+}
+
+func (r *round) play() {
+	r.runPlan()
+	r.disarm()
+	r.write("over", "")
+	if len(r.violations) == 0 {
+		r.judgeRest()
+	}
+	r.judgeLocks()
+	r.judgeRecords()
+	if len(r.violations) > 0 {
+		return
+	}
+	r.judgeTarget()
+	r.tidy()
+	r.judgeRest()
+	r.judgeLocks()
+	r.judgeCheckout()
+	r.judgeIntegrity()
+}
+
+// runPlan returns when every task is promoted, or the Run has stopped for no good reason.
+func (r *round) runPlan() {
+	kills := r.during
+	for ; len(kills) > 0 && kills[0].point != "" && kills[0].events == 0; kills = kills[1:] {
+		r.strike(kills[0])
+	}
+	var last progress
+	for struck, moved := 0, time.Now(); len(r.violations) == 0; {
+		now, err := r.progress()
+		if err == nil && now != last {
+			last, moved = now, time.Now()
+		}
+		r.judgeWorkers() // at once, since a task that overlaps itself may never finish
+		still := time.Since(moved)
+		switch {
+		case len(r.violations) > 0:
+		case still > patience:
+			r.violate(stalled, "nothing has happened for %s (%+v, %v)", patience, last, err)
+		case err != nil: // the store is being made or recovered
+		case now.run != "" && now.open == 0 && !now.busy:
+			r.judgeRestart()
+			return
+		default:
+			r.attend(now, still)
+			if len(kills) > 0 && now.events >= struck+kills[0].events {
+				r.strike(kills[0])
+				kills, struck = kills[1:], struck+kills[0].events
+				r.weigh()
+				continue
+			}
+		}
+		time.Sleep(40 * time.Millisecond)
+	}
+}
+
+// attend types a command only where orch promises to wait for one.
+func (r *round) attend(now progress, still time.Duration) {
+	guarded := !r.guarded && now.busy && !now.paused && len(r.find(standby)) > 0 && r.current(now)
+	r.weigh()
+	if guarded {
+		if r.guarded, r.excused = true, false; !r.follows {
+			r.typed.end() // resume cannot detach
+		}
+	}
+	if r.chaired && now.run != "" && !r.seat.running() {
+		r.seat = r.orch("seat", "--run", now.run, "--", "sh", r.path("chair.sh"))
+	}
+
+	switch {
+	case r.typed.running():
+	case now.run == "":
+		args := []string{"run", r.path("plan.yaml"), "--request-id", "plan"}
+		if !r.follows {
+			args = append(args, "--detach")
+		}
+		if r.current(now) {
+			r.typed, r.rebooted = r.orch(args...), false
+		}
+	case now.paused && !now.busy:
+		if r.current(now) {
+			r.resume(now.run)
+		}
+	case !now.busy:
+		for _, t := range r.storedTasks() {
+			if t.state != "promoted" {
+				r.violate(stalled, "%s is left %s: %s", t.key, t.state, t.reason)
+			}
+		}
+	case still > 300*time.Millisecond && r.deserted() && r.deserted() && r.current(now):
+		if r.weigh(); !r.mayPause() {
+			r.violate(stalled, "no process is left to go on with the Run")
+		}
+		r.typed = r.orch("status")
+	}
+}
+
+// current reports whether nothing has happened since the store was read, such as the last act of a command.
+func (r *round) current(seen progress) bool {
+	now, err := r.progress()
+	return err == nil && now == seen
+}
+
+func (r *round) deserted() bool { return len(r.find(hub, standby, keeper, chair)) == 0 }
+
+// weigh notes what the latest kills mean for a pause.
+func (r *round) weigh() {
+	r.collect()
+	for _, k := range r.hits[r.weighed:] {
+		switch {
+		case k.victim == reboot || k.victim == wipe:
+			if !r.rebooted {
+				r.prompts = len(r.notes("prompted"))
+			}
+			r.excused, r.rebooted = true, true
+		case (k.victim == hub || k.victim == either) && !r.guarded:
+			r.excused = true
+		}
+	}
+	r.weighed = len(r.hits)
+}
+
+// mayPause reports whether orch may have taken the kills for a reboot.
+func (r *round) mayPause() bool {
+	died := func(victims ...victim) bool { return len(without(r.hits, victims...)) < len(r.hits) }
+	return r.excused || died(hub, either) && died(standby, keeper, either)
+}
+
+func (r *round) resume(run string) {
+	if r.weigh(); !r.mayPause() {
+		r.violate(stalled, "the Run was paused, though there was nothing like a reboot")
+	}
+	r.judgeRestart()
+	r.resumes++
+	r.env = r.env.With(fmt.Sprint("CHAOS_RESUMES=", r.resumes))
+	r.typed, r.guarded, r.rebooted = r.orch("resume", run), false, false
+}
+
+// tidy removes every tree and brings some back.
+func (r *round) tidy() {
+	r.insist(func() bool { return true }, "worktree", "prune")
+	r.insist(func() bool { return len(r.column(`SELECT session FROM worker WHERE state != 'pruned'`)) == 0 }, "worktree", "prune", "--force")
+	r.judgeRest()
+	if r.judgeLocks(); len(r.violations) > 0 {
+		return
+	}
+	r.judgeSaved()
+	for _, session := range r.restored {
+		r.insist(func() bool { return true }, "worktree", "restore", session)
+		r.judgeRestored(session)
+	}
+}
+
+// insist repeats a command until it has done its job. A try that no kill disturbs has to.
+func (r *round) insist(done func() bool, args ...string) {
+	for {
+		before := len(r.hits)
+		var next []kill
+		if len(r.tidying) > 0 {
+			next, r.tidying = r.tidying[:1], r.tidying[1:]
+		}
+		if len(next) > 0 && next[0].point != "" {
+			r.strike(next[0])
+		}
+		j := r.orch(args...)
+		if len(next) > 0 && next[0].point == "" {
+			r.strike(next[0])
+		}
+		ok := j.succeeds()
+		if r.collect(); ok && done() {
+			return
+		}
+		if len(r.hits) == before {
+			r.violate(stalled, "orch %v failed, with no kill to disturb it", args)
+			return
+		}
+	}
+}
