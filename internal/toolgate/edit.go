@@ -1,0 +1,113 @@
+package toolgate
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"orch/internal/work"
+)
+
+// Edit judges a file tool's write to path, which may be relative to dir.
+func (g Gate) Edit(dir, path string) string {
+	if path == "" {
+		return "The call names no file. Give the path of a file in your worktree."
+	}
+	full := path
+	if path == "~" || strings.HasPrefix(path, "~/") {
+		full = g.Home + "/" + path[1:]
+	}
+	full = join(cmp.Or(dir, g.Tree), full)
+	// Some tools drop "link/.." before they open a path, while the kernel follows the link.
+	if clean := filepath.Clean(full); clean != full {
+		if why := g.write(path, resolve(clean)); why != "" {
+			return why
+		}
+	}
+	return g.write(path, resolve(full))
+}
+
+func (g Gate) write(name, target string) string {
+	if target == "" {
+		return fmt.Sprintf("%s cannot be followed to a file. Give its real path under %s.", name, g.Tree)
+	}
+	if slices.ContainsFunc(g.Settings, func(s string) bool { return holds(resolve(s), target) }) {
+		return settingsRefusal(name)
+	}
+	tree, temp := resolve(g.Tree), resolve(g.Temp)
+	// A temp folder or a writable place that holds the tree does not lift the tree's rules.
+	if holds(temp, target) && (!holds(tree, target) || !holds(temp, tree)) {
+		return ""
+	}
+	if !holds(tree, target) {
+		if g.Writable != nil && g.Writable(target) {
+			return ""
+		}
+		return fmt.Sprintf("%s is outside your worktree. Make the change under %s instead, and keep scratch files in %s.",
+			name, g.Tree, g.Temp)
+	}
+	rel := strings.TrimPrefix(target[len(tree):], "/")
+	switch top, _, _ := strings.Cut(rel, "/"); {
+	case strings.EqualFold(top, ".git"): // macOS ignores case
+		return name + " belongs to git. Use a git command instead of editing it."
+	case g.ReadOnly:
+		return fmt.Sprintf("This task may change no file in the worktree. Put your findings in your report, and scratch files in %s.", g.Temp)
+	case len(g.Scope) > 0 && !work.Matches(g.Scope, rel):
+		return fmt.Sprintf("%s is outside this task's scope (%s). Stay within it, or say in your report what else must change.",
+			rel, strings.Join(g.Scope, ", "))
+	}
+	return ""
+}
+
+func settingsRefusal(name string) string {
+	return name + " holds your own settings or hooks, which you may read but not change. Say in your report what should change there."
+}
+
+// join does not clean, since ".." after a link means the parent of the link's target.
+func join(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return dir + "/" + path
+}
+
+// holds reports whether path is dir or lies in it. Both are clean.
+func holds(dir, path string) bool {
+	rest, ok := strings.CutPrefix(path, dir)
+	return ok && dir != "" && (rest == "" || rest[0] == '/' || dir == "/")
+}
+
+const maxLinks = 40 // as in Linux
+
+// resolve says where a write to path would land. Unlike filepath.EvalSymlinks, it follows
+// dangling links and keeps the parts that do not exist yet. It returns "" if it cannot tell.
+func resolve(path string) string {
+	if !filepath.IsAbs(path) || len(path) > 4096 || strings.ContainsRune(path, 0) {
+		return ""
+	}
+	at, links := "/", 0
+	for path != "" {
+		var part string
+		part, path, _ = strings.Cut(path, "/")
+		next := filepath.Join(at, part)
+		if next == at {
+			continue
+		}
+		target, err := os.Readlink(next)
+		if err != nil {
+			at = next
+			continue
+		}
+		if links++; links > maxLinks {
+			return ""
+		}
+		if filepath.IsAbs(target) {
+			at = "/"
+		}
+		path = target + "/" + path
+	}
+	return at
+}
