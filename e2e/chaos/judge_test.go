@@ -19,6 +19,8 @@ const (
 	restarted     breach = "work restarted after a reboot"
 	overlap       breach = "a task ran twice at once"
 	promptedTwice breach = "a prompt was delivered twice"
+	unequipped    breach = "a worker started without its variables"
+	wasted        breach = "an attempt was spent for no kill"
 	forgotten     breach = "something acknowledged is not in the store"
 	actedTwice    breach = "a request acted twice"
 	badLanding    breach = "the store and the target disagree"
@@ -69,12 +71,25 @@ func (r *round) judgeRest() {
 }
 
 func (r *round) judgeWorkers() {
+	for _, n := range r.notes("unequipped") {
+		r.violate(unequipped, "in %s", n.what)
+	}
 	for _, n := range r.notes("overlapped") {
 		r.violate(overlap, "%s found an earlier process of its task alive", n.what)
 	}
 	for n, count := range tally(r.notes("prompted")) {
 		if count > 1 {
 			r.violate(promptedTwice, "%s had %s (resumes.attempt) %d times", n.task, n.what, count)
+		}
+	}
+}
+
+// judgeAttempts keeps the many attempts that tasks have from hiding failures of orch's own making.
+func (r *round) judgeAttempts() {
+	for which, causes := range map[string][]victim{"LIKE": {keeper, either}, "NOT LIKE": {worker, gitCall}} {
+		endings := r.column(`SELECT ending FROM attempt WHERE ending != '' AND ending NOT LIKE 'interrupted%' AND ending ` + which + ` '%keeper died'`)
+		if kills := r.count(causes...); len(endings) > kills {
+			r.violate(wasted, "%d kills of %q, and the endings %q", kills, causes, endings)
 		}
 	}
 }

@@ -58,6 +58,8 @@ func (k *killer) strike(next kill) {
 	}
 }
 
+func (k *killer) count(victims ...victim) int { return len(k.hits) - len(without(k.hits, victims...)) }
+
 // collect records the points that have fired.
 func (k *killer) collect() {
 	k.armed = slices.DeleteFunc(k.armed, func(a kill) bool {

@@ -64,7 +64,7 @@ func (k kill) String() string {
 
 var (
 	keeperPoints = []failpoint.Point{
-		failpoint.TreeHalfMade, failpoint.TurnNoted, failpoint.TurnBegun, failpoint.TurnOver,
+		failpoint.TreeHalfMade, failpoint.TurnAsked, failpoint.TurnNoted, failpoint.TurnBegun, failpoint.TurnOver,
 		failpoint.TreeSealed, failpoint.TreeMerging, failpoint.TreeSetAside,
 	}
 	prunePoints = []failpoint.Point{failpoint.TreeSetAside, failpoint.TreeRemoved}

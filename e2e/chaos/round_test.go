@@ -39,6 +39,7 @@ func (r *round) play() {
 		r.judgeRest()
 	}
 	r.judgeLocks()
+	r.judgeAttempts()
 	r.judgeRecords()
 	if len(r.violations) > 0 {
 		return
@@ -154,8 +155,7 @@ func (r *round) weigh() {
 
 // mayPause reports whether orch may have taken the kills for a reboot.
 func (r *round) mayPause() bool {
-	died := func(victims ...victim) bool { return len(without(r.hits, victims...)) < len(r.hits) }
-	return r.excused || died(hub, either) && died(standby, keeper, either)
+	return r.excused || r.count(hub, either) > 0 && r.count(standby, keeper, either) > 0
 }
 
 func (r *round) resume(run string) {

@@ -27,6 +27,7 @@ const (
 // In a keeper.
 const (
 	TreeHalfMade Point = "tree-half-made"
+	TurnAsked    Point = "turn-asked" // so the next keeper gets a turn with no Prepare
 	TurnNoted    Point = "turn-noted" // and the agent does not have it
 	TurnBegun    Point = "turn-begun"
 	TurnOver     Point = "turn-over" // and the hub does not know
@@ -40,6 +41,6 @@ func All() []Point {
 	return []Point{
 		BeforeCommit, AfterCommit, BeforeAnswer, KeeperStarted, TreePrepared, PromptSent, ReportSealed, ObjectsCopied, RefsUpdated,
 		TargetLocked, IndexLocked, FilesSwitched, IndexSwitched, TargetMoved, TreeRemoved,
-		TreeHalfMade, TurnNoted, TurnBegun, TurnOver, TreeSealed, TreeMerging, TreeSetAside,
+		TreeHalfMade, TurnAsked, TurnNoted, TurnBegun, TurnOver, TreeSealed, TreeMerging, TreeSetAside,
 	}
 }

@@ -35,6 +35,7 @@ func (k *keeper) send(ctx context.Context, t Turn) (Status, error) {
 		}
 	}
 
+	failpoint.TurnAsked.Pass()
 	if err := k.beginTurn(t); err != nil {
 		return Status{}, err
 	}

@@ -23,7 +23,7 @@ const checkSlots = 256
 type Hold struct {
 	pool    *Pool
 	session string
-	env     proc.Env
+	job     work.Job
 }
 
 // Hold waits for sole use of a job's worker.
@@ -35,9 +35,9 @@ func (p *Pool) Hold(ctx context.Context, job work.Job) (*Hold, error) {
 			return nil, ctx.Err()
 		}
 	}
-	h := &Hold{pool: p, session: job.Task.Session, env: job.Env}
-	if h.env == nil { // a reboot has removed it, and the work must still be saved
-		h.env = os.Environ()
+	h := &Hold{pool: p, session: job.Task.Session, job: job}
+	if job.Env == nil { // a reboot has removed it, and the work must still be saved
+		h.job.Env = os.Environ()
 	}
 	return h, nil
 }
@@ -45,7 +45,7 @@ func (p *Pool) Hold(ctx context.Context, job work.Job) (*Hold, error) {
 // Worker returns the worker as it is stored.
 func (h *Hold) Worker() (work.Worker, error) { return h.pool.load(h.session) }
 
-func (h *Hold) repo() git.Repo { return h.pool.Home.Project().Repo(h.env) }
+func (h *Hold) repo() git.Repo { return h.pool.Home.Project().Repo(h.job.Env) }
 
 // Link returns the link to the worker's keeper, and starts one if it has none.
 func (h *Hold) Link(ctx context.Context) (*keeper.Link, error) {
@@ -57,7 +57,7 @@ func (h *Hold) Link(ctx context.Context) (*keeper.Link, error) {
 	if err := cmp.Or(err, p.ours(w)); err != nil {
 		return nil, err
 	}
-	spec := p.spec(w, h.env)
+	spec := p.spec(w, p.Environ(h.job, w)) // one that replaces a dead keeper may get a turn with no Prepare
 	link, err := p.Launcher.Attach(spec, p.mux(w))
 	if errors.Is(err, keeper.ErrGone) {
 		if !w.State.Live() { // stored first, so that the next hub looks for the keeper
@@ -74,7 +74,7 @@ func (h *Hold) Link(ctx context.Context) (*keeper.Link, error) {
 // Prepare makes the worker's branch and tree if they are missing, brings in the target if
 // the task is behind it, and runs set-up.
 func (h *Hold) Prepare(ctx context.Context, job work.Job) (keeper.Prepared, error) {
-	h.env = job.Env
+	h.job = job
 	linked := make(chan error, 1)
 	go func() { // the keeper starts while git answers
 		_, err := h.Link(ctx)

@@ -31,7 +31,7 @@ func (p *Pool) Restore(ctx context.Context, from api.Caller, req api.SessionRef)
 		return api.Restored{}, err
 	}
 	defer link.Exit()
-	prep, err := (&Hold{pool: p, session: w.Session, env: from.Env}).preparation(ctx, job)
+	prep, err := (&Hold{pool: p, session: w.Session, job: job}).preparation(ctx, job)
 	if err == nil {
 		_, err = keeper.Prepare.Call(ctx, link.Peer, prep)
 	}

@@ -1,11 +1,12 @@
 # A task's command. Its arguments are its traits. It notes each thing that it has done, for the judge.
 set -e
-note() { echo "$1 $ORCH_TASK $2" >>"$CHAOS/notes"; }
+note() { echo "$1 ${ORCH_TASK:-nameless} $2" >>"$CHAOS/notes"; }
 has() { case " $traits " in *" $1 "*) ;; *) return 1 ;; esac; }
 write() { echo "$1" >"work/$1" && note wrote "$1"; }
 # Without the lock, which a program of several threads can still hold when it looks ended.
 call() { orch "$@" 9>&-; }
 
+[ "$ORCH_ROLE" = worker ] && [ -n "$ORCH_TASK" ] && [ -n "$ORCH_BASE" ] || note unequipped "$PWD"
 traits=$* attempt=1
 while read -r line; do
 	case $line in "# Attempt "*) attempt=${line#"# Attempt "} attempt=${attempt%% *} ;; esac
