@@ -55,13 +55,18 @@ func pause(tx *store.Tx, t *work.Task, why string) error {
 // Cancel ends a task. It returns once the task's worker has stopped and its work is saved.
 func (s *Scheduler) Cancel(ctx context.Context, from api.Caller, req api.TaskRef) (t work.Task, err error) {
 	err = s.DB.Write(func(tx *store.Tx) (err error) {
-		if t, err = tx.FindTask(req.Run, req.Key); err != nil || t.State == work.Cancelled {
+		if t, err = tx.FindTask(req.Run, req.Key); err != nil {
 			return err
 		}
-		if !t.State.CanBecome(work.Cancelled) {
-			return wrongState(t, "cancelled")
+		if t.State != work.Cancelled {
+			if !t.State.CanBecome(work.Cancelled) {
+				return wrongState(t, "cancelled")
+			}
+			if err := cancel(tx, &t, "cancelled by the "+string(from.Role)); err != nil {
+				return err
+			}
 		}
-		return cancel(tx, &t, "cancelled by the "+string(from.Role))
+		return tx.Acknowledge(ctx, t) // or a repeat after the hub's death could cancel a retry
 	})
 	if err != nil {
 		return t, err
