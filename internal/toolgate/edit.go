@@ -21,23 +21,24 @@ func (g Gate) Edit(dir, path string) string {
 		full = g.Home + "/" + path[1:]
 	}
 	full = join(cmp.Or(dir, g.Tree), full)
+	l := links{}
 	// Some tools drop "link/.." before they open a path, while the kernel follows the link.
 	if clean := filepath.Clean(full); clean != full {
-		if why := g.write(path, resolve(clean)); why != "" {
+		if why := g.write(l, path, l.resolve(clean)); why != "" {
 			return why
 		}
 	}
-	return g.write(path, resolve(full))
+	return g.write(l, path, l.resolve(full))
 }
 
-func (g Gate) write(name, target string) string {
+func (g Gate) write(l links, name, target string) string {
 	if target == "" {
 		return fmt.Sprintf("%s cannot be followed to a file. Give its real path under %s.", name, g.Tree)
 	}
-	if slices.ContainsFunc(g.Settings, func(s string) bool { return holds(resolve(s), target) }) {
+	if slices.ContainsFunc(g.Settings, func(s string) bool { return holds(l.resolve(s), target) }) {
 		return settingsRefusal(name)
 	}
-	tree, temp := resolve(g.Tree), resolve(g.Temp)
+	tree, temp := l.resolve(g.Tree), l.resolve(g.Temp)
 	// A temp folder or a writable place that holds the tree does not lift the tree's rules.
 	if holds(temp, target) && (!holds(tree, target) || !holds(temp, tree)) {
 		return ""
@@ -80,28 +81,33 @@ func holds(dir, path string) bool {
 	return ok && dir != "" && (rest == "" || rest[0] == '/' || dir == "/")
 }
 
-const maxLinks = 40 // as in Linux
+const maxLinks, maxPath = 40, 4096 // as in Linux
+
+// links holds the target of each path looked at in one decision, or "" if it is no link.
+// The paths share most of their folders, and system calls are most of a decision's cost.
+type links map[string]string
 
 // resolve says where a write to path would land. Unlike filepath.EvalSymlinks, it follows
 // dangling links and keeps the parts that do not exist yet. It returns "" if it cannot tell.
-func resolve(path string) string {
-	if !filepath.IsAbs(path) || len(path) > 4096 || strings.ContainsRune(path, 0) {
+func (l links) resolve(path string) string {
+	if !filepath.IsAbs(path) || len(path) > maxPath || strings.ContainsRune(path, 0) {
 		return ""
 	}
-	at, links := "/", 0
+	at, followed := "/", 0
 	for path != "" {
 		var part string
 		part, path, _ = strings.Cut(path, "/")
 		next := filepath.Join(at, part)
-		if next == at {
-			continue
+		target, seen := l[next]
+		if !seen && next != at {
+			target, _ = os.Readlink(next) // what cannot be read as a link cannot be followed as one
+			l[next] = target
 		}
-		target, err := os.Readlink(next)
-		if err != nil {
+		if target == "" {
 			at = next
 			continue
 		}
-		if links++; links > maxLinks {
+		if followed++; followed > maxLinks {
 			return ""
 		}
 		if filepath.IsAbs(target) {
