@@ -21,7 +21,7 @@ func contextShare(m *machine) table {
 	r := m.smallRepo()
 	ctx, cancel := context.WithTimeout(m.ctx, patience)
 	defer cancel()
-	scratch, err := os.MkdirTemp(m.root, "footprint")
+	scratch, err := os.MkdirTemp(m.shared(), "footprint")
 	if m.check(err); !m.ok() {
 		return t
 	}

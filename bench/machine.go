@@ -70,6 +70,9 @@ func (m *machine) setUp() (err error) {
 	}
 	if err := errors.Join(
 		os.Mkdir(m.bin(), 0o700),
+		os.Mkdir(m.shared(), 0o700),
+		os.MkdirAll(filepath.Join(m.root, ".config", "orch"), 0o700),
+		os.WriteFile(filepath.Join(m.root, ".config", "orch", "config.yaml"), []byte("sandbox: {write: ["+m.shared()+"]}\n"), 0o600),
 		os.Symlink(git, filepath.Join(m.bin(), "git")),
 		os.Symlink(self, filepath.Join(m.bin(), "bench")),
 		os.WriteFile(filepath.Join(m.root, ".gitconfig"), []byte(gitconfig), 0o600),
@@ -81,11 +84,14 @@ func (m *machine) setUp() (err error) {
 	if out, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("cannot build orch: %w\n%s", err, out)
 	}
-	m.pipe, err = openPipe(filepath.Join(m.runtime, "pipe"))
+	m.pipe, err = openPipe(filepath.Join(m.shared(), "pipe"))
 	return err
 }
 
 func (m *machine) bin() string { return filepath.Join(m.root, "bin") }
+
+// shared is the one folder that the sandbox lets workers write besides their own, to signal to the benchmark.
+func (m *machine) shared() string { return filepath.Join(m.runtime, "shared") }
 
 // mark is in the environment of all that this machine starts, and of nothing else.
 func (m *machine) mark() string { return "ORCH_RUNTIME_DIR=" + m.runtime }

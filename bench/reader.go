@@ -58,7 +58,7 @@ type reader struct {
 
 // withReaders keeps n workers running while use does.
 func (r repo) withReaders(n int, use func([]*reader)) {
-	socket := filepath.Join(r.runtime, r.name("socket"))
+	socket := filepath.Join(r.shared(), r.name("socket"))
 	listener, err := project.Listen(socket)
 	if err != nil {
 		r.fail(err)

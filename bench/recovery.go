@@ -27,7 +27,7 @@ func recovery(m *machine) table {
 		header: []string{"Who starts the next hub", "Samples", "Median (ms)", "Slowest (ms)", "Target", "Met"},
 	}
 
-	r, prods := m.smallRepo(), filepath.Join(m.runtime, "prods")
+	r, prods := m.smallRepo(), filepath.Join(m.shared(), "prods")
 	m.check(syscall.Mkfifo(prods, 0o600))
 	prod, err := os.OpenFile(prods, os.O_RDWR, 0)
 	m.check(err)

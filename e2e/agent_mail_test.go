@@ -17,10 +17,10 @@ func TestMailReachesAWorkingAgent(t *testing.T) {
 		looked := make(chan struct{})
 		// Nothing shows that mail has reached the agent's process, so its command gives that a second.
 		u.model.Script("Write door.txt",
-			agents.Shell("touch ~/started; "+takeFile(filepath.Join(u.home, "gate"))+"; sleep 1"),
+			agents.Shell("touch $WORK/started; "+takeFile(filepath.Join(u.work, "gate"))+"; sleep 1"),
 			agents.Write("door.txt", "teal\n").After(looked), report(), endTurn)
 		u.must("orch", "dispatch", "--agent", agent, "--name", "door", "--prompt", "Write door.txt")
-		u.must("sh", "-c", takeFile(filepath.Join(u.home, "started")))
+		u.must("sh", "-c", takeFile(filepath.Join(u.work, "started")))
 
 		u.must("orch", "msg", "--to", "door", mail)
 		u.writeHome("gate", "")

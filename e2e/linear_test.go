@@ -32,7 +32,7 @@ type history[In, Out any] struct {
 }
 
 func newHistory[In, Out any](u *user) *history[In, Out] {
-	file, err := os.OpenFile(filepath.Join(u.home, "history"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	file, err := os.OpenFile(filepath.Join(u.work, "history"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
 		u.t.Fatal(err)
 	}
@@ -295,13 +295,13 @@ const racers = `echo $$ > work
 attempt=$(sed -n 's/.*Attempt \([0-9]*\) of.*/\1/p' "$ORCH_PROMPT_FILE")
 for racer in a b c; do (
 	id=$racer$$
-	echo "call $id {\"Verb\":\"report\",\"Attempt\":${attempt:-1},\"Summary\":\"$id\"}" >> ~/history
+	echo "call $id {\"Verb\":\"report\",\"Attempt\":${attempt:-1},\"Summary\":\"$id\"}" >> $WORK/history
 	orch report --summary $id
 	case $? in
 	0) echo "return $id {\"Known\":true,\"OK\":true}" ;;
 	3) echo "return $id {\"Known\":true}" ;;
 	*) echo "return $id {}" ;;
-	esac >> ~/history
+	esac >> $WORK/history
 ) & done
 wait`
 

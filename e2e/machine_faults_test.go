@@ -14,15 +14,15 @@ import (
 	"orch/internal/work"
 )
 
-// awaitFile waits for a file that a worker makes in the user's home.
+// awaitFile waits for a file that a worker makes in $WORK.
 func (u *user) awaitFile(name string) {
 	u.t.Helper()
-	if !eventually(func() bool { _, err := os.Stat(filepath.Join(u.home, name)); return err == nil }) {
-		u.t.Fatalf("~/%s never came", name)
+	if !eventually(func() bool { _, err := os.Stat(filepath.Join(u.work, name)); return err == nil }) {
+		u.t.Fatalf("$WORK/%s never came", name)
 	}
 }
 
-const awaitGo = `touch ~/up; until [ -e ~/go ]; do sleep 0.02; done; `
+const awaitGo = `touch $WORK/up; until [ -e $WORK/go ]; do sleep 0.02; done; `
 
 func TestUpgradeUnderLiveWorkers(t *testing.T) {
 	t.Parallel()
@@ -31,7 +31,7 @@ func TestUpgradeUnderLiveWorkers(t *testing.T) {
 	u.must("install", "-D", orchPath, installed)
 	u.must("install", "-D", orchPath, old)
 	u.must("env", "PATH="+filepath.Dir(old)+":/usr/bin:/bin", installed, "dispatch", "--name", "w", "--criterion", "Done", "--command",
-		`touch w; `+awaitGo+`orch msg First && touch ~/sent; until [ -e ~/end ]; do sleep 0.02; done; orch report --met 1`)
+		`touch w; `+awaitGo+`orch msg First && touch $WORK/sent; until [ -e $WORK/end ]; do sleep 0.02; done; orch report --met 1`)
 	u.awaitFile("up")
 
 	upgrade := exec.Command("go", "build", "-ldflags", "-X orch/internal/api.protocol=99", "-o", installed, "../cmd/orch")
@@ -39,7 +39,7 @@ func TestUpgradeUnderLiveWorkers(t *testing.T) {
 		t.Fatalf("%v\n%s", err, out)
 	}
 	wantText(t, u.run(installed, "status").stderr, "hub, ", "is older than this orch", "(protocol 99)", "orch hub stop")
-	u.write("../home/go", "")
+	u.signal("go")
 	u.awaitFile("sent") // by the old hub's own binary
 
 	u.must(installed, "hub", "stop")
@@ -48,7 +48,7 @@ func TestUpgradeUnderLiveWorkers(t *testing.T) {
 	if wantText(t, refused.stderr, "this orch, ", "is older than the project's hub", "workers are not affected"); refused.exit != 2 {
 		t.Errorf("exit status %d, want 2", refused.exit)
 	}
-	u.write("../home/end", "")
+	u.signal("end")
 	if task := decode[api.Status](t, u.must(installed, "resume", "--json")).Tasks[0]; task.State != work.Accepted || task.Attempts != 1 {
 		t.Errorf("the task ended as %+v", task)
 	}
@@ -64,18 +64,18 @@ func TestFullAndReadOnlyDisk(t *testing.T) {
 	u.must("unshare", "-rm", "sh", "-ec", `
 		refused() { want=$1; shift; if "$@" > ~/out 2>&1; then exit 1; fi; cat ~/out; grep -qE "$want" ~/out; }
 		await() { for i in $(seq 1000); do eval "$1" && return; sleep 0.02; done; orch status; exit 1; }
-		mkdir ~/disk; mount -t tmpfs -o size=96m tmpfs ~/disk
+		mkdir ~/disk; mount -t tmpfs -o size=300m tmpfs ~/disk
 		cp -a . ~/disk/repo; cd ~/disk/repo; export XDG_STATE_HOME=~/disk/state
-		orch dispatch --name w --command 'head -c 300000 /dev/urandom > w; `+awaitGo+`touch ~/ended'
-		await 'test -e ~/up'
+		orch dispatch --name w --command 'head -c 300000 /dev/urandom > w; `+awaitGo+`touch $WORK/ended'
+		await 'test -e $WORK/up'
 		orch msg --to w Before
 		cat /dev/zero > ~/disk/filler || true
 
 		refused 'cannot write to the store' orch msg --to w Lost --request-id lost
 		orch status | grep -E 'w +running'
 		orch doctor | grep 'has 0 B free'
-		touch ~/go
-		await 'test -e ~/ended'; sleep 2 # in which the hub fails to record that
+		touch $WORK/go
+		await 'test -e $WORK/ended'; sleep 2 # in which the hub fails to record that
 		rm ~/disk/filler
 		orch request show lost | grep ^absent
 		await '! orch status | grep -E "w +running"'
@@ -99,10 +99,10 @@ func TestFloodCostsBoundedMemoryAndDisk(t *testing.T) {
 	}
 	u := newUser(t)
 	u.must("orch", "dispatch", "--name", "w", "--wait", "--command",
-		`head -c 1000000000 /dev/zero | tr '\0' x; echo; yes "$(seq 300 | tr '\n' ' ')" | head -c 200000000; echo; echo The end; grep RssAnon /proc/$PPID/status > ~/memory`)
+		`head -c 1000000000 /dev/zero | tr '\0' x; echo; yes "$(seq 300 | tr '\n' ' ')" | head -c 200000000; echo; echo The end; grep RssAnon /proc/$PPID/status > $WORK/memory`)
 
 	var kB int
-	if _, err := fmt.Sscanf(u.must("cat", filepath.Join(u.home, "memory")), "RssAnon: %d", &kB); err != nil || kB > 40<<10 {
+	if _, err := fmt.Sscanf(u.must("cat", filepath.Join(u.work, "memory")), "RssAnon: %d", &kB); err != nil || kB > 40<<10 {
 		t.Errorf("the keeper held %d kB (%v)", kB, err)
 	}
 	files, _ := filepath.Glob(filepath.Join(u.home, ".local/state/orch/*/workers/w/transcript.ndjson"))

@@ -26,8 +26,9 @@ type cleaner interface {
 }
 
 // newMachine makes a user's home, and returns their whole environment: orch, git and a shell,
-// and nothing of the real machine's. When the test ends, so does every process that orch left.
-func newMachine(t cleaner, home string) []string {
+// and nothing of the real machine's. Their sandbox lets workers write the folder shared, through which
+// they signal to the test. When the test ends, so does every process that orch left.
+func newMachine(t cleaner, home, shared string) []string {
 	must := func(err error) {
 		if err != nil {
 			t.Fatal(err)
@@ -42,7 +43,8 @@ func newMachine(t cleaner, home string) []string {
 	must(os.Mkdir(bin, 0o700))
 	must(os.Symlink(orchPath, filepath.Join(bin, "orch")))
 	must(os.Symlink(gitPath, filepath.Join(bin, "git")))
-	must(os.MkdirAll(home, 0o700))
+	must(os.MkdirAll(filepath.Join(home, ".config", "orch"), 0o700))
+	must(os.WriteFile(filepath.Join(home, ".config", "orch", "config.yaml"), []byte("sandbox: {write: [$WORK]}\n"), 0o600))
 	must(os.WriteFile(filepath.Join(home, ".gitconfig"), []byte(gitconfig), 0o600))
 
 	mark := "ORCH_RUNTIME_DIR=" + runtime
@@ -56,7 +58,7 @@ func newMachine(t cleaner, home string) []string {
 		_ = os.RemoveAll(runtime)
 	})
 	return []string{
-		"HOME=" + home, "PATH=" + bin + ":/usr/bin:/bin", "LANG=C.UTF-8", "GIT_CONFIG_NOSYSTEM=1", mark,
+		"HOME=" + home, "WORK=" + shared, "PATH=" + bin + ":/usr/bin:/bin", "LANG=C.UTF-8", "GIT_CONFIG_NOSYSTEM=1", mark,
 		"GORACE=atexit_sleep_ms=0 log_path=" + filepath.Join(runtime, "race"),
 	}
 }
@@ -66,6 +68,7 @@ type user struct {
 	t    *testing.T
 	home string
 	repo string
+	work string // $WORK, which workers may write
 	env  []string
 }
 
@@ -75,8 +78,8 @@ func newUser(t *testing.T) *user {
 	if err != nil {
 		t.Fatal(err)
 	}
-	u := &user{t: t, home: filepath.Join(root, "home"), repo: root}
-	u.env = newMachine(t, u.home)
+	u := &user{t: t, home: filepath.Join(root, "home"), repo: root, work: t.TempDir()}
+	u.env = newMachine(t, u.home, u.work)
 	u.must("git", "init", "-q", "repo")
 	u.repo = filepath.Join(root, "repo")
 	u.write("README.md", "# A project\n")
@@ -132,6 +135,12 @@ func (u *user) write(name, content string) {
 	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
 		u.t.Fatal(err)
 	}
+}
+
+// signal makes a file in $WORK, for a worker that waits for it.
+func (u *user) signal(name string) {
+	u.t.Helper()
+	u.must("touch", filepath.Join(u.work, name))
 }
 
 func (u *user) commit() {

@@ -133,7 +133,7 @@ func TestRepeatedSendAcrossRestart(t *testing.T) {
 func TestContextBudgets(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
-	all, err := footprint.Measure(func(args ...string) *exec.Cmd { return u.command("orch", args...) }, t.TempDir())
+	all, err := footprint.Measure(func(args ...string) *exec.Cmd { return u.command("orch", args...) }, u.work)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -192,7 +192,7 @@ func TestMCPInsideWorker(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
 	pipe := func(name string) *os.File {
-		path := filepath.Join(u.home, name)
+		path := filepath.Join(u.work, name)
 		if err := syscall.Mkfifo(path, 0o600); err != nil {
 			t.Fatal(err)
 		}
@@ -203,7 +203,7 @@ func TestMCPInsideWorker(t *testing.T) {
 		return f
 	}
 	transport := &mcp.IOTransport{Reader: pipe("out"), Writer: pipe("in")}
-	u.must("orch", "dispatch", "--name", "inside", "--criterion", "It is done", "--command", `touch work; orch mcp < ~/in > ~/out`)
+	u.must("orch", "dispatch", "--name", "inside", "--criterion", "It is done", "--command", `touch work; orch mcp < $WORK/in > $WORK/out`)
 	worker := connectMCP(t, transport)
 	worker.wantWorker()
 

@@ -55,10 +55,10 @@ func TestQuestionsComeOneAtATime(t *testing.T) {
 jobs: 2
 tasks:
   - {key: one, command: orch ask First > one}
-  - {key: two, command: "until test -e ~/go; do sleep 0.02; done; orch ask Second > two"}
+  - {key: two, command: "until test -e $WORK/go; do sleep 0.02; done; orch ask Second > two"}
 `)
 	term.answer("First", "meant for the first")
-	u.write("../home/go", "")
+	u.signal("go")
 	var status api.Status
 	if !eventually(func() bool {
 		status = decode[api.Status](t, u.must("orch", "status", "--json"))
@@ -80,10 +80,10 @@ tasks:
 func TestTypingAheadAnswersNothing(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
-	term := u.runAtTerminal(`tasks: [{key: w, command: "until test -e ~/go; do sleep 0.02; done; orch ask Sure > sure"}]`)
+	term := u.runAtTerminal(`tasks: [{key: w, command: "until test -e $WORK/go; do sleep 0.02; done; orch ask Sure > sure"}]`)
 	term.await(`w +running`)
 	term.press("a stray line\rand half of another")
-	u.write("../home/go", "")
+	u.signal("go")
 	term.answer("Sure", "\x04") // Ctrl-D leaves the question open
 	term.await(`Your answer:\s*$`)
 	term.press("yes\r")

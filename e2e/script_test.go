@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -18,12 +19,13 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"orch/internal/proc"
+	"orch/internal/worktree"
 )
 
 // patience bounds every wait, so that a hang fails its own test.
 const patience = 90 * time.Second
 
-// TestScripts runs testdata/script. A script starts in $WORK/repo, whose first commit
+// TestScripts runs testdata/script. A script starts in $REPO, to which $WORK/repo links, whose first commit
 // on main holds README.md and the script's files under repo/. Besides testscript's own:
 //
 //	exits N PROGRAM ARG...    runs a program, which must exit with N
@@ -58,11 +60,14 @@ type scriptCleaner struct {
 func (c scriptCleaner) Cleanup(f func()) { c.env.Defer(f) }
 
 func setUpScript(env *testscript.Env) error {
-	env.Vars = append(env.Vars, newMachine(scriptCleaner{env.T(), env}, filepath.Join(env.WorkDir, "home"))...)
-	env.Cd = filepath.Join(env.WorkDir, "repo")
+	// Workers may make no file beside a checkout or a home, so those lie apart from $WORK.
+	apart := env.WorkDir + "-user"
+	env.Defer(func() { _ = worktree.RemoveAll(apart) })
+	env.Cd = filepath.Join(apart, "repo")
+	env.Vars = slices.Concat(env.Vars, newMachine(scriptCleaner{env.T(), env}, filepath.Join(apart, "home"), env.WorkDir), []string{"REPO=" + env.Cd})
 	first := exec.Command("/bin/sh", "-ec", `
 		echo 'until [ -e "$WORK/$1" ]; do sleep 0.02; done' > await
-		mkdir -p repo && cd repo && echo '# A project' > README.md
+		mkdir -p repo && mv repo "$REPO" && ln -s "$REPO" repo && cd repo && echo '# A project' > README.md
 		git init -q && git add -A && git commit -qm 'First commit'`)
 	first.Dir, first.Env = env.WorkDir, env.Vars
 	if out, err := first.CombinedOutput(); err != nil {

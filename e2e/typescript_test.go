@@ -81,7 +81,7 @@ func TestTypeScriptWorker(t *testing.T) {
 		{"name": "ask", "arguments": {"question": "Which colour?", "options": ["red", "blue"]}},
 		{"name": "verify_report", "arguments": {"criteria": [{"number": 1, "met": true}]}}
 	]`)
-	u.must("orch", "dispatch", "--name", "inside", "--criterion", "It is done", "--command", "touch work; "+typescriptCommand+" > ~/session")
+	u.must("orch", "dispatch", "--name", "inside", "--criterion", "It is done", "--command", "touch work; "+typescriptCommand+" > $WORK/session")
 
 	var inbox []work.Message
 	if !eventually(func() bool {
@@ -97,7 +97,7 @@ func TestTypeScriptWorker(t *testing.T) {
 
 	var printed []byte
 	if !eventually(func() bool {
-		printed, _ = os.ReadFile(filepath.Join(u.home, "session"))
+		printed, _ = os.ReadFile(filepath.Join(u.work, "session"))
 		return len(printed) > 0
 	}) {
 		t.Fatal("the client printed nothing")

@@ -51,14 +51,15 @@ func newMachine(t *testing.T, orch string) *machine {
 	})
 	m.env = proc.Env{
 		"HOME=" + root, "PATH=" + m.path("bin") + ":/usr/bin:/bin", "LANG=C.UTF-8", "GIT_CONFIG_NOSYSTEM=1",
-		"CHAOS=" + root, "ORCH_FAILPOINTS=" + m.path("points"), m.mark(),
+		"CHAOS=" + m.path("shared"), "ORCH_FAILPOINTS=" + m.path("points"), m.mark(),
 	}
 	git, err := exec.LookPath("git")
 	m.must(err)
 	scripts, err := fs.Sub(shellScripts, "testdata")
-	m.must(errors.Join(err, os.CopyFS(root, scripts), os.Mkdir(m.path("bin"), 0o700), os.Mkdir(m.path("points"), 0o700),
+	m.must(errors.Join(err, os.CopyFS(m.path("shared"), scripts), os.Mkdir(m.path("bin"), 0o700), os.Mkdir(m.path("points"), 0o700),
 		os.Symlink(orch, m.path("bin/orch")), os.Symlink(git, m.path("bin/git"))))
 	m.write(".gitconfig", gitconfig)
+	m.write(".config/orch/config.yaml", "sandbox: {write: [$CHAOS]}\n")
 
 	for _, file := range []string{"README", "list", "listed/user", "state/user", "work/user"} {
 		m.write("repo/"+file, "fine\n")
@@ -158,7 +159,7 @@ func (j *job) end() {
 type note struct{ task, what string }
 
 func (m *machine) notes(verb string) (notes []note) {
-	for line := range strings.Lines(read(m.path("notes"))) {
+	for line := range strings.Lines(read(m.path("shared/notes"))) {
 		if words := strings.Fields(line); len(words) == 3 && words[0] == verb {
 			notes = append(notes, note{words[1], words[2]})
 		}

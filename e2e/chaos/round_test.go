@@ -34,7 +34,7 @@ func newRound(t *testing.T, orch string, s script) *round {
 func (r *round) play() {
 	r.runPlan()
 	r.disarm()
-	r.write("over", "")
+	r.write("shared/over", "")
 	if len(r.violations) == 0 {
 		r.judgeRest()
 	}
@@ -97,7 +97,7 @@ func (r *round) attend(now progress, still time.Duration) {
 		}
 	}
 	if r.chaired && now.run != "" && !r.seat.running() {
-		r.seat = r.orch("seat", "--run", now.run, "--", "sh", r.path("chair.sh"))
+		r.seat = r.orch("seat", "--run", now.run, "--", "sh", r.path("shared/chair.sh"))
 	}
 
 	switch {

@@ -27,6 +27,8 @@ type Agent struct {
 	Args     []string // the user's own arguments
 	Model    string   // "" for the agent's own default
 	Env      proc.Env // added to the task's environment
+	Provider string   // whose limits it shares: by default its protocol's or, for a line of shell, its own
+	State    []string // the user's word on where else it must write
 }
 
 // Launch is all that a driver needs to start an agent in a tree.
@@ -35,11 +37,33 @@ type Launch struct {
 	Dir   string
 	Env   proc.Env // the whole environment, Agent.Env included
 
+	Sandbox proc.Sandbox // its process must start in this, if there is one
+	Gate    Gate         // to be asked before each tool call that edits a file or runs a command
+
 	Briefing string    // standing instructions, added to the agent's system prompt
 	Tools    MCPServer // orch's tools
 
 	Conversation string     // the one to continue, or "" for a new one
 	Usage        work.Usage // the worker's so far
+}
+
+// A Gate judges tool calls. Each method returns "" to allow one, or else what to tell the agent. dir is the call's folder.
+type Gate interface {
+	Edit(dir, path string) string
+	Command(dir, line string) string
+}
+
+// State is what an agent needs of the user's files, in a sandbox.
+type State struct {
+	Write    []string // its conversations and its login, which must exist
+	Read     []string // what would otherwise be hidden
+	Settings []string // what decides how it behaves in the user's own sessions, which a worker must not change
+	Env      proc.Env // added to its environment
+}
+
+// A Stateful is a Driver whose agent keeps files of its own.
+type Stateful interface {
+	State(l Launch) State
 }
 
 // MCPServer is a stdio server that the agent must have.
@@ -92,6 +116,9 @@ type Sink interface {
 	// Limited comes before TurnEnded if the provider's plan limit ended the turn.
 	// until is when the limit resets, or zero if the agent did not say.
 	Limited(until time.Time)
+
+	// Quota says how much of the provider's fullest window is used, in percent.
+	Quota(percent float64, resets time.Time)
 
 	// TurnEnded follows the turn's last Used. If the model could not be reached or
 	// refused the login, failure says so. It is not called when the process just ends.

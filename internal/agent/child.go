@@ -55,7 +55,7 @@ func StartChild(l Launch, args []string, sink Sink) (*Child, error) {
 		done: make(chan struct{}), waiting: map[string]chan answer{},
 	}
 	c.process, err = proc.Start(proc.Spec{
-		Argv: l.Agent.Argv(args...), Dir: l.Dir, Env: l.Env,
+		Argv: l.Agent.Argv(args...), Dir: l.Dir, Env: l.Env, Sandbox: l.Sandbox,
 		Stdin: theirStdin, Stdout: theirStdout, Output: io.MultiWriter(&c.excerpt, c.stderr),
 	})
 	if err != nil {

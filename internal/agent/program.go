@@ -70,5 +70,8 @@ func (Discard) Used(work.Usage) {}
 // Limited does nothing.
 func (Discard) Limited(time.Time) {}
 
+// Quota does nothing.
+func (Discard) Quota(float64, time.Time) {}
+
 // TurnEnded does nothing.
 func (Discard) TurnEnded(string) {}

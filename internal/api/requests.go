@@ -52,19 +52,21 @@ func (r PlanRequest) Submitted() (plan.Plan, error) {
 type TaskRequest struct {
 	Forcing
 	InRun
-	Prompt   string      `json:"prompt" jsonschema:"The whole task; the worker has not seen this conversation"`
-	Name     string      `json:"name,omitempty" jsonschema:"The task's key, such as fix-login"`
-	Title    string      `json:"title,omitempty" jsonschema:"Subject of its commit"`
-	Context  string      `json:"context,omitempty" jsonschema:"Background that the worker needs"`
-	Criteria []Criterion `json:"acceptance_criteria,omitempty"`
-	Checks   []string    `json:"checks,omitempty" jsonschema:"Shell commands that must exit 0, besides the project's"`
-	Scope    []string    `json:"scope,omitempty" jsonschema:"Globs of the only paths it may change"`
-	Needs    []string    `json:"needs,omitempty" jsonschema:"Keys of tasks that must be promoted first"`
-	Agent    string      `json:"agent,omitempty" jsonschema:"Such as claude or codex"`
-	Command  string      `json:"command,omitempty" jsonschema:"A shell command to run in place of an agent"`
-	Target   string      `json:"target,omitempty"`
-	Worker   string      `json:"worker,omitempty" jsonschema:"Session of a finished worker to reuse, with its conversation"`
-	ReadOnly bool        `json:"read_only,omitempty"`
+	Prompt        string      `json:"prompt" jsonschema:"The whole task; the worker has not seen this conversation"`
+	Name          string      `json:"name,omitempty" jsonschema:"The task's key, such as fix-login"`
+	Title         string      `json:"title,omitempty" jsonschema:"Subject of its commit"`
+	Context       string      `json:"context,omitempty" jsonschema:"Background that the worker needs"`
+	Criteria      []Criterion `json:"acceptance_criteria,omitempty"`
+	Checks        []string    `json:"checks,omitempty" jsonschema:"Shell commands that must exit 0, besides the project's"`
+	Scope         []string    `json:"scope,omitempty" jsonschema:"Globs of the only paths it may change"`
+	Guards        []string    `json:"guards,omitempty" jsonschema:"Globs of tests that it must not edit"`
+	AllowCommands []string    `json:"allow_commands,omitempty" jsonschema:"The only commands it may run"`
+	Needs         []string    `json:"needs,omitempty" jsonschema:"Keys of tasks that must be promoted first"`
+	Agent         string      `json:"agent,omitempty" jsonschema:"Such as claude or codex"`
+	Command       string      `json:"command,omitempty" jsonschema:"A shell command to run in place of an agent"`
+	Target        string      `json:"target,omitempty"`
+	Worker        string      `json:"worker,omitempty" jsonschema:"Session of a finished worker to reuse, with its conversation"`
+	ReadOnly      bool        `json:"read_only,omitempty"`
 
 	AllowEmpty   bool   `json:"allow_empty,omitempty"`
 	Attempts     int    `json:"attempts,omitempty"`
@@ -87,7 +89,7 @@ func (r TaskRequest) Submitted() (plan.Plan, error) {
 	t := plan.Task{
 		Key: cmp.Or(r.Name, slug(cmp.Or(r.Title, r.Prompt, r.Command))), Title: r.Title, Spec: r.Prompt, Context: r.Context,
 		Command: r.Command, Agent: r.Agent, Needs: r.Needs, Scope: r.Scope, Attempts: r.Attempts, Timeout: r.Timeout,
-		ReadOnly: r.ReadOnly, AllowEmpty: r.AllowEmpty, Promote: work.Manual,
+		Guards: r.Guards, AllowCommands: r.AllowCommands, ReadOnly: r.ReadOnly, AllowEmpty: r.AllowEmpty, Promote: work.Manual,
 	}
 	for _, c := range r.Criteria {
 		criterion := plan.Criterion{Text: c.Text}

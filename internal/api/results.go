@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 
 	"orch/internal/fault"
+	"orch/internal/gate"
 	"orch/internal/work"
 	"orch/internal/worktree"
 )
@@ -27,6 +28,12 @@ type Dispatched struct {
 	Target  string `json:"target"`
 	Base    string `json:"base"` // the target's tip now; a task that has to wait starts from the tip then
 	After   int64  `json:"after"`
+}
+
+// Decisions are what the gates would say of a request.
+type Decisions struct {
+	Decisions []gate.Decision `json:"decisions"`
+	Refusal   *fault.Error    `json:"-"`
 }
 
 // Status is a Run as it stands. Run is null in a project that has none.

@@ -96,7 +96,7 @@ var (
 		Tools:   chair("Accept work that failed only on criteria that have no check. It cannot waive a check.", "run"),
 	})
 	CancelTask = define[TaskRef, work.Task](Info{
-		Name: "task_cancel", Roles: leaders, Effect: Changes, Stepwise: true,
+		Name: "task_cancel", Roles: leaders, Effect: Changes,
 		Summary: "Cancel a task, stopping its worker and keeping its work",
 		Tools:   chair("Cancel a task and stop its worker. Its work is kept.", "run"),
 	})

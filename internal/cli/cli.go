@@ -30,6 +30,7 @@ type app struct {
 	dir       string
 	json      bool
 	requestID string
+	dry       bool
 
 	patience time.Duration // for an answer, while all workers wait for one and nobody can be asked
 

@@ -8,6 +8,7 @@ import (
 
 	"orch/internal/api"
 	"orch/internal/fault"
+	"orch/internal/gate"
 	"orch/internal/git"
 	"orch/internal/work"
 )
@@ -29,6 +30,8 @@ func (f *taskFlags) bind(cmd *cobra.Command) *cobra.Command {
 	flags.StringArrayVar(&f.criteria, "criterion", nil, "an acceptance criterion, as `TEXT`; repeatable")
 	flags.StringArrayVar(&f.Checks, "check", nil, "a line of `SHELL` that must exit 0; repeatable")
 	flags.StringArrayVar(&f.Scope, "scope", nil, "a `GLOB` of the only paths that it may change; repeatable")
+	flags.StringArrayVar(&f.Guards, "guard", nil, "a `GLOB` of files that its checks rest on; only you can land a change to one; repeatable")
+	flags.StringArrayVar(&f.AllowCommands, "allow-command", nil, "the first `WORDS` of one of the only commands that its agent may run; repeatable")
 	flags.StringArrayVar(&f.Needs, "needs", nil, "the `KEY` of a task that must be promoted first; repeatable")
 	flags.StringVar(&f.Target, "target", "", "the `BRANCH` that it is for; created if missing")
 	flags.StringVar(&f.Run, "run", "", "the `RUN` to join; by default the standing one")
@@ -73,6 +76,9 @@ func (a *app) dispatchAs(use, example string, args cobra.PositionalArgs) *cobra.
 		if err != nil {
 			return err
 		}
+		if a.dry {
+			return a.dryRun(ctx, api.Dispatch.Info, req)
+		}
 		if !wait {
 			return show(ctx, a, api.Dispatch, req, func(d api.Dispatched) {
 				a.printDispatched(d)
@@ -95,7 +101,27 @@ func (a *app) dispatchAs(use, example string, args cobra.PositionalArgs) *cobra.
 			Reason string     `json:"reason"`
 		}{d, end.Tasks[0].State, end.Tasks[0].Reason}, end, "")
 	})
-	return a.waitFlag(forceFlag(flags.bind(cmd), &flags.Forcing), &wait)
+	return a.dryFlag(a.waitFlag(forceFlag(flags.bind(cmd), &flags.Forcing), &wait))
+}
+
+func (a *app) dryFlag(cmd *cobra.Command) *cobra.Command {
+	cmd.Flags().BoolVar(&a.dry, "dry-run", false, "print what each gate would decide, and create nothing")
+	return cmd
+}
+
+func (a *app) dryRun(ctx context.Context, op *api.Info, req any) error {
+	result, err := a.client().DryRun(ctx, op, req)
+	if err != nil {
+		return err
+	}
+	return a.finish(result, result.Refusal, func() {
+		var rows []row
+		for _, d := range result.Decisions {
+			shade := map[gate.Outcome]colour{gate.Pass: green, gate.Wait: yellow, gate.Refuse: red}[d.Outcome]
+			rows = append(rows, row{paint(shade, string(d.Outcome)), d.Gate, d.Detail})
+		}
+		a.out.table("", rows)
+	})
 }
 
 func (a *app) printDispatched(d api.Dispatched) {

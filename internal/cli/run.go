@@ -50,7 +50,10 @@ func (a *app) run() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if req.Plan = &p; detach {
+		if req.Plan = &p; a.dry {
+			return a.dryRun(ctx, api.RunPlan.Info, req)
+		}
+		if detach {
 			return show(ctx, a, api.RunPlan, req, func(b api.Begun) {
 				a.out.printf("Started %s: %s for %s.\nNext: orch resume %s\n", b.Run, work.Count(len(b.Tasks), "task"), b.Target, b.Run)
 			})
@@ -58,7 +61,7 @@ func (a *app) run() *cobra.Command {
 		return a.followRun(ctx, func() (api.Begun, error) { return call(ctx, a, api.RunPlan, req) })
 	})
 	cmd.Flags().BoolVar(&detach, "detach", false, "start the Run and return; follow it later with orch resume")
-	return a.patienceFlag(forceFlag(flags.bind(cmd), &req.Forcing))
+	return a.dryFlag(a.patienceFlag(forceFlag(flags.bind(cmd), &req.Forcing)))
 }
 
 func (a *app) resume() *cobra.Command {

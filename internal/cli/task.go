@@ -136,7 +136,8 @@ func (a *app) printTask(d api.TaskDetail) {
 	a.facts(
 		row{"state", paintState(d.State)}, row{"reason", d.Reason}, row{"run", d.Run}, row{"target", d.Target},
 		row{"agent", d.Agent}, row{"command", work.Headline(d.Definition.Command, 100)}, row{"session", d.Session},
-		row{"needs", strings.Join(d.Needs, ", ")}, row{"scope", strings.Join(d.Definition.Scope, ", ")}, row{"landed", git.Short(d.Landed)},
+		row{"needs", strings.Join(d.Needs, ", ")}, row{"scope", strings.Join(d.Definition.Scope, ", ")},
+		row{"guards", strings.Join(d.Definition.Guards, ", ")}, row{"commands", strings.Join(d.Definition.AllowCommands, ", ")}, row{"landed", git.Short(d.Landed)},
 	)
 	if d.FailedStart != nil {
 		a.out.printf("\nIts start failed at %s.\n", d.FailedStart)

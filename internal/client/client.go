@@ -39,9 +39,8 @@ type Client struct {
 	// Agent says that a model reads the answers.
 	Agent bool
 
-	keeper, seat string
-	keeperLock   project.Lock
-	conversation atomic.Pointer[string]
+	keeper, bell, seat string
+	conversation       atomic.Pointer[string]
 
 	mu   sync.Mutex
 	peer *wire.Peer
@@ -52,7 +51,7 @@ type Client struct {
 // New returns a client for the project that holds dir.
 func New(ctx context.Context, dir string, env proc.Env, role api.Role) *Client {
 	c := &Client{Env: project.Untied(env), Role: Lowered(role, env), keeper: env.Get(project.EnvKeeper), seat: env.Get(project.EnvSeat)}
-	c.keeperLock = project.Lock(env.Get(project.EnvKeeperLock))
+	c.bell = env.Get(project.EnvBell)
 	c.NoStart = c.Role == api.Worker && !c.InSeat()
 	c.Project = sync.OnceValues(func() (project.Project, error) { return project.Find(ctx, dir, c.Env) })
 	return c
@@ -61,7 +60,7 @@ func New(ctx context.Context, dir string, env proc.Env, role api.Role) *Client {
 // Lowered returns role, or a lower one if the environment is a worker's or a Chair's.
 func Lowered(role api.Role, env proc.Env) api.Role {
 	switch claimed := api.Role(strings.ToLower(env.Get(project.EnvRole))); {
-	case claimed == api.Worker || env.Get(project.EnvKeeper) != "":
+	case claimed == api.Worker || env.Get(project.EnvKeeper) != "" || proc.HasBrand(os.Getpid()):
 		return api.Worker
 	case claimed == api.Chair || env.Get(project.EnvSeat) != "":
 		return api.Chair
@@ -91,7 +90,7 @@ func Call[Req, Res any](ctx context.Context, c *Client, op api.Op[Req, Res], req
 
 // Do is Call for a caller that learns the operation only as it runs.
 func (c *Client) Do(ctx context.Context, op *api.Info, requestID string, req any) (json.RawMessage, error) {
-	if err := op.Permit(c.Role); err != nil && c.Role == api.Worker {
+	if err := c.permit(op); err != nil {
 		return nil, err
 	}
 	args, err := json.Marshal(req)
@@ -118,6 +117,17 @@ func (c *Client) Do(ctx context.Context, op *api.Info, requestID string, req any
 		_, _ = Call(ctx, c, api.Collect, "", api.MessageRef{ID: answer.Question.String()}) // if not, it is only given once more
 	}
 	return result, err
+}
+
+// permit gives a worker its refusal without asking a hub. A sandboxed process is one, whatever its variables say.
+func (c *Client) permit(op *api.Info) error {
+	if c.Role != api.Worker {
+		if p, err := c.Project(); err != nil || !p.Sandboxed() {
+			return nil //nolint:nilerr // the call itself says that there is no project
+		}
+		c.NoStart = true
+	}
+	return op.Permit(api.Worker)
 }
 
 var version = sync.OnceValue(api.ThisVersion)
@@ -202,10 +212,7 @@ func (c *Client) connect(ctx context.Context, start bool) (*wire.Peer, string, e
 		return c.peer, c.key, nil
 	}
 	if c.keeper != "" {
-		conn, err := project.Dial(c.keeper)
-		if err != nil {
-			conn, err = keeper.Dial(c.keeper, c.keeperLock)
-		}
+		conn, err := keeper.Dial(c.keeper, c.bell)
 		if err != nil {
 			return nil, "", fault.New(fault.Inactive, "this worker has been stopped").Then("do no more work")
 		}

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -30,7 +31,7 @@ func (c *Client) Sit(ctx context.Context, req api.SeatRequest) (*Seat, error) {
 		op = api.SeatWorker
 	}
 	// Bad input is found first, so that it starts no hub.
-	if err := errors.Join(op.Permit(c.Role), c.order(ctx, op.Info, &api.Call{}, req)); err != nil {
+	if err := cmp.Or(c.permit(op.Info), c.order(ctx, op.Info, &api.Call{}, req)); err != nil {
 		return nil, err
 	}
 	if _, _, err := c.connect(ctx, true); err != nil {

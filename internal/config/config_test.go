@@ -68,10 +68,10 @@ func TestAgents(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, want := range []agent.Agent{
-		{Name: "claude", Protocol: agent.Claude, Command: "/home/u/bin/claude", Model: "opus"},
-		{Name: "codex", Protocol: agent.Codex, Command: "codex"},
-		{Name: "fast", Protocol: agent.Codex, Command: "codex", Args: []string{"--x"}, Env: proc.Env{"A=1", "B=2"}},
-		{Name: "Aider", Protocol: agent.Command, Command: "./run it"},
+		{Name: "claude", Protocol: agent.Claude, Provider: "claude", Command: "/home/u/bin/claude", Model: "opus"},
+		{Name: "codex", Protocol: agent.Codex, Provider: "codex", Command: "codex"},
+		{Name: "fast", Protocol: agent.Codex, Provider: "codex", Command: "codex", Args: []string{"--x"}, Env: proc.Env{"A=1", "B=2"}},
+		{Name: "Aider", Protocol: agent.Command, Provider: "aider", Command: "./run it"},
 	} {
 		if got, err := u.Agent(strings.ToUpper(want.Name)); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("got %+v, %v; want %+v", got, err, want)

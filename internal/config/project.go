@@ -20,8 +20,6 @@ import (
 // MaxBytes is the limit of each file.
 const MaxBytes = 1 << 20
 
-const includeFile = ".worktreeinclude"
-
 // Project is what a checkout says about its own work. A zero field asks for the default.
 type Project struct {
 	Agent      string            `json:"agent,omitempty"`
@@ -52,7 +50,7 @@ func ReadProject(checkout string) (Project, error) {
 	}
 	err := readOptional(file, &p)
 	if err == nil {
-		p.Includes, err = readIncludes(newFile(filepath.Join(checkout, includeFile)))
+		p.Includes, err = readIncludes(newFile(filepath.Join(checkout, work.IncludeFile)))
 	}
 	if err := cmp.Or(
 		err,

@@ -10,23 +10,29 @@ import (
 
 	"orch/internal/agent"
 	"orch/internal/fault"
+	"orch/internal/gate"
 	"orch/internal/proc"
 	"orch/internal/project"
+	"orch/internal/sandbox"
 	"orch/internal/userfile"
 )
 
 // User is the user's own configuration. Its zero value has the built-in agents.
 type User struct {
-	Agents map[string]agent.Agent // the user's own, by name in lower case
+	Agents  map[string]agent.Agent // the user's own, by name in lower case
+	Sandbox sandbox.Settings
+	Gates   gate.Settings
 }
 
 // agentEntry is an agent as the user's file gives it.
 type agentEntry struct {
-	Driver  string            `json:"driver"`
-	Command string            `json:"command"`
-	Args    []string          `json:"args"`
-	Model   string            `json:"model"`
-	Env     map[string]string `json:"env"`
+	Driver   string            `json:"driver"`
+	Command  string            `json:"command"`
+	Args     []string          `json:"args"`
+	Model    string            `json:"model"`
+	Env      map[string]string `json:"env"`
+	Provider string            `json:"provider"`
+	State    []string          `json:"state"`
 }
 
 var (
@@ -34,14 +40,24 @@ var (
 	agentName = regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN_.-]*$`)
 )
 
-// ReadUser reads orch/config.yaml in env's XDG configuration folder, if there is one.
+// ReadUser reads orch/config.yaml in env's XDG configuration folder, if there is one. With an error come the defaults, which are the strictest.
 func ReadUser(env proc.Env) (User, error) {
+	u, err := readUser(env)
+	if err != nil || u.Agents == nil {
+		u = User{Gates: gate.Defaults()}
+	}
+	return u, err
+}
+
+func readUser(env proc.Env) (User, error) {
 	dir, err := project.XDG(env, "XDG_CONFIG_HOME", ".config")
 	if err != nil {
 		return User{}, nil //nolint:nilerr // with no home there is no file
 	}
 	var written struct {
-		Agents map[string]*agentEntry `json:"agents"`
+		Agents  map[string]*agentEntry `json:"agents"`
+		Sandbox sandboxEntry           `json:"sandbox"`
+		Gates   gatesEntry             `json:"gates"`
 	}
 	file := newFile(filepath.Join(dir, "config.yaml"))
 	if err := readOptional(file, &written); err != nil {
@@ -56,20 +72,29 @@ func ReadUser(env proc.Env) (User, error) {
 		if other, taken := u.Agents[key]; taken {
 			return User{}, file.Errorf(line, "agents %q and %q differ only in letter case", other.Name, name).Then("rename or remove one of them")
 		}
-		if u.Agents[key], err = written.Agents[name].resolve(file, name, line, env.Get("HOME")); err != nil {
+		if u.Agents[key], err = written.Agents[name].resolve(file, name, line, env); err != nil {
 			return User{}, err
 		}
 	}
-	return u, nil
+	if u.Sandbox, err = written.Sandbox.resolve(file, env); err == nil {
+		u.Gates, err = written.Gates.resolve(file, u)
+	}
+	return u, err
 }
 
-func (e *agentEntry) resolve(file *userfile.File, name string, line int, home string) (agent.Agent, error) {
-	driver := string(agent.Command)
+func (e *agentEntry) resolve(file *userfile.File, name string, line int, env proc.Env) (agent.Agent, error) {
+	driver, home := string(agent.Command), env.Get("HOME")
 	if lower := strings.ToLower(name); slices.Contains(builtIn, lower) {
 		name, driver = lower, lower
 	}
 	driver = cmp.Or(strings.ToLower(e.Driver), driver)
-	a := agent.Agent{Name: name, Protocol: agent.Protocol(driver), Command: e.Command, Args: e.Args, Model: e.Model}
+	a := agent.Agent{Name: name, Protocol: agent.Protocol(driver), Command: e.Command, Args: e.Args, Model: e.Model, State: e.State}
+	if a.Provider = strings.ToLower(cmp.Or(e.Provider, driver)); a.Provider == string(agent.Command) {
+		a.Provider = strings.ToLower(name)
+	}
+	if !agentName.MatchString(a.Provider) {
+		return a, file.Errorf(file.Line(&e.Provider), "%s cannot name a provider", userfile.Quote(e.Provider)).Then("use letters, digits and dashes")
+	}
 	for _, variable := range slices.Sorted(maps.Keys(e.Env)) {
 		a.Env = append(a.Env, variable+"="+e.Env[variable])
 	}
@@ -95,7 +120,7 @@ func (e *agentEntry) resolve(file *userfile.File, name string, line int, home st
 	default:
 		return a, file.Errorf(file.Line(&e.Driver), "unknown driver %s", userfile.Quote(e.Driver)).Then("write claude, codex or command")
 	}
-	return a, validateEnv(file, &e.Env)
+	return a, cmp.Or(validateEnv(file, &e.Env), expandPaths(file, e.State, env))
 }
 
 // Agent returns the agent of that name, in any letter case.
@@ -105,7 +130,7 @@ func (u User) Agent(name string) (agent.Agent, error) {
 		return a, nil
 	}
 	if slices.Contains(builtIn, key) {
-		return agent.Agent{Name: key, Protocol: agent.Protocol(key), Command: key}, nil
+		return agent.Agent{Name: key, Protocol: agent.Protocol(key), Command: key, Provider: key}, nil
 	}
 	return agent.Agent{}, fault.New(fault.AgentMissing, "unknown agent %s; the known ones are %s", userfile.Quote(name), strings.Join(u.Names(), ", ")).
 		Then("choose one of those, or add it under `agents` in ~/.config/orch/config.yaml")

@@ -26,7 +26,7 @@ func Make(ctx context.Context, root string, env proc.Env) (Scratch, error) {
 	s := Scratch{Plan: filepath.Join(root, "plan.yaml"), Repo: git.Repo{
 		Dir: filepath.Join(root, "repo"),
 		Env: project.Untied(env).With(
-			"XDG_STATE_HOME="+root, "XDG_CONFIG_HOME="+root,
+			"XDG_STATE_HOME="+root, "XDG_CONFIG_HOME="+root, "XDG_CACHE_HOME="+filepath.Join(root, "cache"),
 			"GIT_CONFIG_GLOBAL="+filepath.Join(root, "gitconfig"), "GIT_CONFIG_NOSYSTEM=1",
 		),
 	}}

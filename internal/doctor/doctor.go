@@ -102,6 +102,10 @@ func (e *exam) agents(ctx context.Context) {
 		e.note("agents", "", err, Warning)
 		return
 	}
+	confined, err := intake.Sandbox(user)
+	if e.note("sandbox", confined, err, Warning); user.Sandbox.Off {
+		e.findings[len(e.findings)-1].Level = Warning
+	}
 	for _, name := range user.Names() {
 		a, err := user.Agent(name)
 		if err == nil {

@@ -49,6 +49,7 @@ const (
 	MailUnseen    Code = "mail_unseen"
 	NoHub         Code = "no_hub"
 	BreakerOpen   Code = "breaker_open"
+	NoSandbox     Code = "no_sandbox"
 	NotProvedDead Code = "not_proved_dead"
 )
 
@@ -73,7 +74,7 @@ func (c Code) Exit() int {
 	case Usage, InvalidPlan, InvalidConfig, NoRepository, NoCommits, BadGit, BadStore, BadDisk, Mismatch,
 		AgentMissing, AgentLoggedOut, NotFound, WrongState:
 		return 2
-	case Denied, RequestReused, Inactive, Kept, ChairTaken, Fenced, LedgerOpen, MailUnseen, NoHub, BreakerOpen, NotProvedDead:
+	case Denied, RequestReused, Inactive, Kept, ChairTaken, Fenced, LedgerOpen, MailUnseen, NoHub, BreakerOpen, NoSandbox, NotProvedDead:
 		return 3
 	case NeedsPerson, Interrupted, Timeout:
 		return 4

@@ -23,8 +23,9 @@ type Repo struct {
 	Dir string
 	Env proc.Env
 
-	// Hooks lets the repository's hooks run. Only a keeper sets it.
-	Hooks bool
+	// Hooks lets the repository's hooks run. Only a keeper sets it, and with it the Sandbox.
+	Hooks   bool
+	Sandbox proc.Sandbox
 
 	// Journal is a folder in which to note the ref locks that git may take, or "". See ClearLocks.
 	Journal string
@@ -63,7 +64,7 @@ func (r Repo) spec(args []string) proc.Spec {
 	}
 	// Without optional locks, looking at a tree never makes someone's commit fail.
 	env := r.Env.With("GIT_OPTIONAL_LOCKS=0", "GIT_TERMINAL_PROMPT=0")
-	return proc.Spec{Argv: append(argv, args...), Dir: r.Dir, Env: env}
+	return proc.Spec{Argv: append(argv, args...), Dir: r.Dir, Env: env, Sandbox: r.Sandbox}
 }
 
 func (r Repo) stream(ctx context.Context, stdin io.Reader, stdout io.Writer, args ...string) error {

@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 	"time"
 )
 
@@ -39,7 +41,7 @@ func (r Repo) LockIndex(ctx context.Context) (*Index, error) {
 		return nil, err
 	}
 	_ = os.Remove(x.draft() + ".lock")
-	if err := CopyIndex(x.path, x.draft()); err != nil {
+	if err := x.copy(x.path, x.draft()); err != nil {
 		x.Unlock()
 		return nil, err
 	}
@@ -67,7 +69,7 @@ func (x *Index) Begin() error { return os.WriteFile(x.begun(), nil, 0o600) }
 
 // Publish makes the draft the index, which stays locked.
 func (x *Index) Publish() error {
-	if err := CopyIndex(x.draft(), x.draft()+".lock"); err != nil {
+	if err := x.copy(x.draft(), x.draft()+".lock"); err != nil {
 		return err
 	}
 	return os.Rename(x.draft()+".lock", x.path)
@@ -86,19 +88,34 @@ func UnlockIndex(gitDir string) {
 	}
 }
 
+func (x *Index) copy(from, to string) error {
+	root, err := os.OpenRoot(filepath.Dir(x.path))
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	return CopyIndex(root, filepath.Base(from), filepath.Base(to))
+}
+
 // CopyIndex keeps the index's time, by which git tells whether an entry can be trusted. A missing one is empty.
-func CopyIndex(from, to string) error {
-	_ = os.Remove(to)
-	info, err := os.Stat(from)
+func CopyIndex(root *os.Root, from, to string) error {
+	_ = root.Remove(to)
+	src, err := root.OpenFile(from, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	data, readErr := os.ReadFile(from)
-	if err := errors.Join(err, readErr); err != nil {
+	if err != nil {
 		return err
 	}
-	if err := os.WriteFile(to, data, info.Mode().Perm()); err != nil {
+	defer src.Close()
+	info, err := src.Stat()
+	if err != nil {
 		return err
 	}
-	return os.Chtimes(to, time.Time{}, info.ModTime())
+	dst, err := root.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, info.Mode().Perm())
+	if err != nil {
+		return err
+	}
+	_, err = io.CopyN(dst, src, info.Size())
+	return errors.Join(err, dst.Close(), root.Chtimes(to, time.Time{}, info.ModTime()))
 }

@@ -6,6 +6,8 @@ import (
 	"io"
 	"slices"
 	"strings"
+
+	"orch/internal/proc"
 )
 
 // Change is one path that differs between two trees. A rename is two changes.
@@ -14,6 +16,7 @@ type Change struct {
 	Object    string // the new side's
 	Added     bool
 	Deleted   bool
+	Symlink   bool // the new side is one
 	Submodule bool // the new side points at a commit of another repository
 }
 
@@ -37,7 +40,8 @@ func (r Repo) changes(ctx context.Context, verb string, args ...string) ([]Chang
 	var changes []Change
 	for ; len(f) >= 2; f = f[2:] {
 		raw := strings.Fields(f[0]) // :old-mode new-mode old-id new-id status
-		changes = append(changes, Change{Path: f[1], Object: raw[3], Added: raw[4] == "A", Deleted: raw[4] == "D", Submodule: raw[1] == "160000"})
+		changes = append(changes, Change{Path: f[1], Object: raw[3], Added: raw[4] == "A", Deleted: raw[4] == "D",
+			Symlink: raw[1] == "120000", Submodule: raw[1] == "160000"})
 	}
 	return changes, err
 }
@@ -70,6 +74,13 @@ func (r Repo) Distance(ctx context.Context, commit, other string) (ahead, behind
 		_, err = fmt.Sscan(out, &ahead, &behind)
 	}
 	return ahead, behind, err
+}
+
+// Blob returns the content of a small file.
+func (r Repo) Blob(ctx context.Context, object string) (string, error) {
+	var content proc.Excerpt
+	err := r.stream(ctx, nil, &content, "cat-file", "blob", object)
+	return content.String(), err
 }
 
 // Parents lists a commit's parents.

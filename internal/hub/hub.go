@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"orch/internal/breaker"
+	"orch/internal/config"
 	"orch/internal/fault"
 	"orch/internal/keeper"
 	"orch/internal/ledger"
@@ -25,6 +26,7 @@ import (
 	"orch/internal/proc"
 	"orch/internal/project"
 	"orch/internal/promote"
+	"orch/internal/sandbox"
 	"orch/internal/schedule"
 	"orch/internal/seat"
 	"orch/internal/store"
@@ -134,7 +136,10 @@ func (h *hub) open(p project.Project) (_ *net.UnixListener, err error) {
 	}
 	h.seats = &seat.Registry{DB: h.db, Home: h.home}
 	h.ledger = ledger.Ledger{DB: h.db, Project: p}
-	h.launcher = &keeper.Launcher{}
+	h.launcher = &keeper.Launcher{Key: h.key, Sandbox: func(env proc.Env) sandbox.Settings {
+		user, _ := config.ReadUser(env) // a worker's start says what is wrong with it, and work must be saved even so
+		return user.Sandbox
+	}}
 	verifier := &verify.Verifier{DB: h.db, Home: h.home, Launcher: h.launcher}
 	h.workers = &worker.Pool{DB: h.db, Home: h.home, Launcher: h.launcher, Seated: h.seats.Alive, Serve: h.serveWorker}
 	h.scheduler = &schedule.Scheduler{DB: h.db, Project: p, Workers: h.workers, Seats: h.seats, Verifier: verifier}

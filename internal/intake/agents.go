@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"orch/internal/agent"
 	"orch/internal/agent/drivers"
@@ -12,6 +13,7 @@ import (
 	"orch/internal/plan"
 	"orch/internal/proc"
 	"orch/internal/project"
+	"orch/internal/sandbox"
 )
 
 // agents picks the agent of each task, and remembers which ones are used.
@@ -54,11 +56,29 @@ func (a *agents) installed() string {
 }
 
 func (a *agents) check(ctx context.Context) error {
+	if _, err := Sandbox(a.user); err != nil && len(a.used) > 0 {
+		return err
+	}
 	steps := make([]func() error, len(a.used))
 	for i, used := range a.used {
 		steps[i] = func() error { return CheckAgent(ctx, used, a.env) }
 	}
 	return together(steps...)
+}
+
+// Sandbox describes what confines workers here. It is an error if nothing does, and the user has not chosen that.
+func Sandbox(user config.User) (string, error) {
+	if user.Sandbox.Off {
+		return "off, by your configuration: workers can do whatever you can", nil
+	}
+	support, err := sandbox.Probe()
+	if err != nil {
+		return err.Error(), err
+	}
+	if len(support.Gaps) > 0 {
+		return support.Name + "; on this kernel a worker can still " + strings.Join(support.Gaps, ", and "), nil
+	}
+	return support.Name, nil
 }
 
 // CheckAgent says why an agent could not work with env, if it could not.

@@ -4,51 +4,53 @@ import (
 	"context"
 	"errors"
 	"io"
-	"log"
 	"net"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"orch/internal/fault"
+	"orch/internal/gate"
 	"orch/internal/proc"
 	"orch/internal/project"
 	"orch/internal/wire"
+	"orch/internal/worktree"
 )
-
-// ListenAgain is the signal that has a keeper make its sockets anew, after someone has removed them.
-const ListenAgain = syscall.SIGUSR1
 
 // repeats is how often a call is made when its git is killed each time.
 const repeats = 5
 
 // keeper is the process's state.
 type keeper struct {
+	life   context.Context
 	spec   Spec
 	opened chan struct{}
 	done   chan struct{}
 	quit   func()
 	used   atomic.Bool // a hub has had it do something
 
-	lock      *project.Held
-	listeners []*net.UnixListener
-	hub       uplink
-	worker    *worker // nil in a keeper that holds none
+	notices atomic.Int64
+	telling sync.WaitGroup
+
+	lock   *project.Held
+	hub    uplink
+	worker *worker // nil in a keeper that holds none
 
 	// busy is held by whatever runs git in the tree or ends its processes, so that the one never ends the other.
 	busy   sync.Mutex
 	spared []proc.ID // servers that set-up started, which last as long as the keeper
-	pack   *os.File  // the latest that the hub asked for
+	lease  *gate.Lease
+	pack   *os.File // the latest that the hub asked for
 
-	mu     sync.Mutex
-	env    proc.Env
-	home   project.Home    // the spec's, until the repository is moved
-	work   context.Context // what Stop cancels; losing the hub does not
-	cancel context.CancelFunc
+	mu        sync.Mutex
+	listeners map[string]*net.UnixListener
+	confined  func() confinement // for the tree, under env
+	env       proc.Env
+	home      project.Home    // the spec's, until the repository is moved
+	work      context.Context // what Stop cancels; losing the hub does not
+	cancel    context.CancelFunc
 }
 
 // Serve is a keeper's whole life. link is its stream to the hub that started it.
@@ -56,9 +58,7 @@ func Serve(ctx context.Context, link io.ReadWriteCloser) error {
 	if err := proc.AdoptOrphans(); err != nil {
 		return err
 	}
-	prodded := make(chan os.Signal, 1)
-	signal.Notify(prodded, ListenAgain)
-	k := &keeper{opened: make(chan struct{}), done: make(chan struct{})}
+	k := &keeper{life: ctx, opened: make(chan struct{}), done: make(chan struct{}), listeners: map[string]*net.UnixListener{}}
 	k.quit = sync.OnceFunc(func() { close(k.done) })
 	k.work, k.cancel = context.WithCancel(context.Background())
 	k.hub.changed = make(chan struct{})
@@ -77,24 +77,18 @@ func Serve(ctx context.Context, link io.ReadWriteCloser) error {
 		k.quit()
 	}()
 
-	for {
-		select {
-		case <-prodded:
-			if err := k.listen(); err != nil {
-				log.Printf("the keeper of %s cannot listen: %v", k.spec.Tree, err)
-			}
-			continue
-		case <-k.done:
-		case <-ctx.Done():
-		}
-		return k.close()
+	select {
+	case <-k.done:
+	case <-ctx.Done():
 	}
+	return k.close()
 }
 
 // close leaves the hub's link to end with the process, which tells the hub that all is gone.
 func (k *keeper) close() error {
-	k.stopListening()
 	_, err := k.stop(context.Background(), wire.None{})
+	k.stopListening()
+	_ = worktree.RemoveAll(k.spec.temp())
 	if k.lock != nil && err == nil {
 		k.lock.Release()
 	}
@@ -158,14 +152,18 @@ func exclusive[Req, Res any](k *keeper, fn func(context.Context, Req) (Res, erro
 }
 
 func (k *keeper) open(ctx context.Context, spec Spec) (none wire.None, err error) {
-	k.spec, k.env, k.home = spec, spec.Env, spec.Home
+	k.spec, k.home = spec, spec.Home
+	k.setEnv(spec.Env)
 	if spec.Tree != "" {
 		if err := k.takeTree(ctx); err != nil {
 			return none, err
 		}
 	}
+	if err := os.MkdirAll(spec.temp(), 0o700); err != nil {
+		return none, err
+	}
 	if spec.Records != "" {
-		if k.worker, err = newWorker(spec.Records); err != nil {
+		if k.worker, err = newWorker(spec.Records, k.denied); err != nil {
 			return none, err
 		}
 		if err := k.listen(); err != nil {
@@ -185,44 +183,12 @@ func (k *keeper) takeTree(ctx context.Context) (err error) {
 		return err
 	}
 	if k.lock.Crashed {
-		if err := errors.Join(EndAll(k.spec), k.tree().Recover()); err != nil {
+		if err := errors.Join(EndAll(k.spec), worktree.At(k.spec.Tree, nil, nil).Recover(), worktree.RemoveAll(k.spec.temp())); err != nil {
 			return err
 		}
 	}
 	proc.Brand(k.spec.mark())
 	return nil
-}
-
-func (k *keeper) listen() error {
-	if k.stopListening(); k.worker == nil {
-		return nil
-	}
-	for path, serve := range map[string]func(*net.UnixConn){
-		k.spec.controlSocket(): func(conn *net.UnixConn) {
-			k.used.Store(true)
-			k.attach(conn)
-		},
-		k.spec.workerSocket(): k.serveWorker,
-	} {
-		l, err := project.Listen(path)
-		if err != nil {
-			return err
-		}
-		k.listeners = append(k.listeners, l)
-		go func() {
-			for conn, err := l.AcceptUnix(); err == nil; conn, err = l.AcceptUnix() {
-				serve(conn)
-			}
-		}()
-	}
-	return nil
-}
-
-func (k *keeper) stopListening() {
-	for _, l := range k.listeners {
-		l.Close()
-	}
-	k.listeners = nil
 }
 
 func (k *keeper) stop(context.Context, wire.None) (Status, error) {
@@ -238,5 +204,6 @@ func (k *keeper) stop(context.Context, wire.None) (Status, error) {
 		return Status{}, k.sweep()
 	}
 	err := k.endAgent()
+	k.awaitNotices()
 	return k.worker.status(), err
 }

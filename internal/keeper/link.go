@@ -2,6 +2,7 @@ package keeper
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -17,7 +18,7 @@ import (
 	"orch/internal/failpoint"
 	"orch/internal/fault"
 	"orch/internal/proc"
-	"orch/internal/project"
+	"orch/internal/sandbox"
 	"orch/internal/wire"
 	"orch/internal/work"
 )
@@ -38,6 +39,11 @@ func Died(err error) bool {
 
 // Launcher starts keepers on this machine, and knows which processes are theirs.
 type Launcher struct {
+	Key string // the project's
+
+	// Sandbox returns the settings of the user who has an environment.
+	Sandbox func(proc.Env) sandbox.Settings
+
 	mu   sync.Mutex
 	pids map[int]bool
 }
@@ -51,6 +57,9 @@ type Link struct {
 
 // Start starts a keeper. mux serves what it forwards.
 func (l *Launcher) Start(ctx context.Context, spec Spec, mux wire.Mux) (*Link, error) {
+	if spec.Sandbox = l.Sandbox(spec.Env); spec.Tree == "" { // several may run at once
+		spec.Name += "-" + rand.Text()[:6]
+	}
 	ours, theirs, err := socketPair()
 	if err != nil {
 		return nil, err
@@ -76,31 +85,22 @@ func (l *Launcher) Start(ctx context.Context, spec Spec, mux wire.Mux) (*Link, e
 
 // Attach links to the keeper that an earlier hub started, or returns ErrGone or ErrSilent.
 func (l *Launcher) Attach(spec Spec, mux wire.Mux) (*Link, error) {
-	conn, err := Dial(spec.controlSocket(), spec.Lock)
+	if !spec.Lock.Taken() {
+		return nil, ErrGone
+	}
+	conn, err := Dial(spec.controlSocket(), spec.bell())
 	if err != nil {
 		return nil, err
 	}
 	pid, err := proc.PeerPID(conn)
+	if err == nil {
+		_, err = io.WriteString(conn, l.Key)
+	}
 	if err != nil {
 		conn.Close()
 		return nil, ErrGone
 	}
 	return l.track(conn, pid, spec, mux), nil
-}
-
-// Dial connects to a socket of the keeper that holds the lock. If the socket has been removed, it asks for a new one.
-func Dial(socket string, lock project.Lock) (*net.UnixConn, error) {
-	for pause := 2 * time.Millisecond; pause < time.Second; pause *= 2 {
-		if !lock.Taken() {
-			return nil, ErrGone
-		}
-		if conn, err := project.Dial(socket); err == nil {
-			return conn, nil
-		}
-		lock.Holder().Signal(ListenAgain)
-		time.Sleep(pause)
-	}
-	return nil, ErrSilent
 }
 
 func (l *Launcher) track(conn net.Conn, pid int, spec Spec, mux wire.Mux) *Link {
@@ -120,11 +120,11 @@ func (l *Launcher) track(conn net.Conn, pid int, spec Spec, mux wire.Mux) *Link 
 	return link
 }
 
-// Holds reports whether a process runs under one of the keepers.
+// Holds reports whether a process runs under one of the keepers, or did until that was killed.
 func (l *Launcher) Holds(pid int) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return len(l.pids) > 0 && slices.ContainsFunc(proc.Ancestors(pid), func(pid int) bool { return l.pids[pid] })
+	return proc.HasBrand(pid) || len(l.pids) > 0 && slices.ContainsFunc(proc.Ancestors(pid), func(pid int) bool { return l.pids[pid] })
 }
 
 func socketPair() (net.Conn, *os.File, error) {

@@ -12,6 +12,7 @@ import (
 	"orch/internal/git"
 	"orch/internal/proc"
 	"orch/internal/project"
+	"orch/internal/sandbox"
 	"orch/internal/wire"
 	"orch/internal/work"
 	"orch/internal/worktree"
@@ -61,6 +62,15 @@ const Call wire.Method[json.RawMessage, json.RawMessage] = "call"
 // Forward is a worker's Call as the hub gets it, with the identity that only the keeper can add.
 const Forward wire.Method[Forwarded, json.RawMessage] = "forward"
 
+// Tell is a keeper's own word to the hub.
+const Tell wire.Method[Notice, wire.None] = "tell"
+
+// Notice is something that a gate or the sandbox did.
+type Notice struct {
+	Text   string
+	Urgent bool // the user must hear of it
+}
+
 // Forwarded is a Call and the attempt that made it.
 type Forwarded struct {
 	Attempt int64
@@ -75,6 +85,9 @@ type Spec struct {
 	Lock project.Lock // held by the tree's one keeper
 	Env  proc.Env
 
+	Checkout string // the user's, if it is known
+	Sandbox  sandbox.Settings
+
 	// Records is the folder for a worker's transcript and prompt. A keeper with none
 	// holds no worker, and ends with its link, since whatever it was doing can be redone.
 	Records string
@@ -84,6 +97,7 @@ type Spec struct {
 const (
 	TranscriptFile = "transcript.ndjson"
 	promptFile     = "prompt.md"
+	bellFile       = "bell"
 	journalFile    = "turns.ndjson"
 )
 
@@ -92,7 +106,8 @@ func (s Spec) file(extension string) string {
 }
 
 func (s Spec) controlSocket() string { return s.file(".ctl") }
-func (s Spec) workerSocket() string  { return s.file(".sock") }
+func (s Spec) workerSocket() string  { return filepath.Join(s.temp(), "orch.sock") }
+func (s Spec) bell() string          { return filepath.Join(s.Records, bellFile) }
 
 // mark is in the environment of every process that runs in the tree.
 func (s Spec) mark() string { return project.EnvWorktree + "=" + s.Tree }
@@ -104,6 +119,7 @@ type Preparation struct {
 	Start worktree.Start
 	Merge string // a commit of the target to merge in, or ""
 	Setup *work.Check
+	Lease string // its provider's, to hold for as long as the keeper lives
 }
 
 // Prepared is what a Preparation left for others to deal with.
@@ -123,10 +139,15 @@ type Turn struct {
 	Again    string        // sent in place of either, to an agent that has had that very text
 	Mail     []Letter      // added to any of them
 
-	Agent    agent.Agent
-	Prose    bool // the agent is a line of shell
-	Briefing string
-	Resume   Status // what an earlier keeper of this worker last said
+	Agent     agent.Agent
+	IsAgent   bool // and not a task's own command
+	QuotaFile string
+	Briefing  string
+	Resume    Status // what an earlier keeper of this worker last said
+
+	// What its tool gate goes by.
+	Scope, Only, Allowed []string
+	ReadOnly             bool
 }
 
 // Status is what the hub records of an agent.
@@ -161,6 +182,7 @@ type TurnEnd struct {
 	Lost     bool        // its keeper was killed, so nobody knows how far it got
 	Exit     *proc.Exit  // set if the process ended
 	Output   string      // the last that it said or printed
+	Denial   string      // the last that the sandbox was seen to deny it, and what would allow that
 }
 
 // Observation asks for Signs: after a time, or sooner if the worker goes round another loop.

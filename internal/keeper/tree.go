@@ -8,10 +8,12 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"orch/internal/awake"
 	"orch/internal/failpoint"
+	"orch/internal/gate"
 	"orch/internal/git"
 	"orch/internal/proc"
 	"orch/internal/wire"
@@ -26,10 +28,28 @@ const chunkBytes = 1 << 20
 func (k *keeper) environ() proc.Env {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	return worktree.Confine(k.spec.Tree, k.env).With(k.spec.mark())
+	return k.confinedEnv(worktree.Confine(k.spec.Tree, k.env)).With(k.spec.mark())
 }
 
-func (k *keeper) tree() worktree.Tree { return worktree.At(k.spec.Tree, k.environ()) }
+func (k *keeper) setEnv(env proc.Env) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.env, k.confined = env, sync.OnceValue(func() confinement { return k.confineTo(k.spec.Tree) })
+}
+
+func (k *keeper) confinement() confinement {
+	k.mu.Lock()
+	confined := k.confined
+	k.mu.Unlock()
+	return confined()
+}
+
+func (k *keeper) tree() worktree.Tree { return worktree.At(k.spec.Tree, k.environ(), k.confinement()) }
+
+// otherTree is for looking at a tree that is not the keeper's. Its git is confined to it, since its worker wrote its settings.
+func (k *keeper) otherTree(path string) worktree.Tree {
+	return worktree.At(path, k.environ(), k.confineTo(path))
+}
 
 // sweep ends every process of the tree but the spared ones.
 func (k *keeper) sweep() error {
@@ -37,9 +57,10 @@ func (k *keeper) sweep() error {
 }
 
 func (k *keeper) prepare(ctx context.Context, p Preparation) (done Prepared, err error) {
-	k.mu.Lock()
-	k.env = p.Env
-	k.mu.Unlock()
+	if k.setEnv(p.Env); p.Lease != "" && p.Lease != k.lease.Path() {
+		k.lease.Release()
+		k.lease, _ = gate.Share(p.Lease) // the hub has it meanwhile
+	}
 
 	tree := k.tree()
 	if p.Fresh {
@@ -86,7 +107,7 @@ func (k *keeper) check(ctx context.Context, c work.Check) (work.Result, error) {
 func (k *keeper) run(ctx context.Context, c work.Check) (work.Result, error) {
 	var output proc.Excerpt
 	start := time.Now()
-	p, err := proc.Start(proc.Spec{Argv: proc.Shell(c.Run), Dir: k.spec.Tree, Env: k.environ(), Output: &output})
+	p, err := proc.Start(proc.Spec{Argv: proc.Shell(c.Run), Dir: k.spec.Tree, Env: k.environ(), Sandbox: k.confinement(), Output: &output})
 	if err != nil {
 		return work.Result{Check: c.Run, Outcome: work.CouldNotRun, Detail: err.Error()}, nil
 	}
@@ -106,6 +127,9 @@ func (k *keeper) run(ctx context.Context, c work.Check) (work.Result, error) {
 		if said := work.LastLine(result.Output); !k.blamesWork(ctx, c, said) {
 			result.Outcome, result.Detail = work.CouldNotRun, cmp.Or(said, result.Detail)
 		}
+	}
+	if advice := k.confinement().explain(result.Output); advice != "" {
+		result.Detail += "; " + advice
 	}
 	return result, ctx.Err()
 }
@@ -148,29 +172,37 @@ func (k *keeper) contents(context.Context, wire.None) (worktree.Contents, error)
 func (k *keeper) follow(_ context.Context, f Following) (none wire.None, err error) {
 	k.mu.Lock()
 	k.home.CommonDir = f.To
+	env := k.env
 	k.mu.Unlock()
+	k.setEnv(env)
 	for _, path := range f.Trees {
-		err = errors.Join(err, worktree.At(path, nil).Follow(f.Move))
+		err = errors.Join(err, worktree.At(path, nil, nil).Follow(f.Move))
 	}
 	return none, err
 }
 
 func (k *keeper) remove(ctx context.Context, saved worktree.Snapshot) (wire.None, error) {
-	return wire.None{}, k.tree().Remove(ctx, saved)
+	return wire.None{}, k.tree().Remove(ctx, saved, func(path string) proc.Sandbox { return k.confineTo(path) })
 }
 
 func (k *keeper) survey(ctx context.Context, c Comparison) (worktree.Survey, error) {
-	return worktree.At(c.Tree, k.environ()).Survey(ctx, c.Tip)
+	return k.otherTree(c.Tree).Survey(ctx, c.Tip)
 }
 
 func (k *keeper) diff(ctx context.Context, req DiffRequest) (git.Patch, error) {
-	return worktree.At(req.Tree, k.environ()).Patch(ctx, req.PatchRequest)
+	return k.otherTree(req.Tree).Patch(ctx, req.PatchRequest)
 }
 
 // packChunk sends a pack a piece at a time, so that large work costs no more memory than small.
 func (k *keeper) packChunk(ctx context.Context, req packRequest) (chunk packChunk, err error) {
 	if req.Offset == 0 {
 		k.pack.Close()
+		k.mu.Lock()
+		commonDir := k.home.CommonDir
+		k.mu.Unlock()
+		if err := k.tree().ExportLFS(commonDir); err != nil {
+			return chunk, err
+		}
 		if k.pack, err = k.tree().Pack(ctx, req.Want, req.Have); err != nil {
 			return chunk, err
 		}

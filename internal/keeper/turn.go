@@ -64,12 +64,13 @@ func (k *keeper) beginTurn(t Turn) error {
 	if w.known.Usage.InputTokens < t.Resume.Usage.InputTokens {
 		w.known.Usage = t.Resume.Usage
 	}
-	w.turn = &turn{attempt: t.Attempt, number: t.Number, prose: t.Prose, ended: make(chan struct{})}
+	w.turn = &turn{attempt: t.Attempt, number: t.Number, prose: t.IsAgent && t.Agent.Protocol == agent.Command, ended: make(chan struct{})}
 	if err := w.note(nil); err != nil {
 		w.turn = last
 		return err
 	}
-	w.lastSaid, w.limit = "", nil
+	w.lastSaid, w.limit, w.denial, w.quotaFile = "", nil, "", t.QuotaFile
+	w.gate.Scope, w.gate.ReadOnly, w.gate.Only, w.gate.Allowed = t.Scope, t.ReadOnly, t.Only, t.Allowed
 	if last.attempt != t.Attempt || last.end.Limit != nil {
 		close(w.witness.looped)
 		w.witness = newWitness(w.witness.Progress + 1)
@@ -157,17 +158,20 @@ func (k *keeper) deliver(ctx context.Context, t Turn) error {
 }
 
 func (k *keeper) startAgent(ctx context.Context, t Turn) (agent.Session, error) {
-	w, socket, lock := k.worker, k.spec.workerSocket(), string(k.spec.Lock)
-	known := w.status()
-	env := k.environ().With(t.Agent.Env...).With(project.EnvKeeper+"="+socket, project.EnvKeeperLock+"="+lock, project.EnvPromptFile+"="+w.promptFile)
-	session, err := drivers.For(t.Agent.Protocol).Start(ctx, agent.Launch{
-		Agent: t.Agent, Dir: k.spec.Tree, Env: env, Briefing: t.Briefing,
-		Conversation: known.Conversation, Usage: known.Usage,
-		Tools: agent.MCPServer{
-			Argv: []string{k.spec.Home.Orch(), "mcp"},
-			Env:  map[string]string{project.EnvKeeper: socket, project.EnvKeeperLock: lock, project.EnvRole: "worker"},
-		},
-	}, w)
+	w, known := k.worker, k.worker.status()
+	reach := map[string]string{project.EnvKeeper: k.spec.workerSocket(), project.EnvBell: k.spec.bell(), project.EnvRole: "worker"}
+	launch := agent.Launch{
+		Agent: t.Agent, Dir: k.spec.Tree, Env: k.environ().With(t.Agent.Env...).With(project.EnvPromptFile + "=" + w.promptFile),
+		Briefing: t.Briefing, Conversation: known.Conversation, Usage: known.Usage,
+		Tools: agent.MCPServer{Argv: []string{k.spec.Home.Orch(), "mcp"}, Env: reach},
+	}
+	for name, value := range reach {
+		launch.Env = append(launch.Env, name+"="+value)
+	}
+	if err := k.fence(&launch, t); err != nil {
+		return nil, err
+	}
+	session, err := drivers.For(t.Agent.Protocol).Start(ctx, launch, w)
 	if err != nil {
 		return nil, err
 	}
@@ -209,6 +213,7 @@ func (k *keeper) endAgent() error {
 	}
 	<-session.Done()
 	k.tree().Unlock()
+	k.checkSettings()
 
 	w.mu.Lock()
 	w.session, w.known.PID = nil, 0

@@ -9,6 +9,8 @@ import (
 
 	"orch/internal/agent"
 	"orch/internal/failpoint"
+	"orch/internal/gate"
+	"orch/internal/toolgate"
 	"orch/internal/transcript"
 	"orch/internal/work"
 )
@@ -18,7 +20,8 @@ type worker struct {
 	transcript *transcript.Writer
 	journal    journal
 	promptFile string
-	steering   sync.Mutex // held while mail is on its way to the agent
+	failed     func(output string) // hears what may tell of a denial
+	steering   sync.Mutex          // held while mail is on its way to the agent
 
 	mu       sync.Mutex
 	session  agent.Session // nil while no agent runs
@@ -28,6 +31,12 @@ type worker struct {
 	witness  *witness
 	limit    *work.Limit // met in the latest turn
 	lastSaid string
+
+	quotaFile string
+	gate      toolgate.Gate
+	confined  confinement
+	settings  settingsDigest
+	denial    string // see TurnEnd
 }
 
 type turn struct {
@@ -48,11 +57,16 @@ func (t *turn) over() bool {
 	}
 }
 
-func newWorker(records string) (w *worker, err error) {
+func newWorker(records string, failed func(string)) (w *worker, err error) {
 	if err := os.MkdirAll(records, 0o700); err != nil {
 		return nil, err
 	}
-	w = &worker{promptFile: filepath.Join(records, promptFile), witness: newWitness(0)}
+	w = &worker{promptFile: filepath.Join(records, promptFile), failed: failed, witness: newWitness(0)}
+	prompt, err := os.OpenFile(w.promptFile, os.O_CREATE, 0o600) // the sandbox can show only a file that exists
+	if err != nil {
+		return nil, err
+	}
+	prompt.Close()
 	var last journalEntry
 	if w.journal, last, err = openJournal(records); err != nil {
 		return nil, err
@@ -73,13 +87,21 @@ func (w *worker) note(end *TurnEnd) error {
 }
 
 func (w *worker) Record(kind agent.Kind, text string) {
-	w.transcript.Record(kind, text)
+	if w.transcript.Record(kind, text); kind == agent.Failure || kind == agent.Output {
+		w.failed(text)
+	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.witness.see(kind, text)
 	if (kind == agent.Text || kind == agent.Output) && strings.TrimSpace(text) != "" {
 		w.lastSaid = text
 	}
+}
+
+func (w *worker) Quota(percent float64, resets time.Time) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	gate.Quota{Percent: percent, Resets: resets}.Record(w.quotaFile)
 }
 
 func (w *worker) Limited(until time.Time) {
@@ -104,7 +126,7 @@ func (w *worker) endTurn(end TurnEnd) {
 		return
 	}
 	end.Status, end.Output, end.TimedOut, end.Limit = w.known, work.LastLine(w.lastSaid), w.turn.timedOut, w.limit
-	if end.Exit != nil && w.turn.prose {
+	if end.Denial = w.denial; end.Exit != nil && w.turn.prose {
 		if until, limited := work.UsageLimit(end.Output, time.Now()); limited {
 			end.Limit = &work.Limit{Until: until}
 		}

@@ -38,22 +38,24 @@ type Plan struct {
 
 // Task is one piece of work for one worker.
 type Task struct {
-	Key        string      `json:"key,omitempty" jsonschema:"A short unique name, valid as a git branch name"`
-	Title      string      `json:"title,omitempty"`
-	Spec       string      `json:"spec,omitempty" jsonschema:"What to do"`
-	Context    string      `json:"context,omitempty" jsonschema:"What the worker should know first"`
-	Command    string      `json:"command,omitempty" jsonschema:"A line of shell to run in place of an agent"`
-	Agent      string      `json:"agent,omitempty"`
-	Needs      []string    `json:"needs,omitempty" jsonschema:"Keys of the tasks that must land first"`
-	Scope      []string    `json:"scope,omitempty" jsonschema:"Globs of the only paths that it may change"`
-	Criteria   []Criterion `json:"acceptance_criteria,omitempty"`
-	Checks     []Check     `json:"checks,omitempty"`
-	Attempts   int         `json:"attempts,omitempty" jsonschema:"How many times it may be tried"`
-	Timeout    string      `json:"timeout,omitempty" jsonschema:"The longest that one attempt may take, such as 30m"`
-	Promote    work.Mode   `json:"promote,omitempty" jsonschema:"auto or manual"`
-	ReadOnly   bool        `json:"read_only,omitempty" jsonschema:"True if it must change no file"`
-	AllowEmpty bool        `json:"allow_empty,omitempty" jsonschema:"True if it may change no file"`
-	Line       int         `json:"-"` // where it starts in its file, or 0
+	Key           string      `json:"key,omitempty" jsonschema:"A short unique name, valid as a git branch name"`
+	Title         string      `json:"title,omitempty"`
+	Spec          string      `json:"spec,omitempty" jsonschema:"What to do"`
+	Context       string      `json:"context,omitempty" jsonschema:"What the worker should know first"`
+	Command       string      `json:"command,omitempty" jsonschema:"A line of shell to run in place of an agent"`
+	Agent         string      `json:"agent,omitempty"`
+	Needs         []string    `json:"needs,omitempty" jsonschema:"Keys of the tasks that must land first"`
+	Scope         []string    `json:"scope,omitempty" jsonschema:"Globs of the only paths that it may change"`
+	Guards        []string    `json:"guards,omitempty" jsonschema:"Globs of files that its checks rest on; only you can land a change to one"`
+	AllowCommands []string    `json:"allow_commands,omitempty" jsonschema:"The only commands that its agent may run, each by its first words"`
+	Criteria      []Criterion `json:"acceptance_criteria,omitempty"`
+	Checks        []Check     `json:"checks,omitempty"`
+	Attempts      int         `json:"attempts,omitempty" jsonschema:"How many times it may be tried"`
+	Timeout       string      `json:"timeout,omitempty" jsonschema:"The longest that one attempt may take, such as 30m"`
+	Promote       work.Mode   `json:"promote,omitempty" jsonschema:"auto or manual"`
+	ReadOnly      bool        `json:"read_only,omitempty" jsonschema:"True if it must change no file"`
+	AllowEmpty    bool        `json:"allow_empty,omitempty" jsonschema:"True if it may change no file"`
+	Line          int         `json:"-"` // where it starts in its file, or 0
 }
 
 // Check is a line of shell that passes if it exits 0.
@@ -119,7 +121,7 @@ func (c Check) Resolve() work.Check {
 // Definition returns what a valid task asks for, with its defaults filled in.
 func (t Task) Definition() work.Definition {
 	def := work.Definition{
-		Spec: t.Spec, Context: t.Context, Command: t.Command, Scope: t.Scope,
+		Spec: t.Spec, Context: t.Context, Command: t.Command, Scope: t.Scope, Guards: t.Guards, AllowCommands: t.AllowCommands,
 		ReadOnly: t.ReadOnly, AllowEmpty: t.AllowEmpty, Timeout: userfile.DurationOr(t.Timeout, work.DefaultTimeout),
 	}
 	for _, c := range t.Criteria {

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"orch/internal/fault"
@@ -65,6 +66,10 @@ func (r rules) task(t *Task) error {
 		return r.Errorf(r.Line(t), "task %q has no spec or command", t.Key).Then("give it a `spec` for an agent, or a `command` for the shell")
 	case t.Command != "" && t.Agent != "":
 		return r.Errorf(r.Line(&t.Agent), "task %q has both a command and an agent", t.Key).Then("remove one of them: a command runs in place of an agent")
+	case t.Command != "" && len(t.AllowCommands) > 0:
+		return r.Errorf(r.Line(&t.AllowCommands), "task %q is a command, which no tool gate judges", t.Key).Then("remove `allow_commands`, or give the task to an agent")
+	case slices.ContainsFunc(t.AllowCommands, func(c string) bool { return strings.TrimSpace(c) == "" }):
+		return r.Errorf(r.Line(&t.AllowCommands), "allow_commands holds a blank").Then("write each command's first words, such as `go test`")
 	case t.Command != "" || r.Line(&t.Command) > 0: // an empty command must not become an agent's task
 		if err := r.shell(&t.Command, r.Line(&t.Command), "command"); err != nil {
 			return err
@@ -79,6 +84,9 @@ func (r rules) task(t *Task) error {
 		r.needs(t),
 		r.texts(t.Scope, "scope"),
 		r.Globs(t.Scope, "scope"),
+		r.texts(t.Guards, "guards"),
+		r.Globs(t.Guards, "guards"),
+		r.texts(t.AllowCommands, "allow_commands"),
 		r.criteria(t.Criteria),
 		r.checks(t.Checks),
 		r.Count(&t.Attempts, "attempts", MaxAttempts),

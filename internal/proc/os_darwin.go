@@ -13,6 +13,9 @@ func setSubreaper(bool) error { return nil }
 // Brand does nothing: macOS lets no process read another's limits.
 func Brand(string) {}
 
+// HasBrand is never true.
+func HasBrand(int) bool { return false }
+
 func branded(int, string) bool { return false }
 
 func peerPID(fd int) (int, error) {

@@ -22,23 +22,34 @@ func setSubreaper(on bool) error {
 
 // Brand marks this process and all that it starts, in a way that clearing the environment does not
 // undo: as the soft RLIMIT_LOCKS, which is inherited and which Linux has not enforced since 2.4.25.
+// The mark "" takes it off.
 func Brand(mark string) {
 	var limit unix.Rlimit
 	if unix.Getrlimit(unix.RLIMIT_LOCKS, &limit) == nil {
-		limit.Cur = brand(mark)
+		if limit.Cur = brand(mark); mark == "" {
+			limit.Cur = limit.Max
+		}
 		_ = unix.Setrlimit(unix.RLIMIT_LOCKS, &limit) // under a hard limit, the variable must do
 	}
 }
 
-func branded(pid int, mark string) bool {
+func brandOf(pid int) uint64 {
 	var limit unix.Rlimit
-	return unix.Prlimit(pid, unix.RLIMIT_LOCKS, nil, &limit) == nil && limit.Cur == brand(mark)
+	_ = unix.Prlimit(pid, unix.RLIMIT_LOCKS, nil, &limit)
+	return limit.Cur
 }
+
+func branded(pid int, mark string) bool { return brandOf(pid) == brand(mark) }
+
+// HasBrand reports whether a process has any brand.
+func HasBrand(pid int) bool { return brandOf(pid)>>48 == brandPrefix }
+
+const brandPrefix = 0x6f72
 
 func brand(mark string) uint64 {
 	hash := fnv.New64a()
 	hash.Write([]byte(mark))
-	return hash.Sum64()>>2 | 1<<62
+	return brandPrefix<<48 | hash.Sum64()>>16
 }
 
 func peerPID(fd int) (int, error) {

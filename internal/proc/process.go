@@ -26,11 +26,17 @@ type Spec struct {
 	Stderr io.Writer
 	Files  []*os.File // descriptors 3 and up
 
-	Foreground bool // it shares this process's terminal and group
+	Sandbox    Sandbox // or nil
+	Foreground bool    // it shares this process's terminal and group
 
 	// Output takes whichever of stdout and stderr is not set, for as long as any
 	// descendant writes to them. The process can end before that.
 	Output io.Writer
+}
+
+// A Sandbox confines the process that start starts, and all of its descendants.
+type Sandbox interface {
+	Confine(argv []string, start func(argv []string) error) error
 }
 
 // Shell is the argv that runs a line of shell.
@@ -91,7 +97,19 @@ func Start(spec Spec) (*Process, error) {
 		}
 	}
 
-	wait, err := children.start(cmd)
+	var wait func() syscall.WaitStatus
+	start := func(argv []string) (err error) {
+		if len(argv) > len(spec.Argv) { // it runs through another program
+			cmd.Path, cmd.Args = argv[0], argv
+		}
+		wait, err = children.start(cmd)
+		return err
+	}
+	if argv := append([]string{path}, spec.Argv[1:]...); spec.Sandbox == nil {
+		err = start(argv)
+	} else {
+		err = spec.Sandbox.Confine(argv, start)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -17,7 +17,8 @@ import (
 )
 
 func noHub() error {
-	return fault.New(fault.NoHub, "the project's hub is not running, and a worker does not start one").Then("unset ORCH_ROLE to act as the operator")
+	return fault.New(fault.NoHub, "no hub answers this process, and a worker does not start one").
+		Then("run it as a task's command or, outside any worker, unset ORCH_ROLE")
 }
 
 // Started is what a new hub writes to descriptor 3, once it listens or has given up.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"os"
@@ -35,6 +36,24 @@ func (h Home) Socket() string { return filepath.Join(h.Runtime, "hub.sock") }
 // KeyFile holds what a caller must present to be more than a worker.
 func (h Home) KeyFile() string { return filepath.Join(h.Runtime, "key") }
 
+// Shared holds the State of each of the user's projects, and what they have in common.
+func (h Home) Shared() string { return filepath.Dir(h.State) }
+
+// Private lists orch's own files, of this project and the user's others, which no worker may read.
+func Private(h Home, env proc.Env) []string {
+	config, _ := XDG(env, "XDG_CONFIG_HOME", ".config")
+	return []string{
+		h.Project().Dir(), h.Shared(), filepath.Dir(h.Runtime), fmt.Sprint("/tmp/orch-", os.Getuid()),
+		config, filepath.Join(config, "config.yaml"), filepath.Join(env.Get("HOME"), ".config", "orch"), // the file may be a link to elsewhere
+	}
+}
+
+// Sandboxed reports whether the OS keeps this process from the project's files, although their permissions do not.
+func (p Project) Sandboxed() bool {
+	_, err := p.readHome()
+	return errors.Is(err, syscall.EPERM) || errors.Is(err, syscall.EACCES) && syscall.Access(p.homeFile(), 4) == nil // R_OK
+}
+
 // Trees holds workers' trees.
 func (h Home) Trees() string { return filepath.Join(h.State, "trees") }
 
@@ -48,7 +67,7 @@ func (h Home) SeatLock(id string) string { return filepath.Join(h.Runtime, filep
 func (h Home) Bin() string { return filepath.Join(h.Runtime, "bin") }
 
 // Binary is the project's own copy of the orch that its latest hub ran.
-func (h Home) Binary() string { return filepath.Join(h.State, "orch") }
+func (h Home) Binary() string { return filepath.Join(h.State, "bin", "orch") }
 
 // Orch is the link to it by which keepers and workers run it.
 func (h Home) Orch() string { return filepath.Join(h.Bin(), "orch") }
@@ -91,7 +110,7 @@ func (p Project) MakeHome(env proc.Env) (h Home, movedFrom string, err error) {
 		}
 		recorded, movedFrom = false, ""
 	}
-	for _, dir := range []string{filepath.Dir(h.Runtime), h.Runtime, h.Bin(), h.State} {
+	for _, dir := range []string{filepath.Dir(h.Runtime), h.Runtime, h.Bin(), filepath.Dir(h.Binary())} {
 		if err := os.MkdirAll(dir, 0o700); err != nil {
 			return h, "", err
 		}

@@ -77,7 +77,7 @@ var ties = []string{
 	"CLAUDECODE", "CLAUDE_CODE_SESSION_ID", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_SSE_PORT", "CLAUDE_PROJECT_DIR",
 	"CLAUDE_CODE_MESSAGING_SOCKET", "CLAUDE_CODE_MESSAGING_TOKEN",
 	"CODEX_THREAD_ID", "CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED",
-	EnvRole, EnvSeat, EnvKeeper, EnvKeeperLock, EnvWorktree, EnvSession, EnvTask, EnvPromptFile, EnvPort, EnvSlot, EnvBase,
+	EnvRole, EnvSeat, EnvKeeper, EnvBell, EnvWorktree, EnvSession, EnvTask, EnvPromptFile, EnvPort, EnvSlot, EnvBase,
 	"PWD", "OLDPWD",
 }
 
@@ -86,7 +86,7 @@ const (
 	EnvRole       = "ORCH_ROLE"
 	EnvSeat       = "ORCH_SEAT"
 	EnvKeeper     = "ORCH_KEEPER"
-	EnvKeeperLock = "ORCH_KEEPER_LOCK"
+	EnvBell       = "ORCH_KEEPER_BELL"
 	EnvWorktree   = "ORCH_WORKTREE"
 	EnvSession    = "ORCH_SESSION"
 	EnvTask       = "ORCH_TASK"

@@ -30,7 +30,7 @@ func (s *supervisor) begin(ctx context.Context, job work.Job, last work.Attempt)
 	if last.Ending != "" && strings.HasSuffix(job.Task.Reason, tryingAgain) {
 		awake.Sleep(ctx, work.Backoff(last.Number))
 	}
-	prepared, err := s.hold.Prepare(ctx, job)
+	prepared, err := s.hold.Prepare(ctx, job, s.lease.Path())
 	if err != nil {
 		return err
 	}
@@ -97,26 +97,27 @@ func (s *supervisor) turn(job work.Job, a work.Attempt) (keeper.Turn, error) {
 		return keeper.Turn{}, err
 	}
 	runner := agent.Agent{Name: "the command", Protocol: agent.Command, Command: job.Definition.Command}
-	if job.Task.Agent != "" {
-		// Read each time and never stored, since an agent's variables may hold keys.
-		user, err := config.ReadUser(job.Env)
-		if err != nil {
-			return keeper.Turn{}, err
-		}
-		if runner, err = user.Agent(job.Task.Agent); err != nil {
-			return keeper.Turn{}, err
-		}
+	// Read each time and never stored, since an agent's variables may hold keys.
+	user, err := config.ReadUser(job.Env)
+	if err == nil && job.Task.Agent != "" {
+		runner, err = user.Agent(job.Task.Agent)
+	}
+	if err != nil && job.Task.Agent != "" {
+		return keeper.Turn{}, err
 	}
 	var letters []keeper.Letter
 	if p.scripted = runner.Protocol == agent.Command; !p.scripted {
-		letters, err = s.queuedMail(job.Task.Session)
+		if letters, err = s.queuedMail(job.Task.Session); err != nil {
+			return keeper.Turn{}, err
+		}
 	}
 	return keeper.Turn{
 		Attempt: a.ID, Number: a.Turn, Timeout: job.Definition.Timeout,
 		Prompt: p.whole(), FollowUp: p.followUp(len(letters) > 0), Again: again, Mail: letters,
-		Agent: runner, Prose: p.scripted && job.Task.Agent != "", Briefing: briefing,
+		Agent: runner, IsAgent: job.Task.Agent != "", Briefing: briefing, QuotaFile: s.launch(job).QuotaFile(),
+		Scope: job.Definition.Scope, ReadOnly: job.Definition.ReadOnly, Only: job.Definition.AllowCommands, Allowed: user.Gates.Allow,
 		Resume: keeper.Status{Conversation: p.worker.Conversation, Usage: p.worker.Usage},
-	}, err
+	}, nil
 }
 
 func (s *supervisor) delivered(job work.Job, a *work.Attempt, status keeper.Status) error {
@@ -165,6 +166,9 @@ func count(tx *store.Tx, t *work.Task, a *work.Attempt) error {
 // turnEnded decides what follows a turn in which the worker did not report.
 func (s *supervisor) turnEnded(ctx context.Context, job work.Job, a work.Attempt, runner agent.Agent, end keeper.TurnEnd) error {
 	byExitStatus := runner.Protocol == agent.Command && len(job.Definition.Criteria) == 0
+	if end.Denial != "" {
+		end.Output = strings.TrimPrefix(end.Output+"; "+end.Denial, "; ")
+	}
 	switch {
 	case end.TimedOut:
 		return s.timedOut(job, a, end)

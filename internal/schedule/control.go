@@ -10,6 +10,7 @@ import (
 	"orch/internal/api"
 	"orch/internal/breaker"
 	"orch/internal/fault"
+	"orch/internal/gate"
 	"orch/internal/store"
 	"orch/internal/work"
 )
@@ -91,6 +92,7 @@ func (s *Scheduler) RunTasks(ctx context.Context, from api.Caller, req api.Start
 
 // Resume starts all of a Run that can start, and from then on promotes what passes.
 func (s *Scheduler) Resume(ctx context.Context, from api.Caller, req api.ResumeRequest) (api.Begun, error) {
+	gate.ForgetQuotas(s.Workers.Home.Shared())
 	announced := false
 	return s.setGoing(ctx, from, api.Selection{InRun: req.InRun}, func(tx *store.Tx, run work.Run, t *work.Task) error {
 		if !announced {

@@ -86,7 +86,13 @@ func (p prompt) protocol(b *strings.Builder) {
 	default:
 		b.WriteString("- Edit the project only here, never in another checkout.\n")
 	}
-	b.WriteString("- Do not push or start other agents. You need not commit: orch commits what you leave, so remove scratch files.\n")
+	if len(def.Guards) > 0 {
+		fmt.Fprintf(b, "- The checks rest on these files, so leave the existing ones as they are: %s\n", strings.Join(def.Guards, ", "))
+	}
+	if len(def.AllowCommands) > 0 {
+		fmt.Fprintf(b, "- Run only commands that begin with one of: %s\n", strings.Join(def.AllowCommands, ", "))
+	}
+	b.WriteString("- Do not push, install anything outside this folder, or start other agents. Keep scratch files in $TMPDIR, not /tmp. You need not commit: orch commits what you leave.\n")
 	if p.scripted {
 		b.WriteString("- If you need a decision that the task and the code do not settle, do not guess: `orch ask TEXT` waits for the Chair's answer. `orch inbox` has your mail.\n")
 	} else {

@@ -4,13 +4,17 @@
 package schedule
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
 	"orch/internal/awake"
+	"orch/internal/gate"
 	"orch/internal/ledger"
 	"orch/internal/mail"
 	"orch/internal/project"
@@ -32,6 +36,8 @@ type Scheduler struct {
 	Seats    *seat.Registry
 	Verifier *verify.Verifier
 
+	warming []time.Time // when the latest agents were admitted; only a pass touches it
+
 	mu          sync.Mutex
 	supervisors map[int64]*supervisor
 }
@@ -49,11 +55,11 @@ func (s *Scheduler) serve(ctx context.Context, supervisors *sync.WaitGroup) {
 	for ctx.Err() == nil {
 		changed := s.DB.Changed(store.Work)
 		var retry <-chan time.Time
-		if reset, err := s.pass(ctx, supervisors); err != nil {
+		if again, err := s.pass(ctx, supervisors); err != nil {
 			log.Printf("cannot schedule: %v", err)
 			changed, retry = nil, time.After(backoff)
-		} else if !reset.IsZero() {
-			retry = awake.Alarm(reset)
+		} else if !again.IsZero() {
+			retry = awake.Alarm(again)
 		}
 		select {
 		case <-changed:
@@ -70,28 +76,43 @@ type agenda struct {
 	limits    []work.Limit
 }
 
-// pass returns when the next usage limit ends, or zero.
-func (s *Scheduler) pass(ctx context.Context, supervisors *sync.WaitGroup) (reset time.Time, err error) {
-	a, err := store.Read(s.DB, readAgenda)
-	if err != nil {
-		return reset, err
-	}
-	if len(a.startable) > 0 {
-		if err := s.DB.Write(func(tx *store.Tx) error { return start(tx, a.startable) }); err != nil {
-			return reset, err
+// pass returns when to make the next even if nothing changes, or zero.
+func (s *Scheduler) pass(ctx context.Context, supervisors *sync.WaitGroup) (again time.Time, err error) {
+	// A task that waits at a gate does not hold up those of other agents.
+	for held := []string{}; ; {
+		a, err := store.Read(s.DB, func(r *store.Reader) (agenda, error) { return readAgenda(r, held) })
+		if err != nil {
+			return again, err
+		}
+		admitted, err := s.admit(a.startable)
+		if err == nil && len(admitted.leases)+len(admitted.reasons) > 0 {
+			err = s.DB.Write(func(tx *store.Tx) error { return admitted.record(tx, a.startable) })
+		}
+		if err == nil {
+			s.supervise(ctx, supervisors, append(a.occupied, slices.Collect(maps.Keys(admitted.leases))...), admitted.leases)
+		}
+		for _, unused := range admitted.leases {
+			unused.Release()
+		}
+		if held = append(held, admitted.held...); err != nil || len(admitted.held) == 0 {
+			reset, liftErr := s.liftLimits(a.limits)
+			if len(held) > 0 {
+				reset = time.Now().Add(gateRetry)
+			}
+			return reset, cmp.Or(err, liftErr)
 		}
 	}
-	s.supervise(ctx, supervisors, append(a.occupied, a.startable...))
-	return s.liftLimits(a.limits)
 }
 
-func (s *Scheduler) supervise(ctx context.Context, supervisors *sync.WaitGroup, tasks []int64) {
+// supervise gives each task a supervisor, unless it has one. Those that it starts take their leases out of the map.
+func (s *Scheduler) supervise(ctx context.Context, supervisors *sync.WaitGroup, tasks []int64, leases map[int64]*gate.Lease) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, id := range tasks {
 		if s.supervisors[id] == nil {
 			sup := newSupervisor(ctx, s, id)
-			s.supervisors[id] = sup
+			s.supervisors[id], sup.lease = sup, leases[id]
+			delete(leases, id)
 			supervisors.Go(func() {
 				sup.run(ctx)
 				s.mu.Lock()
@@ -104,7 +125,7 @@ func (s *Scheduler) supervise(ctx context.Context, supervisors *sync.WaitGroup, 
 	}
 }
 
-func readAgenda(r *store.Reader) (a agenda, err error) {
+func readAgenda(r *store.Reader, held []string) (a agenda, err error) {
 	type slot struct {
 		task int64
 		run  string
@@ -134,8 +155,8 @@ func readAgenda(r *store.Reader) (a agenda, err error) {
 			return a, err
 		}
 		ids, err := store.All(r, store.Value[int64],
-			`SELECT id `+startable+` AND run = ?1 AND agent NOT IN (SELECT agent FROM usage_limit)
-			ORDER BY id LIMIT max(0, (SELECT jobs FROM run WHERE id = ?1) - ?2)`, run, used[run])
+			`SELECT id `+startable+` AND run = ?1 AND agent NOT IN (SELECT agent FROM usage_limit UNION SELECT value FROM json_each(?3))
+			ORDER BY id LIMIT max(0, (SELECT jobs FROM run WHERE id = ?1) - ?2)`, run, used[run], store.JSON(&held))
 		if err != nil {
 			return a, err
 		}
@@ -177,7 +198,7 @@ func (s *Scheduler) windDown(ctx context.Context, tasks ...work.Task) error {
 	var stopping []*supervisor
 	s.mu.Lock()
 	for _, t := range tasks {
-		if sup := s.supervisors[t.ID]; sup != nil {
+		if sup := s.supervisors[t.ID]; sup != nil && !t.State.Active() {
 			sup.hurry()
 			stopping = append(stopping, sup)
 		}

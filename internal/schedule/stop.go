@@ -19,15 +19,17 @@ func (s *Scheduler) Pause(ctx context.Context, _ api.Caller, req api.Selection) 
 		if run, result.Tasks, err = selected(tx.Reader, req); err != nil {
 			return err
 		}
-		for i := range result.Tasks {
-			if err := pause(tx, &result.Tasks[i], "interrupted"); err != nil {
-				return err
+		return tx.Once(ctx, func() error {
+			for i := range result.Tasks {
+				if err := pause(tx, &result.Tasks[i], "interrupted"); err != nil {
+					return err
+				}
 			}
-		}
-		if len(req.Keys) > 0 {
-			return nil
-		}
-		return tx.RunEvent(run.ID, "paused")
+			if len(req.Keys) > 0 {
+				return nil
+			}
+			return tx.RunEvent(run.ID, "paused")
+		})
 	})
 	if err != nil {
 		return result, err
@@ -87,10 +89,15 @@ func (s *Scheduler) stopWorker(ctx context.Context, session, why string) error {
 		if err != nil {
 			return err
 		}
-		if t, err = tx.Task(w.Task); err != nil || !t.State.Active() && (t.State != work.Ready || t.Held) {
+		if t, err = tx.Task(w.Task); err != nil {
 			return err
 		}
-		return cancel(tx, &t, why)
+		return tx.Once(ctx, func() error {
+			if !t.State.Active() && (t.State != work.Ready || t.Held) {
+				return nil
+			}
+			return cancel(tx, &t, why)
+		})
 	})
 	if err != nil {
 		return err

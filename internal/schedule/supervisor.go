@@ -10,6 +10,7 @@ import (
 
 	"orch/internal/awake"
 	"orch/internal/fault"
+	"orch/internal/gate"
 	"orch/internal/keeper"
 	"orch/internal/mail"
 	"orch/internal/proc"
@@ -34,6 +35,7 @@ type supervisor struct {
 	*Scheduler
 	task   int64
 	hold   *worker.Hold
+	lease  *gate.Lease // nil if it needs none, or its keeper has it from an earlier hub
 	done   chan struct{}
 	deaths int
 
@@ -51,6 +53,7 @@ func newSupervisor(ctx context.Context, s *Scheduler, task int64) *supervisor {
 // short when the task moves, whoever moved it, and is safe to begin again.
 func (s *supervisor) run(ctx context.Context) {
 	defer s.hurry()
+	defer s.lease.Release()
 	for ctx.Err() == nil {
 		job, step, cancel, err := s.DB.WatchJob(ctx, s.task)
 		finished := err == nil && !job.Task.State.Active()

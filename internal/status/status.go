@@ -25,7 +25,7 @@ type Viewer struct {
 }
 
 // Status returns a Run with its tasks and workers.
-func (v Viewer) Status(_ context.Context, _ api.Caller, req api.RunRef) (api.Status, error) {
+func (v Viewer) Status(_ context.Context, from api.Caller, req api.RunRef) (api.Status, error) {
 	return store.Read(v.DB, func(r *store.Reader) (api.Status, error) {
 		s := api.Status{Tasks: []work.Task{}, Workers: []work.Worker{}, Questions: []work.Message{}, Unread: map[work.MessageKind]int{}}
 		run, err := r.FindRun(req.Run)
@@ -41,6 +41,9 @@ func (v Viewer) Status(_ context.Context, _ api.Caller, req api.RunRef) (api.Sta
 		}
 		if s.Questions, err = mail.OpenQuestions(r, run.ID); err != nil {
 			return s, err
+		}
+		if from.Role == api.Worker { // they are mail
+			s.Questions = slices.DeleteFunc(s.Questions, func(q work.Message) bool { return q.From != from.Session })
 		}
 		if s.Unread, err = mail.Unread(r, work.RunInbox(run.ID)); err != nil {
 			return s, err

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"time"
 )
 
@@ -34,18 +35,25 @@ func (tx *Tx) Acknowledge(ctx context.Context, result any) error {
 		return nil
 	}
 	r.acknowledged = true
-	return tx.putReceipt(r, result, true)
-}
-
-func (tx *Tx) putReceipt(r *request, result any, done bool) error {
-	return tx.Exec(`INSERT OR REPLACE INTO receipt (id, digest, result, done, at) VALUES (?, ?, ?, ?, ?)`,
-		r.id, r.digest, JSON(result), done, time.Now().UnixMilli())
+	return tx.Exec(`INSERT OR REPLACE INTO receipt (id, digest, result, done, at) VALUES (?, ?, ?, TRUE, ?)`,
+		r.id, r.digest, JSON(result), time.Now().UnixMilli())
 }
 
 // Intend records that ctx's request has begun.
 func (tx *Tx) Intend(ctx context.Context) error {
 	r, _ := ctx.Value(requestKey{}).(*request)
-	return tx.putReceipt(r, nil, false)
+	return tx.Exec(`INSERT OR IGNORE INTO receipt (id, digest, result, done, at) VALUES (?, ?, 'null', FALSE, ?)`, r.id, r.digest, time.Now().UnixMilli())
+}
+
+// Once runs the step of a pending request that must not be taken again when the request is repeated.
+func (tx *Tx) Once(ctx context.Context, step func() error) error {
+	r, _ := ctx.Value(requestKey{}).(*request)
+	if err := tx.guarded(`UPDATE receipt SET result = 'true' WHERE id = ? AND result = 'null'`, r.id); errors.Is(err, ErrMoved) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return step()
 }
 
 // Withdraw frees the id of ctx's request, which was refused.

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"slices"
 	"strconv"
 
 	"orch/internal/fault"
@@ -68,7 +67,19 @@ func (v *Verifier) examine(ctx context.Context, job work.Job, a work.Attempt, ba
 	}
 	changes, err := repo.Diff(ctx, base, a.Seal.Commit)
 	e.Changed = git.Paths(changes)
-	e.Submodules = git.Paths(slices.DeleteFunc(changes, func(c git.Change) bool { return !c.Submodule }))
+	for _, c := range changes {
+		if !c.Added {
+			e.Existing = append(e.Existing, c.Path)
+		}
+		if c.Submodule {
+			e.Submodules = append(e.Submodules, c.Path)
+		}
+		if c.Symlink && len(job.Definition.Scope) > 0 && err == nil {
+			link := work.Link{Path: c.Path}
+			link.Target, err = repo.Blob(ctx, c.Object)
+			e.Links = append(e.Links, link)
+		}
+	}
 	if err == nil && len(job.Policy.Includes) > 0 {
 		e.Leaks, err = repo.Touches(ctx, base, a.Seal.Commit, job.Policy.Includes)
 	}
@@ -141,7 +152,9 @@ func (v *Verifier) inCheckTree(ctx context.Context, job work.Job, commit, base s
 	env := keeper.Environ(v.Home, job, slot, base).With("CI=true")
 	name := strconv.Itoa(slot)
 	tree := filepath.Join(v.Home.State, "checks", name)
-	link, err := v.Launcher.Start(ctx, keeper.Spec{Home: v.Home, Name: "c" + name, Tree: tree, Lock: project.Lock(tree + ".lock"), Env: env}, nil)
+	link, err := v.Launcher.Start(ctx, keeper.Spec{
+		Home: v.Home, Name: "c" + name, Tree: tree, Lock: project.Lock(tree + ".lock"), Env: env, Checkout: job.Policy.Checkout,
+	}, nil)
 	if err != nil {
 		return err
 	}

@@ -16,8 +16,11 @@ const (
 	DefaultStallAfter      = 10 * time.Minute
 )
 
-// ConfigFile is the project's configuration, at the root of its checkout.
-const ConfigFile = "orch.yaml"
+// The project's configuration, at the root of its checkout.
+const (
+	ConfigFile  = "orch.yaml"
+	IncludeFile = ".worktreeinclude"
+)
 
 // Check is a line of shell that passes if it exits 0.
 type Check struct {
@@ -33,15 +36,17 @@ type Criterion struct {
 
 // Definition is what a task asks for. It is frozen when the task is created.
 type Definition struct {
-	Spec       string        `json:"spec,omitempty"`
-	Context    string        `json:"context,omitempty"`
-	Command    string        `json:"command,omitempty"` // in place of an agent
-	Criteria   []Criterion   `json:"criteria,omitempty"`
-	Checks     []Check       `json:"checks,omitempty"`
-	Scope      []string      `json:"scope,omitempty"`
-	ReadOnly   bool          `json:"read_only,omitempty"`
-	AllowEmpty bool          `json:"allow_empty,omitempty"`
-	Timeout    time.Duration `json:"timeout_ns"`
+	Spec          string        `json:"spec,omitempty"`
+	Context       string        `json:"context,omitempty"`
+	Command       string        `json:"command,omitempty"` // in place of an agent
+	Criteria      []Criterion   `json:"criteria,omitempty"`
+	Checks        []Check       `json:"checks,omitempty"`
+	Scope         []string      `json:"scope,omitempty"`
+	Guards        []string      `json:"guards,omitempty"`         // files that its checks rest on
+	AllowCommands []string      `json:"allow_commands,omitempty"` // the only ones that its agent may run
+	ReadOnly      bool          `json:"read_only,omitempty"`
+	AllowEmpty    bool          `json:"allow_empty,omitempty"`
+	Timeout       time.Duration `json:"timeout_ns"`
 }
 
 // DefaultTitle is the title of a task that was given none.

@@ -3,6 +3,8 @@ package work
 import (
 	"cmp"
 	"fmt"
+	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -119,11 +121,16 @@ type Evidence struct {
 	Report     Report
 	Seal       Seal
 	Changed    []string // paths, against the worker's base
+	Existing   []string // those of them that the base has
+	Links      []Link   // those that are now symlinks, if the task has a scope
 	Submodules []string // those of them that now point into another repository
 	LostBase   string   // the worker's base, if the commit's history lacks it
 	Leaks      bool     // one of its commits holds a file that .worktreeinclude copied
 	Checks     []Result
 }
+
+// Link is a symlink in a commit.
+type Link struct{ Path, Target string }
 
 // Objection says why the work cannot be accepted whatever its checks say, or is "".
 func (j Job) Objection(e Evidence) string {
@@ -143,6 +150,11 @@ func (j Job) Objection(e Evidence) string {
 		return "no changes: the worker reported, but changed no file"
 	}
 	outside := slices.DeleteFunc(slices.Clone(e.Changed), func(path string) bool { return Matches(def.Scope, path) })
+	for _, link := range e.Links {
+		if to := path.Join(path.Dir(link.Path), link.Target); path.IsAbs(link.Target) || !filepath.IsLocal(to) || !Matches(def.Scope, to) {
+			outside = append(outside, link.Path+" (a link to "+Headline(link.Target, 100)+")")
+		}
+	}
 	if len(def.Scope) > 0 && len(outside) > 0 {
 		return "changed outside the task's scope: " + List(outside)
 	}
@@ -173,12 +185,19 @@ func (j Job) Judge(e Evidence) Verdict {
 			v.Arguable = true
 		}
 	}
-	for _, path := range e.Changed {
-		if strings.EqualFold(path, ConfigFile) || Matches(j.Policy.Protected, path) || slices.Contains(e.Submodules, path) {
-			v.Guarded = append(v.Guarded, path)
-		}
-	}
+	// Letter case is ignored, as the user's file system may.
+	protected := lowerAll(append([]string{ConfigFile, IncludeFile}, j.Policy.Protected...))
+	guards := slices.DeleteFunc(slices.Clone(e.Existing), func(path string) bool { return !Matches(j.Definition.Guards, path) })
+	v.Guarded = slices.DeleteFunc(slices.Clone(e.Changed), func(path string) bool { return !Matches(protected, strings.ToLower(path)) })
+	v.Guarded = slices.Compact(slices.Sorted(slices.Values(slices.Concat(v.Guarded, guards, e.Submodules))))
 	return v
+}
+
+func lowerAll(texts []string) []string {
+	for i, text := range texts {
+		texts[i] = strings.ToLower(text)
+	}
+	return texts
 }
 
 func (e Evidence) finding(number int, c Criterion) Finding {

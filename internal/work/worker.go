@@ -128,6 +128,7 @@ const (
 	WorkerEvent EventKind = "worker"
 	StopEvent   EventKind = "stop" // its worker has stopped, and its work is saved
 	CheckEvent  EventKind = "check"
+	GateEvent   EventKind = "gate"   // a tool gate or the sandbox refused its worker something
 	HealthEvent EventKind = "health" // its worker's Condition changed
 
 	MailEvent      EventKind = "mail"

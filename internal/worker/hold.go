@@ -58,6 +58,7 @@ func (h *Hold) Link(ctx context.Context) (*keeper.Link, error) {
 		return nil, err
 	}
 	spec := p.spec(w, p.Environ(h.job, w)) // one that replaces a dead keeper may get a turn with no Prepare
+	spec.Checkout = h.job.Policy.Checkout
 	link, err := p.Launcher.Attach(spec, p.mux(w))
 	if errors.Is(err, keeper.ErrGone) {
 		if !w.State.Live() { // stored first, so that the next hub looks for the keeper
@@ -73,7 +74,7 @@ func (h *Hold) Link(ctx context.Context) (*keeper.Link, error) {
 
 // Prepare makes the worker's branch and tree if they are missing, brings in the target if
 // the task is behind it, and runs set-up.
-func (h *Hold) Prepare(ctx context.Context, job work.Job) (keeper.Prepared, error) {
+func (h *Hold) Prepare(ctx context.Context, job work.Job, lease string) (keeper.Prepared, error) {
 	h.job = job
 	linked := make(chan error, 1)
 	go func() { // the keeper starts while git answers
@@ -88,6 +89,7 @@ func (h *Hold) Prepare(ctx context.Context, job work.Job) (keeper.Prepared, erro
 	if err != nil {
 		return keeper.Prepared{}, work.StageKeeper.Failed(err)
 	}
+	prep.Lease = lease
 	prepared, err := keeper.Prepare.Call(ctx, link.Peer, prep)
 	if err != nil || prep.Merge == "" {
 		return prepared, work.StageTree.Failed(err)

@@ -3,6 +3,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"sync"
 
 	"orch/internal/keeper"
+	"orch/internal/mail"
 	"orch/internal/proc"
 	"orch/internal/project"
 	"orch/internal/store"
@@ -82,6 +84,19 @@ func (p *Pool) mux(w work.Worker) wire.Mux {
 	mux := wire.Mux{}
 	keeper.Forward.Handle(mux, func(ctx context.Context, call keeper.Forwarded) (json.RawMessage, error) {
 		return p.Serve(ctx, w.Session, call)
+	})
+	keeper.Tell.Handle(mux, func(_ context.Context, n keeper.Notice) (wire.None, error) {
+		return wire.None{}, p.DB.Write(func(tx *store.Tx) error {
+			now, err := tx.Worker(w.Session)
+			if err != nil {
+				return err
+			}
+			t, err := tx.Task(now.Task)
+			if err != nil || n.Urgent {
+				return cmp.Or(err, mail.Escalate(tx, t, w.Session+": "+n.Text))
+			}
+			return tx.TaskEvent(t, work.GateEvent, n.Text)
+		})
 	})
 	return mux
 }

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 
@@ -20,7 +18,7 @@ func (t Tree) Merge(ctx context.Context, s Start, tip string) (base string, conf
 	switch {
 	case n.Merging != "": // one was cut short, and only orch has touched the files since they were committed
 		err = errors.Join(repo.Checkout(ctx, s.Branch, n.Merging), repo.Clean(ctx, false))
-	case n.Base == tip || exists(t.gitFile("MERGE_HEAD")):
+	case n.Base == tip || t.has(gitFile("MERGE_HEAD")):
 		return cmp.Or(n.Base, s.Base), n.Conflicts, nil
 	default:
 		if err = t.settle(ctx, repo, s.Branch); err == nil {
@@ -90,7 +88,7 @@ func bringIn(ctx context.Context, repo git.Repo, s Start, tip string) ([]string,
 
 // marked reports whether a file holds the markers of a conflict.
 func (t Tree) marked(path string) bool {
-	content, _ := os.ReadFile(filepath.Join(t.Path, path))
+	content, _ := t.read(path)
 	return regexp.MustCompile(`(?m)^(<{7,} HEAD|>{7,} [0-9a-f]{7})`).Match(content)
 }
 

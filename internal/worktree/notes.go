@@ -3,7 +3,6 @@ package worktree
 import (
 	"bytes"
 	"encoding/gob"
-	"os"
 )
 
 // notes are what orch remembers of a tree from one keeper to the next.
@@ -24,7 +23,7 @@ const notesFile = "orch-notes"
 
 // notes returns none if the worker has deleted them.
 func (t Tree) notes() (n notes) {
-	data, _ := os.ReadFile(t.gitFile(notesFile))
+	data, _ := t.read(gitFile(notesFile))
 	_ = gob.NewDecoder(bytes.NewReader(data)).Decode(&n) // gob, because paths need not be UTF-8
 	return n
 }
@@ -34,8 +33,5 @@ func (t Tree) note(n notes) error {
 	if err := gob.NewEncoder(&data).Encode(n); err != nil {
 		return err
 	}
-	if err := os.WriteFile(t.gitFile(notesFile+".new"), data.Bytes(), 0o666); err != nil {
-		return err
-	}
-	return os.Rename(t.gitFile(notesFile+".new"), t.gitFile(notesFile))
+	return t.write(gitFile(notesFile), data.Bytes())
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"orch/internal/failpoint"
+	"orch/internal/proc"
 )
 
 // Contents is what a removal must know of a tree, besides its Snapshot.
@@ -63,8 +64,8 @@ var ErrChanged = errors.New("it changed while it was being pruned")
 
 // Remove deletes the tree if it still holds just what saved does. It looks after
 // moving the tree aside, so that nothing written by path can come in between.
-func (t Tree) Remove(ctx context.Context, saved Snapshot) error {
-	aside := At(t.beside("aside"), t.repo.Env)
+func (t Tree) Remove(ctx context.Context, saved Snapshot, sandbox func(path string) proc.Sandbox) error {
+	aside := At(t.beside("aside"), t.repo.Env, sandbox(t.beside("aside")))
 	if err := os.Rename(t.Path, aside.Path); err != nil {
 		return err
 	}
@@ -79,7 +80,7 @@ func (t Tree) Remove(ctx context.Context, saved Snapshot) error {
 	if err != nil {
 		return errors.Join(err, os.Rename(aside.Path, t.Path))
 	}
-	return removeAll(t.beside("trash"))
+	return RemoveAll(t.beside("trash"))
 }
 
 // Recover clears up after a keeper that was killed. A tree that it had only set aside comes back.
@@ -88,11 +89,11 @@ func (t Tree) Recover() error {
 		_ = os.Rename(t.beside("aside"), t.Path)
 	}
 	t.Unlock()
-	return removeAll(t.beside("trash"))
+	return RemoveAll(t.beside("trash"))
 }
 
-// removeAll also gets through read-only folders, such as Go's module cache makes. It follows no symlink.
-func removeAll(path string) error {
+// RemoveAll also gets through read-only folders, such as Go's module cache makes. It follows no symlink.
+func RemoveAll(path string) error {
 	if os.RemoveAll(path) == nil {
 		return nil
 	}

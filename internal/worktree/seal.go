@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/hex"
 	"errors"
-	"os"
 	"strings"
 
 	"orch/internal/git"
@@ -27,9 +26,9 @@ func (t Tree) Seal(ctx context.Context, message string) (work.Seal, error) {
 
 // head saves the waiting worker a start of git when its branch is a plain file, as it is after a commit.
 func (t Tree) head(ctx context.Context) (string, error) {
-	head, _ := os.ReadFile(t.gitFile("HEAD"))
+	head, _ := t.read(gitFile("HEAD"))
 	if ref, ok := strings.CutPrefix(strings.TrimSpace(string(head)), "ref: "); ok {
-		file, _ := os.ReadFile(t.gitFile(ref))
+		file, _ := t.read(gitFile(ref))
 		if id, err := hex.DecodeString(strings.TrimSpace(string(file))); err == nil && len(id) > 0 {
 			return hex.EncodeToString(id), nil
 		}
@@ -40,9 +39,11 @@ func (t Tree) head(ctx context.Context) (string, error) {
 func (t Tree) commit(ctx context.Context, message string) (rejected string, err error) {
 	marked, undecided, err := t.unresolved(ctx)
 	switch {
+	case !t.has(gitFile("objects/info/alternates")):
+		return "the worktree's own git directory is gone", nil
 	case err != nil:
 		return "", err
-	case exists(t.gitFile("rebase-merge")) || exists(t.gitFile("rebase-apply")):
+	case t.has(gitFile("rebase-merge")) || t.has(gitFile("rebase-apply")):
 		return "a rebase is in progress; finish or abort it", nil
 	case len(marked) > 0:
 		return "conflict markers are left in " + work.List(marked), nil

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"orch/internal/git"
@@ -63,12 +64,12 @@ var recorder = []string{
 
 // recordFiles fills in the snapshot's files, and returns the tree that is staged.
 func (t Tree) recordFiles(ctx context.Context, repo git.Repo, s *Snapshot) (staged string, err error) {
-	index := t.gitFile("orch-index-" + rand.Text())
-	defer os.Remove(index)
-	if err := git.CopyIndex(t.gitFile("index"), index); err != nil {
+	index := gitFile("orch-index-" + rand.Text())
+	defer t.remove(index)
+	if err := t.inRoot(func(root *os.Root) error { return git.CopyIndex(root, gitFile("index"), index) }); err != nil {
 		return "", err
 	}
-	repo = repo.With("GIT_INDEX_FILE=" + index)
+	repo = repo.With("GIT_INDEX_FILE=" + filepath.Join(t.Path, index))
 
 	inIndex, err := repo.DiffIndex(ctx, s.Head)
 	if err != nil {
@@ -143,7 +144,7 @@ func (t Tree) Patch(ctx context.Context, req git.PatchRequest) (patch git.Patch,
 
 // Pack returns a file, with no name, of the objects of the commits in want that the project lacks.
 func (t Tree) Pack(ctx context.Context, want, have []string) (*os.File, error) {
-	f, err := os.CreateTemp(t.gitFile(""), "orch-pack-")
+	f, err := os.CreateTemp(filepath.Dir(t.Path), ".pack-")
 	if err != nil {
 		return nil, err
 	}

@@ -39,16 +39,14 @@ func ReadSource(ctx context.Context, p project.Project, job work.Job) (Source, e
 	if err != nil {
 		return Source{}, err
 	}
-	defaults := git.Config{
-		{Key: "core.hookspath", Value: filepath.Join(p.CommonDir, "hooks")},
-		{Key: "lfs.storage", Value: filepath.Join(p.CommonDir, "lfs")},
-	}
+	defaults := git.Config{{Key: "core.hookspath", Value: filepath.Join(p.CommonDir, "hooks")}}
 	theirs := slices.DeleteFunc(slices.Clone(config), func(s git.Setting) bool {
 		return !slices.ContainsFunc(carried, func(prefix string) bool { return strings.HasPrefix(s.Key, prefix) })
 	})
 	ours := git.Config{
 		{Key: "commit.gpgsign", Value: "false"}, // nobody is there to unlock a key; the landing commit is signed
 		{Key: "tag.gpgsign", Value: "false"},
+		{Key: "lfs.storage", Value: "lfs"}, // its own; see ExportLFS
 		{Key: "core.fsmonitor", Value: "false"},
 		{Key: "core.splitindex", Value: "false"}, // snapshots copy the index
 		{Key: "core.fsync", Value: "committed"},  // a report is acknowledged once its commit is here
@@ -71,13 +69,13 @@ func ReadSource(ctx context.Context, p project.Project, job work.Job) (Source, e
 // borrow ties the tree's git directory to the project, in place of whatever was set there before.
 func (t Tree) borrow(s Source) error {
 	// What `git init` wrote is kept aside the first time, so that a reused tree can return to it.
-	fresh := t.gitFile("orch-config")
-	if !exists(fresh) {
-		if err := os.Rename(t.gitFile("config"), fresh); err != nil {
+	fresh := gitFile("orch-config")
+	if !t.has(fresh) {
+		if err := t.inRoot(func(root *os.Root) error { return root.Rename(gitFile("config"), fresh) }); err != nil {
 			return err
 		}
 	}
-	initial, err := os.ReadFile(fresh)
+	initial, err := t.read(fresh)
 	if err != nil {
 		return err
 	}
@@ -102,11 +100,8 @@ func (t Tree) borrow(s Source) error {
 	}
 	files["info/exclude"] += excludes.String() + "\n"
 
-	if err := os.MkdirAll(t.gitFile("info"), 0o777); err != nil {
-		return err
-	}
 	for name, content := range files {
-		if err := os.WriteFile(t.gitFile(name), []byte(content), 0o666); err != nil {
+		if err := t.write(gitFile(name), []byte(content)); err != nil {
 			return err
 		}
 	}
@@ -149,15 +144,10 @@ func copyInto(root *os.Root, path, from string) error {
 // Follow points the tree at its project, which has been moved.
 func (t Tree) Follow(m project.Move) error {
 	for _, name := range []string{"config", "objects/info/alternates", project.Pointer} {
-		data, err := os.ReadFile(t.gitFile(name))
-		if errors.Is(err, fs.ErrNotExist) {
-			continue
-		}
-		if err == nil {
-			err = project.WriteFile(t.gitFile(name), []byte(m.Rewrite(string(data))))
-		}
-		if err != nil {
-			return err
+		if data, err := t.read(gitFile(name)); err == nil {
+			if err := t.write(gitFile(name), []byte(m.Rewrite(string(data)))); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

@@ -7,6 +7,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"orch/internal/failpoint"
 	"orch/internal/git"
@@ -19,22 +20,15 @@ type Tree struct {
 	repo git.Repo
 }
 
-// At returns the tree at path, in which git and its hooks run with env.
-func At(path string, env proc.Env) Tree {
-	return Tree{Path: path, repo: git.Repo{Dir: path, Env: Confine(path, env), Hooks: true}}
+// At returns the tree at path, in which git and its hooks run with env, in the sandbox.
+func At(path string, env proc.Env, sandbox proc.Sandbox) Tree {
+	return Tree{Path: path, repo: git.Repo{Dir: path, Env: Confine(path, env), Hooks: true, Sandbox: sandbox}}
 }
 
 // Confine keeps git from looking above the tree at path. If its git directory were
 // deleted, git would otherwise work on whichever repository holds orch's state.
 func Confine(path string, env proc.Env) proc.Env {
 	return env.With("GIT_CEILING_DIRECTORIES=" + filepath.Dir(path))
-}
-
-func (t Tree) gitFile(name string) string { return filepath.Join(t.Path, ".git", name) }
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
 }
 
 // beside names a file that belongs to the tree, and lies outside it.
@@ -70,7 +64,7 @@ func (t Tree) Create(ctx context.Context, s Start) error {
 		return err
 	}
 	if err := t.build(ctx, s); err != nil {
-		if removeAll(t.Path) == nil {
+		if RemoveAll(t.Path) == nil {
 			_ = os.Remove(t.unfinished())
 		}
 		return err
@@ -79,7 +73,7 @@ func (t Tree) Create(ctx context.Context, s Start) error {
 }
 
 func (t Tree) build(ctx context.Context, s Start) error {
-	if err := removeAll(t.Path); err != nil {
+	if err := RemoveAll(t.Path); err != nil {
 		return err
 	}
 	if err := os.Mkdir(t.Path, 0o777); err != nil {
@@ -102,7 +96,7 @@ func (t Tree) build(ctx context.Context, s Start) error {
 
 // fill makes the files those of the commit, with the included ones and no others.
 func (t Tree) fill(ctx context.Context, s Start) error {
-	used := exists(t.gitFile("index"))
+	used := t.has(gitFile("index"))
 	if err := t.borrow(s.Source); err != nil {
 		return err
 	}
@@ -120,11 +114,12 @@ func (t Tree) fill(ctx context.Context, s Start) error {
 	return t.copyIncludes(s.Source)
 }
 
-// repair gives a tree a new git directory if its worker deleted the old one. The files stay.
+// repair gives a tree a new git directory if its worker deleted or replaced the old one. The files stay.
 func (t Tree) repair(ctx context.Context, s Start) error {
-	if exists(t.gitFile("objects/info/alternates")) {
+	if t.has(gitFile("objects/info/alternates")) {
 		return nil
 	}
+	t.remove(".git") // if it has been made a file or a link
 	if err := t.repo.Init(ctx, s.Source.ObjectFormat); err != nil {
 		return err
 	}
@@ -139,8 +134,8 @@ func (t Tree) repair(ctx context.Context, s Start) error {
 
 // Unlock removes the locks that a killed git leaves. Call it only when no git runs in the tree.
 func (t Tree) Unlock() {
-	for _, lock := range git.Locks(t.gitFile("")) {
-		_ = os.Remove(lock)
+	for _, lock := range git.Locks(filepath.Join(t.Path, ".git")) {
+		t.remove(strings.TrimPrefix(lock, t.Path+"/"))
 	}
 }
 
@@ -158,7 +153,7 @@ func (t Tree) Reset(ctx context.Context, s Start) error {
 		return nil
 	}
 	// The last check may have done anything to the tree, and it holds nobody's work.
-	if err := removeAll(t.Path); err != nil {
+	if err := RemoveAll(t.Path); err != nil {
 		return err
 	}
 	return t.Create(ctx, s)

@@ -38,6 +38,13 @@ func (s *Sink) Limited(until time.Time) {
 	s.limited = true
 }
 
+// Quota wants a share and a time that can be stored.
+func (s *Sink) Quota(percent float64, resets time.Time) {
+	if _, err := json.Marshal(resets); err != nil || !(percent >= 0) {
+		s.T.Errorf("a quota of %v until %v", percent, resets)
+	}
+}
+
 // TurnEnded wants a turn that met a limit to have failed.
 func (s *Sink) TurnEnded(failure string) {
 	if s.limited && failure == "" {

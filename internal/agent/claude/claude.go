@@ -61,7 +61,7 @@ func start(ctx context.Context, l agent.Launch, conversationFlag string, sink ag
 	if err != nil {
 		return nil, err
 	}
-	mcpConfig, err := writeMCPConfig("", l.Tools)
+	mcpConfig, err := writeMCPConfig(l.Env.Get("TMPDIR"), l.Tools)
 	if err != nil {
 		return nil, fmt.Errorf("write the MCP configuration: %w", err)
 	}

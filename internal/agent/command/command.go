@@ -25,7 +25,7 @@ func (Driver) Start(ctx context.Context, l agent.Launch, sink agent.Sink) (agent
 	output := agent.Lines(sink, agent.Output)
 	process, err := proc.Start(proc.Spec{
 		Argv: slices.Concat(proc.Shell(l.Agent.Command), []string{"sh"}, l.Agent.Args), // "sh" is $0
-		Dir:  l.Dir, Env: l.Env, Output: output,
+		Dir:  l.Dir, Env: l.Env, Sandbox: l.Sandbox, Output: output,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("start the command: %w", err)

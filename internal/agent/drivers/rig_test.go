@@ -107,6 +107,8 @@ func (r *rig) Used(total work.Usage) {
 
 func (r *rig) Limited(until time.Time) { r.Errorf("told of a usage limit, until %v", until) }
 
+func (r *rig) Quota(float64, time.Time) {}
+
 func (r *rig) TurnEnded(failure string) { r.turns <- failure }
 
 func (r *rig) ctx() context.Context {

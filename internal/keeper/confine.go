@@ -1,0 +1,92 @@
+package keeper
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"orch/internal/proc"
+	"orch/internal/project"
+	"orch/internal/sandbox"
+)
+
+// temp is the private temp folder of the keeper's processes. Its path is short, since they put sockets there.
+func (s Spec) temp() string { return s.file(".tmp") }
+
+// policy is what any process in the tree may touch.
+func (k *keeper) policy(tree string) sandbox.Policy {
+	k.mu.Lock()
+	home, env := k.home, k.env
+	k.mu.Unlock()
+	settings := k.spec.Sandbox
+	p := sandbox.Policy{
+		Own:     []string{tree, k.spec.temp()},
+		Shown:   []string{filepath.Dir(home.Binary())},
+		Write:   slices.Concat(sandbox.Caches(env, k.spec.Checkout), settings.Write),
+		Read:    settings.Read,
+		Sealed:  checkouts(home.CommonDir, k.spec.Checkout),
+		Locked:  []string{home.CommonDir},
+		Private: project.Private(home, env),
+		Secret:  slices.Concat(sandbox.Secrets(env), settings.Hide),
+		Home:    env.Get("HOME"),
+	}
+	if k.worker != nil {
+		p.Own, p.Shown = append(p.Own, k.spec.bell()), append(p.Shown, k.worker.promptFile)
+	}
+	return p
+}
+
+// checkouts lists the project's working trees, as its git directory names them.
+func checkouts(commonDir, known string) []string {
+	paths := []string{known}
+	if filepath.Base(commonDir) == ".git" {
+		paths = append(paths, filepath.Dir(commonDir))
+	}
+	linked, _ := os.ReadDir(filepath.Join(commonDir, "worktrees"))
+	for _, dir := range linked {
+		if gitFile, err := os.ReadFile(filepath.Join(commonDir, "worktrees", dir.Name(), "gitdir")); err == nil {
+			paths = append(paths, filepath.Dir(strings.TrimSpace(string(gitFile))))
+		}
+	}
+	return paths
+}
+
+// confinement is a sandbox, or none if the user has turned it off or the machine has none.
+type confinement struct{ box *sandbox.Box }
+
+func (k *keeper) confine(policy func() sandbox.Policy) confinement {
+	if _, err := sandbox.Probe(); err != nil || k.spec.Sandbox.Off {
+		return confinement{}
+	}
+	return confinement{sandbox.New(policy())}
+}
+
+// confineTo returns a new sandbox for a tree, which knows the files that exist by now.
+func (k *keeper) confineTo(tree string) confinement {
+	return k.confine(func() sandbox.Policy { return k.policy(tree) })
+}
+
+func (c confinement) Confine(argv []string, start func([]string) error) error {
+	if c.box == nil {
+		return start(argv)
+	}
+	return c.box.Confine(argv, start)
+}
+
+func (c confinement) explain(output string) string {
+	if c.box == nil {
+		return ""
+	}
+	return c.box.Explain(output)
+}
+
+// confinedEnv points a process at its temp folder, and not at the user's keys and sessions unless they have allowed that.
+func (k *keeper) confinedEnv(env proc.Env) proc.Env {
+	if k.spec.Sandbox.Off {
+		return env
+	}
+	return env.Without(func(name string) bool {
+		return slices.Contains(sandbox.Sockets, name) && !slices.Contains(k.spec.Sandbox.Write, env.Get(name))
+	}).With("TMPDIR="+k.spec.temp(), "TMP="+k.spec.temp(), "TEMP="+k.spec.temp(), "TMPPREFIX="+k.spec.temp()+"/zsh")
+}

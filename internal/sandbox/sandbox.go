@@ -1,0 +1,119 @@
+// Package sandbox confines the processes of a tree with what the OS offers: Landlock on Linux, Seatbelt on macOS.
+// They can write only where they are let, and read all but secrets. The network stays open.
+package sandbox
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"orch/internal/fault"
+)
+
+// Settings are the user's own exceptions. Their paths are absolute.
+type Settings struct {
+	Off               bool
+	Write, Read, Hide []string
+}
+
+// Policy says what a confined process may touch. A path stands for all below it.
+type Policy struct {
+	Own   []string // read and written, whatever else is said: its tree and its temp folder
+	Shown []string // read, whatever else is said
+	Write []string // read and written, but for what is Sealed, Private or Secret below them
+	Read  []string // read, but for what is Private or Secret below them
+
+	Sealed  []string // the user's checkouts, which are never written
+	Locked  []string // the same, and no path in Write can lie inside them: the project's git directory
+	Private []string // orch's own files, which no setting opens
+	Secret  []string // credentials, which a setting can open
+
+	Home string
+}
+
+// Box is a Policy, ready to be applied.
+type Box struct {
+	policy Policy
+
+	mu    sync.Mutex
+	rules rules // as the OS takes them
+}
+
+// New returns a Box. The policy's symlinks are followed now.
+func New(p Policy) *Box {
+	// A worker could have put a symlink to anywhere at a path that lies in another writable one.
+	asked := slices.Clone(p.Write)
+	writable := resolveAll(asked)
+	p.Write = slices.DeleteFunc(slices.Clone(asked), func(path string) bool {
+		for dir := filepath.Dir(path); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+			if slices.Contains(asked, dir) && !holdsAny(resolve(dir), resolveAll(slices.Concat(p.Sealed, p.Locked, p.Private))) {
+				return true
+			}
+		}
+		return isLink(path) && inAny(resolve(filepath.Dir(path)), writable)
+	})
+	for _, list := range []*[]string{&p.Own, &p.Shown, &p.Write, &p.Read, &p.Sealed, &p.Locked, &p.Private, &p.Secret} {
+		*list = resolveAll(*list)
+	}
+	p.Write = slices.DeleteFunc(p.Write, func(path string) bool { return inAny(path, p.Locked) || inAny(path, p.Private) })
+	p.Read = slices.DeleteFunc(p.Read, func(path string) bool { return inAny(path, p.Private) })
+	p.Secret = slices.DeleteFunc(p.Secret, func(path string) bool { return slices.Contains(p.Write, path) || slices.Contains(p.Read, path) })
+	return &Box{policy: p}
+}
+
+func (p Policy) unreadable() []string { return slices.Concat(p.Private, p.Secret) }
+
+func (p Policy) unwritable() []string { return slices.Concat(p.Sealed, p.Locked, p.Private, p.Secret) }
+
+// granted reports whether one of the roots reaches the path without passing an exception.
+func granted(path string, roots, exceptions []string) bool {
+	return slices.ContainsFunc(roots, func(root string) bool {
+		return in(path, root) && !slices.ContainsFunc(exceptions, func(e string) bool { return in(e, root) && in(path, e) })
+	})
+}
+
+// Writable reports whether a confined process may write the path.
+func (b *Box) Writable(path string) bool {
+	p := b.policy
+	path = resolve(path)
+	return inAny(path, p.Own) || granted(path, p.Write, p.unwritable())
+}
+
+func (b *Box) readable(path string) bool {
+	p := b.policy
+	path = resolve(path)
+	return b.Writable(path) || inAny(path, p.Shown) || granted(path, append([]string{"/"}, p.Read...), p.unreadable())
+}
+
+// Support is what this machine's sandbox does.
+type Support struct {
+	Name string
+	Gaps []string // what a newer kernel would also stop
+}
+
+// Probe tries the sandbox out, once in the life of a process.
+var Probe = sync.OnceValues(func() (Support, error) {
+	support, err := probe()
+	if err != nil {
+		return support, fault.New(fault.NoSandbox, "this machine has no working sandbox: %v", err).
+			Then("to run agents with all of your own permissions, put `sandbox: {enabled: false}` in %s", configFile)
+	}
+	return support, nil
+})
+
+const configFile = "~/.config/orch/config.yaml"
+
+// in reports whether path is dir, or lies below it.
+func in(path, dir string) bool {
+	rest, ok := strings.CutPrefix(path, dir)
+	return ok && (rest == "" || rest[0] == '/' || dir == "/")
+}
+
+func inAny(path string, dirs []string) bool {
+	return slices.ContainsFunc(dirs, func(dir string) bool { return in(path, dir) })
+}
+
+func holdsAny(dir string, paths []string) bool {
+	return slices.ContainsFunc(paths, func(path string) bool { return in(path, dir) })
+}
