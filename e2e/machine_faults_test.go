@@ -63,7 +63,7 @@ func TestFullAndReadOnlyDisk(t *testing.T) {
 	u := newUser(t)
 	u.must("unshare", "-rm", "sh", "-ec", `
 		refused() { want=$1; shift; if "$@" > ~/out 2>&1; then exit 1; fi; cat ~/out; grep -qE "$want" ~/out; }
-		await() { for i in $(seq 1000); do eval "$1" && return; sleep 0.02; done; orch status; exit 1; }
+		await() { for i in $(seq 1000); do eval "$1" && return; sleep 0.02; done; orch worker list; cat .git/orch/hub.log; exit 1; }
 		mkdir ~/disk; mount -t tmpfs -o size=300m tmpfs ~/disk
 		cp -a . ~/disk/repo; cd ~/disk/repo; export XDG_STATE_HOME=~/disk/state
 		orch dispatch --name w --command 'head -c 300000 /dev/urandom > w; `+awaitGo+`touch $WORK/ended'
@@ -78,7 +78,7 @@ func TestFullAndReadOnlyDisk(t *testing.T) {
 		await 'test -e $WORK/ended'; sleep 2 # in which the hub fails to record that
 		rm ~/disk/filler
 		orch request show lost | grep ^absent
-		await '! orch status | grep -E "w +running"'
+		await '! orch status | grep -qE "w +running"'
 		orch resume --json | grep '"state":"accepted"'
 		orch worktree promote w
 		test $(wc -c < w) = 300000

@@ -147,6 +147,9 @@ func exclusive[Req, Res any](k *keeper, fn func(context.Context, Req) (Res, erro
 			}
 			k.tree().Unlock()
 		}
+		if fault.Is(err, fault.BadDisk) && k.confinement().box != nil {
+			k.confinement().box.Rest()
+		}
 		return res, err
 	}
 }

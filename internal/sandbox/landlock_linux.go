@@ -159,17 +159,20 @@ func (p Policy) stamp() string {
 // Confine calls start, which starts the process, on a thread that is confined first.
 func (b *Box) Confine(argv []string, start func(argv []string) error) (err error) {
 	b.mu.Lock()
+	defer b.mu.Unlock()
 	if stamp := b.policy.stamp(); b.rules.stamp != stamp {
-		if b.rules, err = b.policy.compile(); err == nil {
-			b.rules.stamp = stamp
+		b.rules.close()
+		if b.rules, err = b.policy.compile(); err != nil {
+			return err
 		}
+		b.rules.stamp = stamp
 	}
-	r := b.rules
-	b.mu.Unlock()
-	if err != nil {
-		return err
-	}
-	return r.confined(func() error { return start(argv) })
+	return b.rules.confined(func() error { return start(argv) })
+}
+
+func (r *rules) close() {
+	r.file.Close()
+	*r = rules{}
 }
 
 // confined runs fn on a thread of its own, which ends with it. Landlock confines a thread and the

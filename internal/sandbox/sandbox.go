@@ -62,6 +62,13 @@ func New(p Policy) *Box {
 	return &Box{policy: p}
 }
 
+// Rest drops what the Box has compiled, until its next use. A rule keeps the space of a deleted file from being freed.
+func (b *Box) Rest() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.rules.close()
+}
+
 func (p Policy) unreadable() []string { return slices.Concat(p.Private, p.Secret) }
 
 func (p Policy) unwritable() []string { return slices.Concat(p.Sealed, p.Locked, p.Private, p.Secret) }

@@ -16,6 +16,8 @@ const sandboxExec = "/usr/bin/sandbox-exec"
 // rules is empty: a profile names paths, so there is nothing to keep.
 type rules struct{}
 
+func (*rules) close() {}
+
 // Confine has start run the process through sandbox-exec, which becomes it.
 func (b *Box) Confine(argv []string, start func(argv []string) error) error {
 	return start(slices.Concat([]string{sandboxExec}, b.Profile(), argv))
