@@ -23,7 +23,7 @@ func TestMailReachesAWorkingAgent(t *testing.T) {
 		u.must("sh", "-c", takeFile(filepath.Join(u.work, "started")))
 
 		u.must("orch", "msg", "--to", "door", mail)
-		u.writeHome("gate", "")
+		u.signal("gate")
 		wantText(t, u.model.Await(t, "Write door.txt", 2).Told(), "mail m1 from the operator", mail)
 		close(looked)
 

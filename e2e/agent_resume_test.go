@@ -18,7 +18,7 @@ func TestAgentResolvesConflict(t *testing.T) {
 		// Both start from the same commit, and red lands first.
 		u.model.Script("Paint it red", agents.Shell("until [ -e $WORK/started ]; do sleep 0.05; done; echo red > colour"), report(), endTurn)
 		u.model.Script("Paint it blue",
-			agents.Shell(fmt.Sprintf("touch $WORK/started; until grep -q red '%s/colour'; do sleep 0.05; done; echo blue > colour", u.repo)),
+			agents.Shell(fmt.Sprintf("touch $WORK/started; until git -C '%s' grep -q red main -- colour; do sleep 0.05; done; echo blue > colour", u.repo)),
 			report(), endTurn,
 			agents.Shell("cat colour; git log --merge --format=%s"), report(), endTurn,
 			agents.Shell("echo purple > colour"), report(), endTurn,

@@ -145,7 +145,7 @@ func TestChairKeepsTheUsersArguments(t *testing.T) {
 
 func TestSeatedWorker(t *testing.T) {
 	forEachAgent(t, func(t *testing.T, u *agentUser, agent string) {
-		gate := filepath.Join(u.home, "gate") // holds each verdict back until the agent is idle
+		gate := filepath.Join(u.work, "gate") // holds each verdict back until the agent is idle
 		u.must("orch", "task", "add", "door", "--prompt", "Write door.txt", "--check", takeFile(gate)+"; grep teal door.txt")
 		u.model.Script("Write door.txt",
 			agents.Write("door.txt", "red\n"), report(), agents.Say("I think it is done."),
@@ -169,7 +169,7 @@ func TestSeatedWorker(t *testing.T) {
 				term.answer("Yes, proceed", "\r")
 			}
 			term.awaitReply(reply)
-			u.writeHome("gate", "")
+			u.signal("gate")
 		}
 		term.awaitReply("Goodbye")
 		term.leave()
