@@ -42,6 +42,7 @@ type keeper struct {
 	busy   sync.Mutex
 	spared []proc.ID // servers that set-up started, which last as long as the keeper
 	lease  *gate.Lease
+	rest   *time.Timer
 	pack   *os.File // the latest that the hub asked for
 
 	mu        sync.Mutex
@@ -147,9 +148,7 @@ func exclusive[Req, Res any](k *keeper, fn func(context.Context, Req) (Res, erro
 			}
 			k.tree().Unlock()
 		}
-		if fault.Is(err, fault.BadDisk) && k.confinement().box != nil {
-			k.confinement().box.Rest()
-		}
+		k.restSoon()
 		return res, err
 	}
 }

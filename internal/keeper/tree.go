@@ -44,6 +44,16 @@ func (k *keeper) confinement() confinement {
 	return confined()
 }
 
+// restSoon lets go of the sandbox's rules once a burst of calls is over. The caller holds busy.
+func (k *keeper) restSoon() {
+	if k.rest != nil {
+		k.rest.Stop()
+	}
+	if box := k.confinement().box; box != nil {
+		k.rest = time.AfterFunc(500*time.Millisecond, box.Rest)
+	}
+}
+
 func (k *keeper) tree() worktree.Tree { return worktree.At(k.spec.Tree, k.environ(), k.confinement()) }
 
 // otherTree is for looking at a tree that is not the keeper's. Its git is confined to it, since its worker wrote its settings.

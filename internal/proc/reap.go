@@ -64,7 +64,8 @@ func (r *reaper) start(cmd *exec.Cmd) (wait func() syscall.WaitStatus, err error
 	r.waiting[cmd.Process.Pid] = reaped
 	return func() syscall.WaitStatus {
 		status := <-reaped
-		_ = cmd.Wait() // finds no child, but finishes copying the pipes
+		_ = cmd.Wait()            // finds no child, but finishes copying the pipes
+		_ = cmd.Process.Release() // its pidfd would keep its sandbox's files open
 		return status
 	}, nil
 }
