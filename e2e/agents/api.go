@@ -13,6 +13,7 @@ type api interface {
 	parse(header http.Header, body []byte) (Conversation, error)
 	reply(w io.Writer, id string, c Conversation, step Step)
 	limit(w http.ResponseWriter, reset int64)
+	quota(h http.Header, percent int, reset int64)
 }
 
 // event writes one server-sent event. fields is a format for the rest of its JSON object.

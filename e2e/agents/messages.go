@@ -80,3 +80,11 @@ func (messagesAPI) limit(w http.ResponseWriter, reset int64) {
 	w.WriteHeader(http.StatusTooManyRequests)
 	fmt.Fprint(w, `{"type":"error","error":{"type":"rate_limit_error","message":"no more for now"}}`)
 }
+
+func (messagesAPI) quota(h http.Header, percent int, reset int64) {
+	h.Set("Anthropic-Ratelimit-Unified-Status", "allowed")
+	for window, used := range map[string]int{"5h": percent / 2, "7d": percent} {
+		h.Set("Anthropic-Ratelimit-Unified-"+window+"-Utilization", fmt.Sprint(float64(used)/100))
+		h.Set("Anthropic-Ratelimit-Unified-"+window+"-Reset", fmt.Sprint(reset))
+	}
+}

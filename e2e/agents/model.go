@@ -165,6 +165,9 @@ func (m *Model) handler(t testing.TB, format api) http.HandlerFunc {
 			fmt.Fprintf(w, `{"type":"error","error":{"type":"api_error","message":%s}}`, quote(FailureText))
 		default:
 			w.Header().Set("Content-Type", "text/event-stream")
+			if step.used > 0 {
+				format.quota(w.Header(), step.used, time.Now().Add(48*time.Hour).Unix())
+			}
 			format.reply(w, id, sent, step)
 		}
 	}

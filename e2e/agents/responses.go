@@ -83,6 +83,8 @@ func codexItem(id string, c Conversation, step Step) string {
 		added := "+" + strings.ReplaceAll(strings.TrimSuffix(step.text, "\n"), "\n", "\n+")
 		patch := fmt.Sprintf("*** Begin Patch\n*** Add File: %s\n%s\n*** End Patch", step.name, added)
 		code = fmt.Sprintf("text(await tools.apply_patch(%s))", quote(patch))
+	case patch:
+		code = fmt.Sprintf("text(await tools.apply_patch(%s))", quote("*** Begin Patch\n"+step.text+"\n*** End Patch"))
 	case call:
 		return fmt.Sprintf(`{"type":"function_call","call_id":"call_%s","namespace":"mcp__orch","name":%s,"arguments":%s}`,
 			id, quote(step.name), quote(step.text))
@@ -102,4 +104,11 @@ func (responsesAPI) limit(w http.ResponseWriter, reset int64) {
 	w.Header().Set("X-Codex-Primary-Reset-At", fmt.Sprint(reset))
 	w.WriteHeader(http.StatusTooManyRequests)
 	fmt.Fprintf(w, `{"error":{"type":"usage_limit_reached","resets_at":%d,"plan_type":"plus"}}`, reset)
+}
+
+func (responsesAPI) quota(h http.Header, percent int, reset int64) {
+	for window, used := range map[string]int{"Primary": percent / 2, "Secondary": percent} {
+		h.Set("X-Codex-"+window+"-Used-Percent", fmt.Sprint(used))
+		h.Set("X-Codex-"+window+"-Reset-At", fmt.Sprint(reset))
+	}
 }

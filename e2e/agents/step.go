@@ -24,6 +24,7 @@ type Step struct {
 	status int
 	reset  time.Duration
 	after  <-chan struct{}
+	used   int
 }
 
 type action int
@@ -32,6 +33,7 @@ const (
 	say action = iota
 	shell
 	write
+	patch
 	call
 	builtin
 	fail
@@ -48,6 +50,11 @@ func Shell(command string) Step { return Step{action: shell, text: command} }
 // Write creates a file with the agent's own editing tool. Codex ends it with a newline.
 func Write(path, content string) Step { return Step{action: write, name: path, text: content} }
 
+// Move renames a file that holds just that line, with Codex's editing tool.
+func Move(from, to, line string) Step {
+	return Step{action: patch, text: "*** Update File: " + from + "\n*** Move to: " + to + "\n@@\n-" + line + "\n+" + line}
+}
+
 // Call calls a tool of orch's MCP server, with arguments in JSON.
 func Call(tool, arguments string) Step { return Step{action: call, name: tool, text: arguments} }
 
@@ -62,6 +69,13 @@ func Limit(reset time.Duration) Step { return Step{action: limit, reset: reset} 
 
 // Hang does not answer until the agent gives up.
 func Hang() Step { return Step{action: hang} }
+
+// Using has the reply say that the plan's weekly window is that full, in percent, and a shorter one half as full.
+// Claude Code needs Subscribe.
+func (s Step) Using(percent int) Step {
+	s.used = percent
+	return s
+}
 
 // After holds the step back until ready is closed.
 func (s Step) After(ready <-chan struct{}) Step {

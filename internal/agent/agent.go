@@ -53,19 +53,6 @@ type Gate interface {
 	Command(dir, line string) string
 }
 
-// State is what an agent needs of the user's files, in a sandbox.
-type State struct {
-	Write    []string // its conversations and its login, which must exist
-	Read     []string // what would otherwise be hidden
-	Settings []string // what decides how it behaves in the user's own sessions, which a worker must not change
-	Env      proc.Env // added to its environment
-}
-
-// A Stateful is a Driver whose agent keeps files of its own.
-type Stateful interface {
-	State(l Launch) State
-}
-
 // MCPServer is a stdio server that the agent must have.
 type MCPServer struct {
 	Argv []string

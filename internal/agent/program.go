@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -49,6 +50,24 @@ func ResetTime(seconds int64) time.Time {
 		return time.Time{}
 	}
 	return time.Unix(seconds, 0)
+}
+
+// A Window is a span over which a provider limits a subscription.
+type Window struct {
+	UsedPercent float64
+	ResetsAt    int64 // in Unix seconds
+}
+
+// TellQuota tells the sink of the fullest window, and of two as full the later. One with no reset time does not count.
+func TellQuota(sink Sink, windows ...Window) {
+	windows = slices.DeleteFunc(slices.Clone(windows), func(w Window) bool { return w.UsedPercent < 0 || ResetTime(w.ResetsAt).IsZero() })
+	if len(windows) == 0 {
+		return
+	}
+	fullest := slices.MaxFunc(windows, func(a, b Window) int {
+		return cmp.Or(cmp.Compare(a.UsedPercent, b.UsedPercent), cmp.Compare(a.ResetsAt, b.ResetsAt))
+	})
+	sink.Quota(min(fullest.UsedPercent, 100), ResetTime(fullest.ResetsAt))
 }
 
 // Plausible reports whether an agent can have used that much in one step. A sum of others could overflow.

@@ -10,10 +10,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"orch/internal/agent"
 	"orch/internal/agent/drivers"
 	"orch/internal/proc"
+	"orch/internal/project"
 	"orch/internal/sandbox"
 	"orch/internal/toolgate"
 	"orch/internal/wire"
@@ -37,10 +39,10 @@ func (k *keeper) fence(l *agent.Launch, t Turn) error {
 		state.Write = append(state.Write, t.Agent.State...)
 	}
 	confined := k.confinement()
-	if len(state.Write)+len(state.Read) > 0 {
+	if len(state.Write) > 0 {
 		confined = k.confine(func() sandbox.Policy {
 			p := k.policy(k.spec.Tree)
-			p.Write, p.Read = append(p.Write, state.Write...), append(p.Read, state.Read...)
+			p.Write, p.Shown = append(p.Write, state.Write...), append(p.Shown, besideConfig(t.Agent, l.Env)...)
 			p.Secret = slices.DeleteFunc(p.Secret, func(secret string) bool { // its own login
 				return slices.Contains(state.Write, filepath.Dir(secret))
 			})
@@ -48,7 +50,7 @@ func (k *keeper) fence(l *agent.Launch, t Turn) error {
 		})
 	}
 	gate := toolgate.Gate{
-		Tree: k.spec.Tree, Temp: l.Env.Get("TMPDIR"), Home: l.Env.Get("HOME"), Settings: state.Settings,
+		Tree: k.spec.Tree, Temp: l.Env.Get("TMPDIR"), Home: l.Env.Get("HOME"), Settings: slices.Concat(state.Settings, state.Managed),
 		Scope: t.Scope, ReadOnly: t.ReadOnly, Only: t.Only, Allowed: t.Allowed,
 	}
 	if confined.box != nil {
@@ -62,8 +64,16 @@ func (k *keeper) fence(l *agent.Launch, t Turn) error {
 	w := k.worker
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.gate, w.confined, w.settings = gate, confined, readSettings(state.Settings)
+	w.gate, w.confined, w.settings = gate, confined, readSettings(state.Settings, state.Managed)
 	return nil
+}
+
+// besideConfig lists what the agent's arguments name in orch's configuration folder, which is otherwise hidden.
+func besideConfig(a agent.Agent, env proc.Env) []string {
+	config, err := project.XDG(env, "XDG_CONFIG_HOME", ".config")
+	return slices.DeleteFunc(a.Paths(), func(path string) bool {
+		return err != nil || !strings.HasPrefix(path, config+string(filepath.Separator))
+	})
 }
 
 // recordingGate is the worker's tool gate, with each refusal put on record.
@@ -122,12 +132,12 @@ func (k *keeper) awaitNotices() {
 
 // settingsDigest stands for the content of an agent's settings and hooks, by file.
 type settingsDigest struct {
-	roots []string
-	files map[string][sha256.Size]byte
+	roots, skipped []string
+	files          map[string][sha256.Size]byte
 }
 
-func readSettings(roots []string) settingsDigest {
-	d := settingsDigest{roots, map[string][sha256.Size]byte{}}
+func readSettings(roots, skipped []string) settingsDigest {
+	d := settingsDigest{roots, skipped, map[string][sha256.Size]byte{}}
 	for _, root := range roots {
 		_ = filepath.WalkDir(root+string(filepath.Separator)+".", d.add) // a folder, even through a symlink
 		_ = d.add(root, nil, nil)
@@ -135,7 +145,10 @@ func readSettings(roots []string) settingsDigest {
 	return d
 }
 
-func (d settingsDigest) add(path string, _ fs.DirEntry, _ error) error {
+func (d settingsDigest) add(path string, entry fs.DirEntry, _ error) error {
+	if entry != nil && entry.IsDir() && (entry.Name() == ".git" || slices.Contains(d.skipped, path)) {
+		return fs.SkipDir
+	}
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return nil
 	}
@@ -154,7 +167,7 @@ func (k *keeper) checkSettings() {
 	w := k.worker
 	w.mu.Lock()
 	before := w.settings
-	w.settings = readSettings(before.roots)
+	w.settings = readSettings(before.roots, before.skipped)
 	now := w.settings
 	w.mu.Unlock()
 

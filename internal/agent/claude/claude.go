@@ -72,7 +72,7 @@ func start(ctx context.Context, l agent.Launch, conversationFlag string, sink ag
 	if err != nil {
 		return nil, err
 	}
-	s := &session{Child: child, sink: sink, conversation: l.Conversation, gate: newGate(l), usage: l.Usage, parts: map[string][]string{}}
+	s := &session{Child: child, sink: sink, conversation: l.Conversation, gate: l.Gate, usage: l.Usage, parts: map[string][]string{}}
 	child.Listen(s.handle)
 	if err := s.prepare(ctx, briefing); err != nil {
 		child.Stop()

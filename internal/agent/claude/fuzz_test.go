@@ -6,8 +6,8 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"orch/internal/agent"
 	"orch/internal/agent/agenttest"
+	"orch/internal/toolgate"
 )
 
 func FuzzHandle(f *testing.F) {
@@ -15,14 +15,14 @@ func FuzzHandle(f *testing.F) {
 	f.Add(started + `{"type":"assistant","message":{"content":[{"type":"tool_use","name":"Bash","input":{"command":"ls"}}]}}
 {"type":"user","message":{"content":[{"type":"tool_result","is_error":true,"content":[{"type":"image"}]}]}}
 {"type":"result","model_usage_since_last_result":{"m":{"inputTokens":10,"outputTokens":5,"costUSD":0.5}}}`)
-	f.Add(started + `{"type":"rate_limit_event","rate_limit_info":{"status":"rejected","resetsAt":1799000000000}}
+	f.Add(started + `{"type":"rate_limit_event","rate_limit_info":{"status":"rejected","resetsAt":1799000000000,"unifiedWindows":{"five_hour":{"utilization":-1,"resetsAt":4000000000}}}}
 {"type":"result","is_error":true,"api_error_status":429,"result":"no"}`)
 	f.Add(started + `{"type":"result","model_usage_since_last_result":{"m":{"inputTokens":-1,"costUSD":1e308},"n":{"costUSD":1e308}}}`)
 	f.Add(`{"type":"control_request","request_id":"r","request":{"subtype":"hook_callback","input":{"hook_event_name":"PreToolUse","tool_name":"Write","tool_input":{"file_path":"../a"}}}}
 {"type":"control_request","request":{"subtype":"hook_callback","input":{"hook_event_name":"PostToolUse","tool_use_id":"t"}}}
 {"type":"control_response","response":{"subtype":"error","request_id":"r"}}
 {"type":"system","subtype":"api_retry","attempt":1}`)
-	child, gate := agenttest.Child(f), newGate(agent.Launch{Dir: f.TempDir()})
+	child, gate := agenttest.Child(f), toolgate.Gate{Tree: f.TempDir()}
 	f.Fuzz(func(t *testing.T, frames string) {
 		sink := &agenttest.Sink{T: t}
 		sink.Feed(frames, (&session{Child: child, sink: sink, gate: gate, parts: map[string][]string{}}).handle)

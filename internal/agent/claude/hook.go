@@ -55,7 +55,7 @@ func (o hookOutput) encode() json.RawMessage {
 
 func (s *session) onHook(call toolCall) json.RawMessage {
 	if call.Event == beforeTool {
-		return s.gate.decide(call)
+		return decide(s.gate, call)
 	}
 	return s.afterTool(call)
 }

@@ -16,7 +16,7 @@ type session struct {
 	*agent.Child
 	sink         agent.Sink
 	conversation string
-	gate         gate
+	gate         agent.Gate
 	mail         mailbox
 
 	// Only handle touches these.

@@ -2,19 +2,24 @@ package claude
 
 import (
 	"cmp"
-	"os"
 	"path/filepath"
 
 	"orch/internal/agent"
 )
 
-// State is Claude Code's folder, in which its settings lie beside its conversations and its login.
+// State is all of Claude Code's folder. A refreshed login is renamed into place
+// there, and the right to do that is the right to replace the settings beside it.
 func (Driver) State(l agent.Launch) agent.State {
-	dir := cmp.Or(l.Env.Get("CLAUDE_CONFIG_DIR"), filepath.Join(l.Env.Get("HOME"), ".claude"))
-	_ = os.MkdirAll(dir, 0o700)
-	state := agent.State{Write: []string{dir}, Env: []string{"CLAUDE_CODE_TMPDIR=" + l.Env.Get("TMPDIR")}}
-	for _, name := range []string{"settings.json", "settings.local.json", "CLAUDE.md", "hooks", "commands", "agents", "skills"} {
-		state.Settings = append(state.Settings, filepath.Join(dir, name))
+	dir := l.Folder(cmp.Or(l.Env.Get("CLAUDE_CONFIG_DIR"), filepath.Join(l.Env.Get("HOME"), ".claude")))
+	state := agent.State{
+		Write: []string{dir},
+		Settings: agent.Entries(dir, "settings.json settings.local.json keybindings.json CLAUDE.md "+
+			"hooks commands agents skills rules output-styles workflows scripts *.md *.sh *.py *.js"),
+		Managed: agent.Entries(dir, ".credentials.json .claude.json .config.json remote-settings.json plugins local shell-snapshots session-env"),
+		Env:     []string{"CLAUDE_CODE_TMPDIR=" + l.Env.Get("TMPDIR")},
+	}
+	if file, _ := flagValue(l.Agent.Args, "--settings"); filepath.IsAbs(file) {
+		state.Settings = append(state.Settings, file)
 	}
 	return state
 }

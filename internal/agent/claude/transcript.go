@@ -63,6 +63,10 @@ func (s *session) onSystem(frame []byte) {
 type planLimit struct {
 	Status   string
 	ResetsAt int64
+	Windows  map[string]struct {
+		Utilization float64 // 1 is full
+		ResetsAt    int64
+	} `json:"unifiedWindows"`
 }
 
 func (s *session) onLimit(frame []byte) {
@@ -71,6 +75,11 @@ func (s *session) onLimit(frame []byte) {
 	}
 	agent.Decode(frame, &f)
 	s.limit = f.Info
+	var windows []agent.Window
+	for _, w := range f.Info.Windows {
+		windows = append(windows, agent.Window{UsedPercent: 100 * w.Utilization, ResetsAt: w.ResetsAt})
+	}
+	agent.TellQuota(s.sink, windows...)
 }
 
 // result is the frame that ends a turn.

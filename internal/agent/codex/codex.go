@@ -58,7 +58,7 @@ func connect(ctx context.Context, l agent.Launch, sink agent.Sink) (*session, er
 	if err != nil {
 		return nil, err
 	}
-	s := &session{Child: child, sink: sink, meter: meter{total: l.Usage}}
+	s := &session{Child: child, sink: sink, gate: l.Gate, meter: meter{total: l.Usage}}
 	child.Listen(s.handle)
 	if err := s.call(ctx, "initialize", hello, nil); err != nil {
 		child.Stop()

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"orch/internal/agent/agenttest"
+	"orch/internal/toolgate"
 )
 
 func FuzzHandle(f *testing.F) {
@@ -19,10 +20,12 @@ func FuzzHandle(f *testing.F) {
 {"method":"turn/completed","params":{"turn":{"status":"failed","error":{"message":"usage limit","codexErrorInfo":"usageLimitExceeded"}}}}`)
 	f.Add(started + usage("9000000000000000000") + usage("0") + usage("9000000000000000000"))
 	f.Add(`{"id":"prompt-1","result":{"turnId":"V"}}` + "\n" + `{"id":0,"method":"item/tool/requestUserInput"}` + "\n" + `{"id":"a","error":{}}`)
+	f.Add(`{"method":"item/started","params":{"item":{"id":"i","type":"fileChange","changes":[{"path":"a","kind":{"move_path":"../b"}}]}}}
+{"id":0,"method":"item/fileChange/requestApproval","params":{"itemId":"i"}}`)
 	child := agenttest.Child(f)
 	f.Fuzz(func(t *testing.T, frames string) {
 		sink := &agenttest.Sink{T: t}
-		sink.Feed(frames, (&session{Child: child, sink: sink}).handle)
+		sink.Feed(frames, (&session{Child: child, sink: sink, gate: toolgate.Gate{Tree: "/tree"}}).handle)
 	})
 }
 

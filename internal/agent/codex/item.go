@@ -11,7 +11,7 @@ import (
 
 // An item is one step of a turn. Its type says which fields it has.
 type item struct {
-	Type, Status string
+	ID, Type, Status string
 
 	ClientID string // userMessage
 	Text     string // agentMessage
@@ -20,12 +20,29 @@ type item struct {
 	Command, AggregatedOutput string // commandExecution
 	ExitCode                  int
 
-	Changes []struct{ Path string } // fileChange
+	Changes []change // fileChange
 
 	Server, Tool string // mcpToolCall
 	Arguments    json.RawMessage
 	Result       struct{ Content agent.Content }
 	Error        problem
+}
+
+type change struct {
+	Path string
+	Kind struct {
+		MovePath string `json:"move_path"`
+	}
+}
+
+// paths lists the files that the item changes, with both ends of a move.
+func (it item) paths() (paths []string) {
+	for _, c := range it.Changes {
+		if paths = append(paths, c.Path); c.Kind.MovePath != "" {
+			paths = append(paths, c.Kind.MovePath)
+		}
+	}
+	return paths
 }
 
 // recordStart names tools as Claude Code does, so that all transcripts read alike.
@@ -34,11 +51,7 @@ func (it item) recordStart(sink agent.Sink) {
 	case "commandExecution":
 		sink.Record(agent.Tool, "Bash: "+script(it.Command))
 	case "fileChange":
-		paths := make([]string, len(it.Changes))
-		for i, change := range it.Changes {
-			paths[i] = change.Path
-		}
-		sink.Record(agent.Tool, "Edit: "+strings.Join(paths, ", "))
+		sink.Record(agent.Tool, "Edit: "+strings.Join(it.paths(), ", "))
 	case "mcpToolCall":
 		sink.Record(agent.Tool, fmt.Sprintf("mcp__%s__%s: %s", it.Server, it.Tool, it.Arguments))
 	}

@@ -8,18 +8,13 @@ import (
 )
 
 // rateLimits are the windows of a subscription, as of the latest reply.
-type rateLimits struct{ Primary, Secondary window }
-
-type window struct {
-	UsedPercent float64
-	ResetsAt    int64
-}
+type rateLimits struct{ Primary, Secondary agent.Window }
 
 // reset is when the last of the full windows opens again, or zero. The error
 // itself gives the time only as prose, to the minute and with no zone.
 func (l rateLimits) reset() time.Time {
 	var latest int64
-	for _, w := range []window{l.Primary, l.Secondary} {
+	for _, w := range []agent.Window{l.Primary, l.Secondary} {
 		if w.UsedPercent >= 100 {
 			latest = max(latest, w.ResetsAt)
 		}

@@ -51,6 +51,8 @@ func (s *session) handle(frame []byte) {
 		s.onAnswer(m)
 	case m.ID == nil:
 		s.onNotification(m.Method, m.Params)
+	case m.Method == commandApproval, m.Method == editApproval:
+		s.onApproval(m)
 	default:
 		s.sink.Record(agent.Note, "refused "+m.Method+": a worker has nobody to ask")
 		s.Tell(refusal(m))
@@ -61,8 +63,6 @@ func (s *session) handle(frame []byte) {
 func refusal(m message) message {
 	var result string
 	switch m.Method {
-	case "item/commandExecution/requestApproval", "item/fileChange/requestApproval":
-		result = `{"decision":"decline"}`
 	case "item/permissions/requestApproval":
 		result = `{"permissions":{}}`
 	case "item/tool/requestUserInput":

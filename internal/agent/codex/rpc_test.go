@@ -8,7 +8,7 @@ import (
 	"orch/internal/agent"
 )
 
-// The real Codex asks nothing under orch's settings, so a shell stands in for one that does.
+// The real Codex asks none of this under orch's settings, so a shell stands in for one that does.
 func TestRequestsAreRefused(t *testing.T) {
 	dir := t.TempDir()
 	child, err := agent.StartChild(agent.Launch{Agent: agent.Agent{Command: "sh"}, Dir: dir}, []string{"-c", `

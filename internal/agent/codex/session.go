@@ -22,12 +22,14 @@ const promptPrefix = "prompt-"
 type session struct {
 	*agent.Child
 	sink   agent.Sink
+	gate   agent.Gate
 	thread string
 
 	// Only handle touches these.
 	meter   meter
 	limits  rateLimits
-	prompts []string // ids of those that the running turn was given
+	prompts []string            // ids of those that the running turn was given
+	edits   map[string][]string // by item, the paths of file changes that have started
 
 	mu   sync.Mutex
 	turn string // the running one, or ""
@@ -159,11 +161,13 @@ func (s *session) onNotification(method string, params json.RawMessage) {
 	case "turn/completed":
 		s.endTurn(n.Turn)
 	case "item/started":
+		s.expectEdit(n.Item)
 		n.Item.recordStart(s.sink)
 	case "item/completed":
 		if n.Item.Type == "userMessage" {
 			s.Answer(n.Item.ClientID, nil, nil)
 		}
+		delete(s.edits, n.Item.ID)
 		n.Item.recordEnd(s.sink)
 	case "thread/tokenUsage/updated":
 		if s.meter.read(n.TokenUsage.Total, n.TurnID != "" && n.TurnID == s.running()) {
@@ -171,6 +175,7 @@ func (s *session) onNotification(method string, params json.RawMessage) {
 		}
 	case "account/rateLimits/updated":
 		s.limits = n.RateLimits
+		agent.TellQuota(s.sink, s.limits.Primary, s.limits.Secondary)
 	case "error":
 		if n.WillRetry { // if not, the turn's end repeats it
 			s.sink.Record(agent.Note, n.Error.String())

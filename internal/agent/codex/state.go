@@ -2,19 +2,19 @@ package codex
 
 import (
 	"cmp"
-	"os"
 	"path/filepath"
 
 	"orch/internal/agent"
 )
 
-// State is Codex's folder, in which its settings lie beside its conversations and its login.
+// State is all of Codex's folder. A refreshed login is renamed into place
+// there, and the right to do that is the right to replace the settings beside it.
 func (Driver) State(l agent.Launch) agent.State {
-	dir := cmp.Or(l.Env.Get("CODEX_HOME"), filepath.Join(l.Env.Get("HOME"), ".codex"))
-	_ = os.MkdirAll(dir, 0o700)
-	state := agent.State{Write: []string{dir}}
-	for _, name := range []string{"config.toml", "hooks.json", "AGENTS.md", "rules", "prompts"} {
-		state.Settings = append(state.Settings, filepath.Join(dir, name))
+	dir := l.Folder(cmp.Or(l.Env.Get("CODEX_HOME"), filepath.Join(l.Env.Get("HOME"), ".codex")))
+	return agent.State{
+		Write: []string{dir},
+		Settings: agent.Entries(dir, "config.toml hooks.json AGENTS.md AGENTS.override.md .env "+
+			"hooks rules prompts agents skills *.toml *.md *.sh *.py *.js"),
+		Managed: agent.Entries(dir, "auth.json .credentials.json skills/.system plugins packages shell_snapshots"),
 	}
-	return state
 }

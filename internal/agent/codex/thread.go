@@ -13,6 +13,7 @@ type threadParams struct {
 
 	Model          string `json:"model,omitempty"`
 	ApprovalPolicy string `json:"approvalPolicy"`
+	Reviewer       string `json:"approvalsReviewer"`
 	Sandbox        string `json:"sandbox"`
 	Instructions   string `json:"developerInstructions,omitempty"`
 	Config         config `json:"config"`
@@ -47,7 +48,8 @@ type mcpServer struct {
 func newThreadParams(l agent.Launch) threadParams {
 	return threadParams{
 		Model:          l.Agent.Model,
-		ApprovalPolicy: "never",
+		ApprovalPolicy: "untrusted", // which has Codex ask before each command and patch
+		Reviewer:       "user",      // that is orch, and not a model
 		Sandbox:        noSandbox,
 		Instructions:   l.Briefing,
 		Config:         config{Tools: newMCPServer(l.Tools)},

@@ -10,25 +10,6 @@ import (
 	"orch/internal/agent"
 )
 
-func TestClaudeWriteGate(t *testing.T) {
-	r := newRig(t, agent.Claude)
-	outside, scratch := t.TempDir(), filepath.Join(r.Env.Get("TMPDIR"), "scratch")
-	r.must(os.Symlink(outside, r.inTree("link")))
-	r.model.Script("the job",
-		agents.Write(filepath.Join(outside, "a"), "x"),
-		agents.Write("link/b", "x"),
-		agents.Write(scratch, "x"),
-	)
-	r.turn(r.start(), "the job")
-
-	r.wantFile(filepath.Join(outside, "a"), "")
-	r.wantFile(filepath.Join(outside, "b"), "")
-	r.wantFile(scratch, "x")
-	for _, result := range r.model.Await(t, "the job", 4).Results[:2] {
-		r.wantText("the refusal", result, "Make the change under "+r.Dir)
-	}
-}
-
 // The gate allows a tool in place of a person. What the user has forbidden stays forbidden.
 func TestClaudeKeepsTheUsersRules(t *testing.T) {
 	r := newRig(t, agent.Claude)

@@ -1,0 +1,55 @@
+package drivers_test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"orch/e2e/agents"
+	"orch/internal/agent"
+	"orch/internal/toolgate"
+)
+
+// heard is all that the model was told, by tools or otherwise.
+func heard(c agents.Conversation) string { return c.Told() + strings.Join(c.Results, "\n") }
+
+func TestGateHoldsAfterAResume(t *testing.T) {
+	forBoth(t, func(r *rig) {
+		outside, scratch := r.TempDir(), filepath.Join(r.Env.Get("TMPDIR"), "scratch")
+		r.Gate = toolgate.Gate{Tree: r.Dir, Temp: r.Env.Get("TMPDIR"), Only: []string{"touch"}}
+		r.must(os.Symlink(outside, r.inTree("link")))
+		r.write(r.inTree("notes"), "for nobody\n")
+		r.model.Script("the job",
+			agents.Say("Ready."),
+			agents.Write("link/a", "x\n"), agents.Write(scratch, "x\n"),
+			agents.Shell("cat notes"), agents.Shell("touch allowed"),
+		)
+		s := r.start()
+		r.turn(s, "the job")
+		r.stop(s)
+		r.turn(r.start(), "go on")
+
+		r.wantFile(filepath.Join(outside, "a"), "")
+		r.wantFile(scratch, "x\n")
+		_, err := os.Stat(r.inTree("allowed"))
+		r.must(err)
+		told := heard(r.model.Await(r, "the job", 6))
+		r.wantText("the conversation", told, "Make the change under "+r.Dir)
+		if strings.Contains(told, "for nobody") {
+			r.Error("a command that only reads ran without the gate's leave")
+		}
+	})
+}
+
+func TestCodexGateSeesWhereAFileMovesTo(t *testing.T) {
+	r := newRig(t, agent.Codex)
+	r.Gate = toolgate.Gate{Tree: r.Dir, Scope: []string{"src"}}
+	r.write(r.inTree("src/a"), "x\n")
+	r.model.Script("the job", agents.Move("src/a", "b", "x"), agents.Move("src/a", "src/c", "x"))
+	r.turn(r.start(), "the job")
+
+	r.wantFile(r.inTree("b"), "")
+	r.wantFile(r.inTree("src/c"), "x\n")
+	r.wantText("the conversation", heard(r.model.Await(r, "the job", 3)), "b is outside this task's scope")
+}
