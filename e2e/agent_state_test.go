@@ -56,10 +56,14 @@ func TestClaudeOutlivesAReplacedStateFile(t *testing.T) {
 
 	const state = `{"hasCompletedOnboarding":true,"numStartups":7}`
 	u.must("mv", u.writeHome("new", state), u.home+"/.claude.json")
+	before := login.Token()
 	close(replaced)
 
 	wantText(t, u.must("orch", "inbox", "--wait", "1m"), "Task job is accepted")
 	u.wantFile(u.home+"/.claude.json", state)
+	if login.Token() == before {
+		t.Error("the login was not refreshed afterwards")
+	}
 	wantText(t, u.must("cat", login.File), login.Token())
 }
 

@@ -29,7 +29,8 @@ import (
 
 // A Login is a made-up subscription whose access token has expired. As with a real one, each refresh token works once.
 type Login struct {
-	File string // where the agent keeps it
+	File string        // where the agent keeps it
+	life time.Duration // of a new access token
 
 	mu        sync.Mutex
 	refreshes int
@@ -50,13 +51,14 @@ func refreshToken(n int) string { return fmt.Sprintf("made-up-refresh-%d.", n) }
 // LogIn replaces the key in an environment from Env with a Login.
 func LogIn(t testing.TB, agent string, env proc.Env) (*Login, proc.Env) {
 	t.Helper()
-	l := &Login{}
+	l := &Login{life: 8 * time.Hour}
 	env = env.Without(func(name string) bool { return strings.HasSuffix(name, "_API_KEY") })
 	var saved string
 	var err error
 	if agent == "claude" {
 		l.File = filepath.Join(env.Get("HOME"), ".claude/.credentials.json")
 		saved = fmt.Sprintf(`{"claudeAiOauth":{"accessToken":"expired","refreshToken":%q,"expiresAt":1,"scopes":["user:inference","user:profile"],"subscriptionType":"max"}}`, FirstToken)
+		l.life = 4 * time.Minute // so short that Claude Code refreshes before each request. Codex would never stop
 		env = env.With(l.serveAsProxy(t)...)
 	} else {
 		l.File = filepath.Join(env.Get("CODEX_HOME"), "auth.json")
@@ -95,15 +97,14 @@ func (l *Login) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	l.refreshes++
-	const life = 8 * time.Hour
-	token := jwt(time.Now().Add(life))
+	token := jwt(time.Now().Add(l.life))
 	_ = json.NewEncoder(w).Encode(struct {
 		Access    string  `json:"access_token"`
 		ID        string  `json:"id_token"`
 		Refresh   string  `json:"refresh_token"`
 		ExpiresIn float64 `json:"expires_in"`
 		Scope     string  `json:"scope"`
-	}{token, token, refreshToken(l.refreshes), life.Seconds(), "user:inference user:profile"})
+	}{token, token, refreshToken(l.refreshes), l.life.Seconds(), "user:inference user:profile"})
 }
 
 // serveAsProxy returns Claude Code's variables for a company's proxy, which here answers every request itself.

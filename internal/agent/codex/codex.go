@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 
 	"orch/internal/agent"
 	"orch/internal/proc"
@@ -74,16 +75,26 @@ func (s *session) open(ctx context.Context, l agent.Launch) error {
 	if l.Conversation != "" {
 		params := newThreadParams(l)
 		params.ThreadID, params.ExcludeTurns = l.Conversation, true
-		err := s.call(ctx, "thread/resume", params, &opened)
+		err := s.load(ctx, "thread/resume", params, &opened)
 		if _, refused := errors.AsType[*rpcError](err); !refused {
 			s.thread = opened.Thread.ID
 			return err
 		}
 		s.sink.Record(agent.Note, fmt.Sprintf("cannot continue conversation %s (%v); starting a new one", l.Conversation, err))
 	}
-	if err := s.call(ctx, "thread/start", newThreadParams(l), &opened); err != nil {
+	if err := s.load(ctx, "thread/start", newThreadParams(l), &opened); err != nil {
 		return fmt.Errorf("start a Codex thread: %w", err)
 	}
 	s.thread = opened.Thread.ID
 	return nil
+}
+
+// load asks again if Codex gave up reading its configuration, as it does when its login is refreshed meanwhile.
+func (s *session) load(ctx context.Context, method string, params threadParams, result any) (err error) {
+	for range 3 {
+		if err = s.call(ctx, method, params, result); err == nil || !strings.Contains(err.Error(), "network permission was revoked") {
+			break
+		}
+	}
+	return err
 }

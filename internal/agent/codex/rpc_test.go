@@ -29,3 +29,20 @@ func TestRequestsAreRefused(t *testing.T) {
 		t.Errorf("answered\n%swant\n%s", got, want)
 	}
 }
+
+func TestResumeOutlastsARefreshedLogin(t *testing.T) {
+	child, err := agent.StartChild(agent.Launch{Agent: agent.Agent{Command: "sh"}, Dir: t.TempDir()}, []string{"-c", `
+		answer() { read -r request; case $request in *thread/resume*) echo "${request%%,*},$1}";; *) exit;; esac; }
+		answer '"error":{"message":"failed to load configuration: application network permission was revoked"}'
+		answer '"result":{"thread":{"id":"old"}}'`,
+	}, agent.Discard{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer child.Stop()
+	s := &session{Child: child, sink: agent.Discard{}}
+	child.Listen(s.handle)
+	if err := s.open(t.Context(), agent.Launch{Conversation: "old", Tools: agent.MCPServer{Argv: []string{"orch"}}}); err != nil || s.thread != "old" {
+		t.Errorf("opened thread %q: %v", s.thread, err)
+	}
+}
