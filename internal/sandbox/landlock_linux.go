@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 	"unsafe"
 
@@ -78,21 +79,34 @@ func (r rules) grant(path string, rights uint64, exceptions []string) {
 		r.add(unix.AT_FDCWD, path, rights)
 		return
 	}
+	if slices.Contains(exceptions, path) {
+		return
+	}
 	dir, err := os.Open(path)
 	if err != nil {
 		return
 	}
 	defer dir.Close()
-	if slices.Contains(exceptions, path) {
-		return
-	}
 	names, _ := dir.Readdirnames(-1)
-	for _, name := range names {
-		if entry := filepath.Join(path, name); !holdsAny(entry, exceptions) {
-			r.add(int(dir.Fd()), name, rights)
-		} else if !slices.Contains(exceptions, entry) {
-			r.grant(entry, rights, exceptions)
-		}
+	mixed := map[string]bool{} // entries that are an exception, or hold one
+	for _, exception := range exceptions {
+		name, _, _ := strings.Cut(strings.TrimPrefix(exception[len(path):], "/"), "/")
+		mixed[name] = true
+	}
+	// Each entry takes three system calls, and /tmp can hold thousands, so they are spread over the cores.
+	var adding sync.WaitGroup
+	defer adding.Wait()
+	fd := int(dir.Fd())
+	for batch := range slices.Chunk(names, max(128, len(names)/4+1)) {
+		adding.Go(func() {
+			for _, name := range batch {
+				if mixed[name] {
+					r.grant(filepath.Join(path, name), rights, exceptions)
+				} else {
+					r.add(fd, name, rights)
+				}
+			}
+		})
 	}
 }
 
