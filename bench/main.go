@@ -28,6 +28,7 @@ var suites = []suite{
 	{"commands", commands},
 	{"history", history},
 	{"dispatch", dispatch},
+	{"sandbox", confinement},
 	{"report", report},
 	{"land", land},
 	{"plan", wholePlan},
