@@ -86,7 +86,5 @@ func (k *keeper) confinedEnv(env proc.Env) proc.Env {
 	if k.spec.Sandbox.Off {
 		return env
 	}
-	return env.Without(func(name string) bool {
-		return slices.Contains(sandbox.Sockets, name) && !slices.Contains(k.spec.Sandbox.Write, env.Get(name))
-	}).With("TMPDIR="+k.spec.temp(), "TMP="+k.spec.temp(), "TEMP="+k.spec.temp(), "TMPPREFIX="+k.spec.temp()+"/zsh")
+	return sandbox.Steer(env, k.spec.temp(), k.spec.Sandbox.Write)
 }

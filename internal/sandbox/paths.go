@@ -61,13 +61,13 @@ func Caches(env proc.Env, checkout string) (paths []string) {
 		paths []string
 	}{
 		{"", []string{at("XDG_CACHE_HOME", ".cache")}},
-		{"/", []string{home + "/Library/Caches/", home + "/Library/pnpm/store/"}}, // macOS has them
+		{"/", []string{home + "/Library/Caches/"}}, // macOS has it
 		{"go.mod", []string{filepath.Join(gopath, "pkg") + "/", env.Get("GOMODCACHE") + "/", env.Get("GOCACHE") + "/"}},
 		{"package.json", []string{at("npm_config_cache", ".npm")}},
-		{"pnpm-lock.yaml pnpm-workspace.yaml", []string{cmp.Or(env.Get("PNPM_HOME"), at("XDG_DATA_HOME", ".local/share")+"pnpm") + "/store/", at("XDG_STATE_HOME", ".local/state") + "pnpm/"}},
+		{"pnpm-lock.yaml pnpm-workspace.yaml", []string{at("XDG_STATE_HOME", ".local/state") + "pnpm/"}},
 		{"yarn.lock", []string{home + "/.yarn/berry/"}},
 		{"bun.lock bun.lockb", []string{at("BUN_INSTALL", ".bun") + "install/cache/"}},
-		{"Cargo.toml", under(at("CARGO_HOME", ".cargo"), "registry/ git/ .package-cache .package-cache-mutate .global-cache")},
+		{"Cargo.toml", under(at("CARGO_HOME", ".cargo"), "registry/ git/ .package-cache .package-cache-mutate")},
 		{"build.gradle build.gradle.kts", under(at("GRADLE_USER_HOME", ".gradle"), "caches/ wrapper/ daemon/ native/ workers/ notifications/ .tmp/")},
 		{"pom.xml", []string{home + "/.m2/repository/"}},
 		{"NuGet.config global.json", []string{home + "/.nuget/packages/"}},
@@ -109,8 +109,26 @@ func create(path string) error {
 	return os.WriteFile(path, nil, 0o600)
 }
 
-// Sockets are the variables that lead to the user's keys and sessions. On most kernels nothing else keeps a process from those.
-var Sockets = []string{"SSH_AUTH_SOCK", "GPG_AGENT_INFO", "TMUX", "DBUS_SESSION_BUS_ADDRESS"}
+// sockets are the variables that lead to the user's keys and sessions. On most kernels nothing else keeps a process from those.
+var sockets = []string{"SSH_AUTH_SOCK", "GPG_AGENT_INFO", "TMUX", "DBUS_SESSION_BUS_ADDRESS"}
+
+// Steer returns env with the variables that lead programs to where they may write, and without those that lead
+// to the user's keys and sessions. One that names a path which the user has opened is left as it is.
+func Steer(env proc.Env, temp string, opened []string) proc.Env {
+	isOpen := func(name string) bool { return slices.Contains(opened, env.Get(name)) }
+	env = env.With("TMPDIR="+temp, "TMP="+temp, "TEMP="+temp, "TMPPREFIX="+temp+"/zsh")
+	// Even a headless Chromium must write beside its profile, and pnpm 12 takes its locks in the runtime folder or else in /tmp.
+	for _, name := range []string{"CHROME_CONFIG_HOME", "XDG_RUNTIME_DIR"} {
+		if !isOpen(name) {
+			env = env.With(name + "=" + temp)
+		}
+	}
+	// pnpm's home holds the user's global programs. If it cannot write there, it puts its store in the tree, to be committed.
+	if home := env.Get("HOME"); filepath.IsAbs(home) && !isOpen("PNPM_HOME") {
+		env = env.With("PNPM_HOME=" + cmp.Or(env.Get("XDG_CACHE_HOME"), home+"/.cache") + "/orch-pnpm")
+	}
+	return env.Without(func(name string) bool { return slices.Contains(sockets, name) && !isOpen(name) })
+}
 
 // resolve follows a path's symlinks, as far as it exists.
 func resolve(path string) string {
