@@ -67,6 +67,16 @@ func (r Repo) Checkout(ctx context.Context, branch, commit string) error {
 	return r.run(ctx, "checkout", "--quiet", "--force", "-B", branch, commit)
 }
 
+// Detach checks out a commit, unless that would discard a change.
+func (r Repo) Detach(ctx context.Context, commit string) error {
+	return r.run(ctx, "checkout", "--quiet", "--detach", commit)
+}
+
+// CleanFolder deletes all that is not tracked in one folder.
+func (r Repo) CleanFolder(ctx context.Context, dir string) error {
+	return r.With("GIT_LITERAL_PATHSPECS=1").run(ctx, "clean", "-ffdxq", "--", dir)
+}
+
 // Clean deletes everything that is not tracked and, if asked, what is ignored too.
 func (r Repo) Clean(ctx context.Context, ignored bool) error {
 	if ignored {
@@ -83,9 +93,14 @@ func (r Repo) Adopt(ctx context.Context, branch, commit string) error {
 	return r.run(ctx, "reset", "--quiet", commit, "--")
 }
 
-// RestoreFiles makes the files those of a commit, as uncommitted changes.
-func (r Repo) RestoreFiles(ctx context.Context, commit string) error {
-	return r.run(ctx, "restore", "--source="+commit, "--", ".")
+// RestoreFiles makes the paths as a commit has them, as uncommitted changes, also outside a sparse set.
+func (r Repo) RestoreFiles(ctx context.Context, commit string, paths []string) error {
+	if len(paths) == 0 {
+		return nil
+	}
+	_, err := r.With("GIT_LITERAL_PATHSPECS=1").feed(ctx, strings.Join(paths, "\x00"),
+		"restore", "--source="+commit, "--ignore-skip-worktree-bits", "--pathspec-from-file=-", "--pathspec-file-nul")
+	return err
 }
 
 // CheckoutFile writes a file again as the index has it.
@@ -120,13 +135,13 @@ type Status struct {
 	Changed []string // staged, unstaged, unmerged or, if asked for, untracked
 }
 
-// Status reads the working tree without writing to it.
+// Status reads the working tree without writing to it. Of a submodule it sees only which commit is checked out.
 func (r Repo) Status(ctx context.Context, untracked bool) (Status, error) {
 	mode := "--untracked-files=no"
 	if untracked {
 		mode = "--untracked-files=all"
 	}
-	f, err := r.fields(ctx, "status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames", mode)
+	f, err := r.fields(ctx, "status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames", "--ignore-submodules=dirty", mode)
 	fieldsBeforePath := map[byte]int{'1': 8, 'u': 10, '?': 1}
 	var s Status
 	for _, line := range f {
@@ -139,8 +154,8 @@ func (r Repo) Status(ctx context.Context, untracked bool) (Status, error) {
 	return s, err
 }
 
-// AddAll stages every change that is not ignored.
-func (r Repo) AddAll(ctx context.Context) error { return r.run(ctx, "add", "--all") }
+// AddAll stages every change that is not ignored, also to files that were written outside a sparse set.
+func (r Repo) AddAll(ctx context.Context) error { return r.run(ctx, "add", "--all", "--sparse") }
 
 // Unstage puts the paths in the index back as HEAD has them.
 func (r Repo) Unstage(ctx context.Context, paths []string) error {

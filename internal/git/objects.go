@@ -62,8 +62,16 @@ func (r Repo) IsAncestor(ctx context.Context, commit, tip string) (bool, error) 
 
 // Touches reports whether any commit after base, up to commit, changes one of the paths.
 func (r Repo) Touches(ctx context.Context, base, commit string, paths []string) (bool, error) {
-	input := base + ".." + commit + "\n--\n" + strings.Join(paths, "\n") + "\n"
-	found, err := r.With("GIT_LITERAL_PATHSPECS=1").feed(ctx, input, "rev-list", "-1", "--full-history", "--stdin")
+	// There may be too many for a command line, but the input has no way to quote the end of a line.
+	input, args := base+".."+commit+"\n--\n", []string{"rev-list", "-1", "--full-history", "--stdin", "--"}
+	for _, path := range paths {
+		if strings.ContainsAny(path, "\r\n") {
+			args = append(args, path)
+		} else {
+			input += path + "\n"
+		}
+	}
+	found, err := r.With("GIT_LITERAL_PATHSPECS=1").feed(ctx, input, args...)
 	return found != "", err
 }
 

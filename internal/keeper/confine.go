@@ -1,10 +1,8 @@
 package keeper
 
 import (
-	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"orch/internal/proc"
 	"orch/internal/project"
@@ -25,7 +23,7 @@ func (k *keeper) policy(tree string) sandbox.Policy {
 		Shown:   []string{filepath.Dir(home.Binary())},
 		Write:   slices.Concat(sandbox.Caches(env, k.spec.Checkout), settings.Write),
 		Read:    settings.Read,
-		Sealed:  checkouts(home.CommonDir, k.spec.Checkout),
+		Sealed:  project.Checkouts(home.CommonDir, k.spec.Checkout),
 		Locked:  []string{home.CommonDir},
 		Private: project.Private(home, env),
 		Secret:  slices.Concat(sandbox.Secrets(env), settings.Hide),
@@ -35,21 +33,6 @@ func (k *keeper) policy(tree string) sandbox.Policy {
 		p.Own, p.Shown = append(p.Own, k.spec.bell()), append(p.Shown, k.worker.promptFile)
 	}
 	return p
-}
-
-// checkouts lists the project's working trees, as its git directory names them.
-func checkouts(commonDir, known string) []string {
-	paths := []string{known}
-	if filepath.Base(commonDir) == ".git" {
-		paths = append(paths, filepath.Dir(commonDir))
-	}
-	linked, _ := os.ReadDir(filepath.Join(commonDir, "worktrees"))
-	for _, dir := range linked {
-		if gitFile, err := os.ReadFile(filepath.Join(commonDir, "worktrees", dir.Name(), "gitdir")); err == nil {
-			paths = append(paths, filepath.Dir(strings.TrimSpace(string(gitFile))))
-		}
-	}
-	return paths
 }
 
 // confinement is a sandbox, or none if the user has turned it off or the machine has none.

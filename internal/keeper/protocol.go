@@ -127,6 +127,15 @@ type Prepared struct {
 	Base      string // the target's commit that a merge brought in
 	Conflicts []string
 	Failure   *work.Result // of set-up
+	Empty     []string     // submodules whose commits the project lacks
+}
+
+// Warning says what the tree lacks, or is "".
+func (p Prepared) Warning() string {
+	if len(p.Empty) == 0 {
+		return ""
+	}
+	return "these submodules are empty, because your checkout lacks their commits (`git submodule update --init --recursive` fetches them): " + work.List(p.Empty)
 }
 
 // Turn is one text for the agent.

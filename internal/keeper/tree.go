@@ -89,7 +89,8 @@ func (k *keeper) prepare(ctx context.Context, p Preparation) (done Prepared, err
 	if err := tree.Settled(); err != nil {
 		return done, err
 	}
-	if p.Setup == nil || len(done.Conflicts) > 0 { // files in conflict would only break it
+	defer func() { done.Empty, _ = tree.EmptyModules(ctx) }() // set-up may fill them
+	if p.Setup == nil || len(done.Conflicts) > 0 {            // files in conflict would only break it
 		return done, nil
 	}
 
@@ -175,8 +176,14 @@ func (k *keeper) snapshot(ctx context.Context, known string) (Saved, error) {
 	return Saved{Snapshot: s}, err
 }
 
-func (k *keeper) contents(context.Context, wire.None) (worktree.Contents, error) {
-	return k.tree().Contents()
+func (k *keeper) commonDir() string {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.home.CommonDir
+}
+
+func (k *keeper) contents(ctx context.Context, _ wire.None) (worktree.Contents, error) {
+	return k.tree().Contents(ctx, k.commonDir())
 }
 
 func (k *keeper) follow(_ context.Context, f Following) (none wire.None, err error) {
@@ -192,7 +199,7 @@ func (k *keeper) follow(_ context.Context, f Following) (none wire.None, err err
 }
 
 func (k *keeper) remove(ctx context.Context, saved worktree.Snapshot) (wire.None, error) {
-	return wire.None{}, k.tree().Remove(ctx, saved, func(path string) proc.Sandbox { return k.confineTo(path) })
+	return wire.None{}, k.tree().Remove(ctx, saved, k.commonDir(), func(path string) proc.Sandbox { return k.confineTo(path) })
 }
 
 func (k *keeper) survey(ctx context.Context, c Comparison) (worktree.Survey, error) {
@@ -207,10 +214,7 @@ func (k *keeper) diff(ctx context.Context, req DiffRequest) (git.Patch, error) {
 func (k *keeper) packChunk(ctx context.Context, req packRequest) (chunk packChunk, err error) {
 	if req.Offset == 0 {
 		k.pack.Close()
-		k.mu.Lock()
-		commonDir := k.home.CommonDir
-		k.mu.Unlock()
-		if err := k.tree().ExportLFS(commonDir); err != nil {
+		if err := k.tree().Export(ctx, k.commonDir()); err != nil {
 			return chunk, err
 		}
 		if k.pack, err = k.tree().Pack(ctx, req.Want, req.Have); err != nil {

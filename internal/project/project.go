@@ -69,6 +69,21 @@ func (p Project) In(checkout string, env proc.Env) git.Repo {
 	return git.Repo{Dir: checkout, Env: env}
 }
 
+// Checkouts lists the project's working trees, as its git directory names them.
+func Checkouts(commonDir, known string) []string {
+	paths := []string{known}
+	if filepath.Base(commonDir) == ".git" {
+		paths = append(paths, filepath.Dir(commonDir))
+	}
+	linked, _ := os.ReadDir(filepath.Join(commonDir, "worktrees"))
+	for _, dir := range linked {
+		if gitFile, err := os.ReadFile(filepath.Join(commonDir, "worktrees", dir.Name(), "gitdir")); err == nil {
+			paths = append(paths, filepath.Dir(strings.TrimSpace(string(gitFile))))
+		}
+	}
+	return paths
+}
+
 // ties are the variables that bind a process to its caller's repository or agent.
 var ties = []string{
 	"GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY",

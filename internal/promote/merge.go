@@ -89,6 +89,9 @@ func (p *Promoter) build(ctx context.Context, job work.Job) (l landing, err erro
 	limited, cancel := awake.WithTimeout(ctx, signPatience)
 	defer cancel()
 	if l.new, err = repo.CommitTree(limited, commit); err != nil {
+		if awake.Expired(limited) {
+			err = fmt.Errorf("the signer did not answer within %s", signPatience)
+		}
 		return l, fault.New(fault.Failed, "the landing commit could not be signed: %v", err).Then("unlock your signing key")
 	}
 	return l, nil

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"strings"
 	"time"
 
 	"orch/internal/api"
@@ -128,7 +129,7 @@ func (p *Promoter) try(ctx context.Context, id int64, from *api.Caller, target s
 	promotion.Commit, err = p.land(step, job)
 	switch {
 	case err == nil:
-		promotion.Note = p.leftBehind(ctx, job)
+		promotion.Note = strings.Trim(p.leftBehind(ctx, job)+"; "+p.unpushed(ctx, job, promotion.Commit), "; ")
 		return promotion, nil
 	case ctx.Err() != nil:
 		return promotion, ctx.Err()
@@ -213,4 +214,22 @@ func (p *Promoter) leftBehind(ctx context.Context, job work.Job) string {
 		return fmt.Sprintf("%s has moved since its verdict; only the checked commit %s landed", w.Branch, git.Short(job.Task.Commit))
 	}
 	return ""
+}
+
+// unpushed warns that a landing points submodules at commits which others may be unable to fetch.
+func (p *Promoter) unpushed(ctx context.Context, job work.Job, landed string) string {
+	if !job.Task.Guarded { // a moved pointer always is
+		return ""
+	}
+	changes, _ := p.project.Repo(job.Env).Diff(ctx, landed+"^", landed)
+	var moved []string
+	for _, c := range changes {
+		if c.Submodule {
+			moved = append(moved, c.Path+" at "+git.Short(c.Object))
+		}
+	}
+	if len(moved) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("it points the submodule %s, which may be on this machine alone; run `git submodule update`, and push there before you push %s", work.List(moved), job.Task.Target)
 }

@@ -167,6 +167,13 @@ func (v *Verifier) inCheckTree(ctx context.Context, job work.Job, commit, base s
 	if err != nil {
 		return err
 	}
+	if warning := prepared.Warning(); warning != "" {
+		if err := v.DB.Write(func(tx *store.Tx) error {
+			return tx.TaskEvent(job.Task, work.CheckEvent, "in the check tree, "+warning)
+		}); err != nil {
+			return err
+		}
+	}
 	if prepared.Failure != nil {
 		return record(*prepared.Failure)
 	}

@@ -63,7 +63,7 @@ type Policy struct {
 	Env        map[string]string `json:"env"`
 	Clarify    bool              `json:"clarify"` // no worker starts while the ledger has open points
 	Protected  []string          `json:"protected"`
-	Includes   []string          `json:"includes"` // ignored files to copy into each tree
+	Includes   Paths             `json:"includes"` // ignored files to copy into each tree
 }
 
 // Order asks the hub for new tasks, with every default filled in.

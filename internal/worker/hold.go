@@ -11,6 +11,7 @@ import (
 	"orch/internal/keeper"
 	"orch/internal/proc"
 	"orch/internal/project"
+	"orch/internal/store"
 	"orch/internal/wire"
 	"orch/internal/work"
 	"orch/internal/worktree"
@@ -91,6 +92,9 @@ func (h *Hold) Prepare(ctx context.Context, job work.Job, lease string) (keeper.
 	}
 	prep.Lease = lease
 	prepared, err := keeper.Prepare.Call(ctx, link.Peer, prep)
+	if warning := prepared.Warning(); err == nil && warning != "" {
+		err = h.pool.DB.Write(func(tx *store.Tx) error { return tx.TaskEvent(job.Task, work.WorkerEvent, warning) })
+	}
 	if err != nil || prep.Merge == "" {
 		return prepared, work.StageTree.Failed(err)
 	}

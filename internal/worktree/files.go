@@ -2,12 +2,14 @@ package worktree
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"io"
 	"io/fs"
 	"os"
 	"path"
+	"strings"
 	"syscall"
 )
 
@@ -20,11 +22,17 @@ const maxRead = 64 << 20
 func gitFile(name string) string { return path.Join(".git", name) }
 
 func (t Tree) inRoot(fn func(*os.Root) error) error {
-	root, err := os.OpenRoot(t.Path)
+	root, err := os.OpenRoot(cmp.Or(t.outermost, t.Path))
 	if err != nil {
 		return err
 	}
 	defer root.Close()
+	if t.outermost != "" { // a submodule's own folder may have been made a link
+		if root, err = root.OpenRoot(strings.TrimPrefix(t.Path, t.outermost+"/")); err != nil {
+			return err
+		}
+		defer root.Close()
+	}
 	return fn(root)
 }
 

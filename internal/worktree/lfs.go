@@ -10,9 +10,9 @@ import (
 	"path/filepath"
 )
 
-// ExportLFS gives the project the large files that were added in the tree. Git LFS reads the
+// exportLFS gives the project the large files that were added in the tree. Git LFS reads the
 // project's own through the tree's alternates, and can write only the tree's.
-func (t Tree) ExportLFS(commonDir string) error {
+func (t Tree) exportLFS(commonDir string) error {
 	return t.inRoot(func(root *os.Root) error {
 		return fs.WalkDir(root.FS(), gitFile("lfs/objects"), func(name string, d fs.DirEntry, err error) error {
 			if err != nil || !d.Type().IsRegular() || len(d.Name()) != 2*sha256.Size {

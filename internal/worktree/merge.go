@@ -31,7 +31,11 @@ func (t Tree) Merge(ctx context.Context, s Start, tip string) (base string, conf
 	if err := errors.Join(t.note(n), t.markTarget(s.Target, tip)); err != nil {
 		return "", nil, err
 	}
-	if conflicts, err = bringIn(ctx, repo, s, tip); err != nil {
+	err = t.followModules(ctx, s.Source, func() (err error) {
+		conflicts, err = bringIn(ctx, repo, s, tip)
+		return err
+	})
+	if err != nil {
 		return "", nil, err
 	}
 	failpoint.TreeMerging.Pass()

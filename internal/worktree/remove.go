@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"orch/internal/failpoint"
@@ -20,12 +21,19 @@ type Contents struct {
 }
 
 // Contents reads the whole tree.
-func (t Tree) Contents() (c Contents, err error) {
+func (t Tree) Contents(ctx context.Context, commonDir string) (c Contents, err error) {
+	removable, err := t.removableModules(ctx, commonDir)
+	if err != nil {
+		return c, err
+	}
 	err = filepath.WalkDir(t.Path, func(path string, d fs.DirEntry, err error) error {
 		if err != nil {
 			return err
 		}
-		if dir := filepath.Dir(path); d.Name() == ".git" && dir != t.Path && c.Nested == "" {
+		// Git keeps a submodule's history under .git/modules, also after its files are removed.
+		dir := filepath.Dir(path)
+		isRepository := d.Name() == ".git" || d.Name() == "objects" && strings.Contains(dir[len(filepath.Dir(t.Path)):], "/.git/modules/") && exists(dir+"/HEAD")
+		if isRepository && dir != t.Path && !removable[dir] && c.Nested == "" {
 			c.Nested, _ = filepath.Rel(t.Path, dir)
 		}
 		if info, err := d.Info(); err == nil && !d.IsDir() {
@@ -64,7 +72,7 @@ var ErrChanged = errors.New("it changed while it was being pruned")
 
 // Remove deletes the tree if it still holds just what saved does. It looks after
 // moving the tree aside, so that nothing written by path can come in between.
-func (t Tree) Remove(ctx context.Context, saved Snapshot, sandbox func(path string) proc.Sandbox) error {
+func (t Tree) Remove(ctx context.Context, saved Snapshot, commonDir string, sandbox func(path string) proc.Sandbox) error {
 	aside := At(t.beside("aside"), t.repo.Env, sandbox(t.beside("aside")))
 	if err := os.Rename(t.Path, aside.Path); err != nil {
 		return err
@@ -73,6 +81,9 @@ func (t Tree) Remove(ctx context.Context, saved Snapshot, sandbox func(path stri
 	now, err := aside.Snapshot(ctx, saved.Head)
 	if err == nil && (now.Head != saved.Head || now.Tree != saved.Tree) {
 		err = ErrChanged
+	}
+	if err == nil {
+		err = aside.export(ctx, commonDir, filepath.Base(t.Path))
 	}
 	if err == nil {
 		err = os.Rename(aside.Path, t.beside("trash"))

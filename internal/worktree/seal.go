@@ -50,6 +50,11 @@ func (t Tree) commit(ctx context.Context, message string) (rejected string, err 
 	case len(undecided) > 0:
 		return "these conflicts need a decision, with `git add` or `git rm`: " + work.List(undecided), nil
 	}
+	if left, err := t.changesInModules(ctx, false); err != nil {
+		return "", err
+	} else if len(left) > 0 {
+		return "changes in a submodule must be committed there, or undone: " + work.List(left), nil
+	}
 	if err := t.stage(ctx, t.repo); err != nil {
 		return "", err
 	}

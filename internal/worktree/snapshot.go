@@ -16,7 +16,7 @@ import (
 // Snapshot is all the work in a tree, ignored files aside.
 type Snapshot struct {
 	Head  string
-	Dirty []string // paths that differ from Head, in the files or in the index
+	Dirty []string // paths that differ from Head, in the files, the index or a submodule
 	Tree  string   // the files, if any is dirty
 
 	// Commit holds the files. Its parents are Head, then the index, then the tips of stashes
@@ -42,6 +42,13 @@ func (t Tree) Snapshot(ctx context.Context, known string) (Snapshot, error) {
 		if staged, err = t.recordFiles(ctx, repo, &s); err != nil {
 			return s, err
 		}
+	}
+	if t.outermost == "" {
+		within, err := t.changesInModules(ctx, true)
+		if err != nil {
+			return s, err
+		}
+		s.Dirty = append(s.Dirty, within...)
 	}
 	if len(s.Dirty)+len(strays) == 0 {
 		return s, nil
@@ -106,7 +113,15 @@ func (t Tree) restore(ctx context.Context, snapshot string) error {
 	if len(parents) < 2 {
 		return fmt.Errorf("%s is no snapshot", snapshot)
 	}
-	if err := repo.RestoreFiles(ctx, snapshot); err != nil {
+	paths := []string{"."}
+	if t.has(gitFile(sparseFile)) { // so that it stays sparse
+		changes, err := repo.Diff(ctx, parents[0], snapshot)
+		if err != nil {
+			return err
+		}
+		paths = git.Paths(changes)
+	}
+	if err := repo.RestoreFiles(ctx, snapshot, paths); err != nil {
 		return err
 	}
 	var branches []git.RefUpdate
@@ -129,7 +144,11 @@ func (t Tree) Survey(ctx context.Context, tip string) (Survey, error) {
 	if err != nil {
 		return Survey{}, err
 	}
-	s := Survey{Dirty: append([]string{}, status.Changed...)}
+	within, err := t.changesInModules(ctx, true)
+	if err != nil {
+		return Survey{}, err
+	}
+	s := Survey{Dirty: append(append([]string{}, status.Changed...), within...)}
 	s.Ahead, s.Behind, err = t.repo.Distance(ctx, status.Head, tip)
 	return s, err
 }
@@ -144,7 +163,7 @@ func (t Tree) Patch(ctx context.Context, req git.PatchRequest) (patch git.Patch,
 
 // Pack returns a file, with no name, of the objects of the commits in want that the project lacks.
 func (t Tree) Pack(ctx context.Context, want, have []string) (*os.File, error) {
-	f, err := os.CreateTemp(filepath.Dir(t.Path), ".pack-")
+	f, err := os.CreateTemp(filepath.Dir(cmp.Or(t.outermost, t.Path)), ".pack-")
 	if err != nil {
 		return nil, err
 	}

@@ -22,7 +22,10 @@ type Source struct {
 	Checkout     string
 	ObjectFormat string
 	Settings     git.Config
-	Includes     []string
+	Includes     work.Paths
+	Sparse       []byte // the patterns of a sparse checkout, or nil
+
+	top string // for a submodule, the checkout of the whole project
 }
 
 // carried are the prefixes of the settings that shape commits and files. Remotes
@@ -30,12 +33,13 @@ type Source struct {
 var carried = []string{
 	"user.", "author.", "committer.", "filter.", "lfs.", "merge.", "diff.", "i18n.",
 	"core.autocrlf", "core.eol", "core.safecrlf", "core.whitespace",
-	"core.excludesfile", "core.attributesfile", "core.hookspath",
+	"core.excludesfile", "core.attributesfile", "core.hookspath", "core.sparsecheckoutcone",
 }
 
 // ReadSource reads what a job's trees take over. It runs git only in the project, so the hub may call it.
 func ReadSource(ctx context.Context, p project.Project, job work.Job) (Source, error) {
-	config, err := p.In(job.Policy.Checkout, job.Env).Config(ctx)
+	repo, checkout := p.In(job.Policy.Checkout, job.Env), cmp.Or(job.Policy.Checkout, p.CommonDir)
+	config, err := repo.Config(ctx)
 	if err != nil {
 		return Source{}, err
 	}
@@ -46,28 +50,100 @@ func ReadSource(ctx context.Context, p project.Project, job work.Job) (Source, e
 	ours := git.Config{
 		{Key: "commit.gpgsign", Value: "false"}, // nobody is there to unlock a key; the landing commit is signed
 		{Key: "tag.gpgsign", Value: "false"},
-		{Key: "lfs.storage", Value: "lfs"}, // its own; see ExportLFS
+		{Key: "lfs.storage", Value: "lfs"}, // its own; see exportLFS
 		{Key: "core.fsmonitor", Value: "false"},
 		{Key: "core.splitindex", Value: "false"}, // snapshots copy the index
 		{Key: "core.fsync", Value: "committed"},  // a report is acknowledged once its commit is here
 		{Key: "core.fsyncmethod", Value: "batch"},
+		{Key: "submodule.recurse", Value: "false"}, // orch fills them itself
 		{Key: "gc.auto", Value: "0"},
 		{Key: "maintenance.auto", Value: "false"},
 	}
 	if config.Get("checkout.workers") == "" {
 		ours = append(ours, git.Setting{Key: "checkout.workers", Value: "0"}) // one for each core
 	}
+	var sparse []byte
+	if config.Bool("core.sparsecheckout") {
+		if sparse, err = sparsePatterns(ctx, repo); err != nil {
+			return Source{}, err
+		}
+	}
 	return Source{
 		CommonDir:    p.CommonDir,
-		Checkout:     cmp.Or(job.Policy.Checkout, p.CommonDir),
+		Checkout:     checkout,
+		Sparse:       sparse,
 		ObjectFormat: cmp.Or(config.Get("extensions.objectformat"), "sha1"),
-		Settings:     slices.Concat(defaults, theirs, ours),
+		Settings:     slices.Concat(defaults, theirs, promisors(config), ours),
 		Includes:     job.Policy.Includes,
 	}, nil
 }
 
+const sparseFile = "info/sparse-checkout"
+
+func sparsePatterns(ctx context.Context, checkout git.Repo) ([]byte, error) {
+	gitDir, err := checkout.GitDir(ctx)
+	if err != nil {
+		return nil, err
+	}
+	patterns, err := os.ReadFile(filepath.Join(gitDir, sparseFile))
+	if errors.Is(err, fs.ErrNotExist) { // git then checks out everything
+		return nil, nil
+	}
+	return patterns, err
+}
+
+// promisors lets the tree of a partial clone fetch the objects that the project lacks, from remotes that take no push.
+func promisors(config git.Config) (remotes git.Config) {
+	for _, s := range config {
+		rest, isRemote := strings.CutPrefix(s.Key, "remote.")
+		name, isURL := strings.CutSuffix(rest, ".url")
+		if isRemote && isURL && (config.Bool("remote."+name+".promisor") || config.Get("extensions.partialclone") == name) {
+			key := "remote.promised-" + name
+			remotes = append(remotes,
+				git.Setting{Key: key + ".url", Value: s.Value},
+				git.Setting{Key: key + ".pushurl", Value: os.DevNull},
+				git.Setting{Key: key + ".promisor", Value: "true"},
+				git.Setting{Key: key + ".partialclonefilter", Value: cmp.Or(config.Get("remote."+name+".partialclonefilter"), "blob:none")})
+		}
+	}
+	return remotes
+}
+
+// checkout makes the files those of the commit, in the submodules too.
+func (t Tree) checkout(ctx context.Context, s Start) error {
+	before, err := t.modules(ctx)
+	if err != nil {
+		return err
+	}
+	if err := t.repo.Checkout(ctx, s.Branch, s.Commit); err != nil {
+		return err
+	}
+	if err := t.findHooks(s.Source); err != nil {
+		return err
+	}
+	return t.fillModules(ctx, s.Source, before)
+}
+
+// findHooks points the tree at the checkout's hooks if a relative core.hooksPath names
+// a folder that no commit holds, such as the one that husky writes. Git would run none, and say nothing.
+func (t Tree) findHooks(s Source) error {
+	dir := s.Settings.Get("core.hookspath")
+	if dir == "" || filepath.IsAbs(dir) || dir[0] == '~' || t.has(dir) || !exists(filepath.Join(s.Checkout, dir)) {
+		return nil
+	}
+	config, err := t.read(gitFile("config"))
+	if err != nil {
+		return err
+	}
+	hooks := git.Config{{Key: "core.hookspath", Value: filepath.Join(s.Checkout, dir)}}
+	return t.write(gitFile("config"), append(config, hooks.File()...))
+}
+
 // borrow ties the tree's git directory to the project, in place of whatever was set there before.
 func (t Tree) borrow(s Source) error {
+	if s.Sparse == nil && t.has(gitFile(sparseFile)) {
+		return errors.New("it is sparse, and the project no longer is") // its index would go on hiding files
+	}
 	// What `git init` wrote is kept aside the first time, so that a reused tree can return to it.
 	fresh := gitFile("orch-config")
 	if !t.has(fresh) {
@@ -82,14 +158,20 @@ func (t Tree) borrow(s Source) error {
 	files := map[string]string{
 		"config":                  string(initial) + s.Settings.File(),
 		"objects/info/alternates": filepath.Join(s.CommonDir, "objects") + "\n",
-		project.Pointer:           s.Checkout,
+		project.Pointer:           cmp.Or(s.top, s.Checkout),
+	}
+	if s.Sparse != nil {
+		files[sparseFile] = string(s.Sparse)
+		files["config"] += git.Config{{Key: "core.sparsecheckout", Value: "true"}}.File()
 	}
 	for _, name := range []string{"info/exclude", "info/attributes", "shallow"} {
-		data, err := os.ReadFile(filepath.Join(s.CommonDir, name))
-		if err == nil {
+		switch data, err := os.ReadFile(filepath.Join(s.CommonDir, name)); {
+		case err == nil:
 			files[name] = string(data)
-		} else if !errors.Is(err, fs.ErrNotExist) {
+		case !errors.Is(err, fs.ErrNotExist):
 			return err
+		case name != "info/exclude":
+			t.remove(gitFile(name))
 		}
 	}
 	// Included files are never committed, even if the rule that ignores them was not.
@@ -143,6 +225,12 @@ func copyInto(root *os.Root, path, from string) error {
 
 // Follow points the tree at its project, which has been moved.
 func (t Tree) Follow(m project.Move) error {
+	for _, path := range t.filledModules() {
+		inner := Tree{Path: filepath.Join(t.Path, path), outermost: cmp.Or(t.outermost, t.Path)}
+		if err := inner.Follow(m); err != nil {
+			return err
+		}
+	}
 	for _, name := range []string{"config", "objects/info/alternates", project.Pointer} {
 		if data, err := t.read(gitFile(name)); err == nil {
 			if err := t.write(gitFile(name), []byte(m.Rewrite(string(data)))); err != nil {

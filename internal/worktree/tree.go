@@ -18,6 +18,8 @@ import (
 type Tree struct {
 	Path string
 	repo git.Repo
+
+	outermost string // for a submodule, the path of the whole tree
 }
 
 // At returns the tree at path, in which git and its hooks run with env, in the sandbox.
@@ -100,7 +102,7 @@ func (t Tree) fill(ctx context.Context, s Start) error {
 	if err := t.borrow(s.Source); err != nil {
 		return err
 	}
-	if err := t.repo.Checkout(ctx, s.Branch, s.Commit); err != nil {
+	if err := t.checkout(ctx, s); err != nil {
 		return err
 	}
 	if used {
