@@ -18,6 +18,7 @@ const (
 	decisionLimit = time.Millisecond
 	homeEntries   = 200
 	tempEntries   = 2000
+	fewEntries    = 200
 )
 
 // confinement times the sandbox and the tool gate in this process, as a keeper calls them.
@@ -34,25 +35,15 @@ func confinement(m *machine) table {
 	}
 	_, err := sandbox.Probe()
 	m.check(err)
-	l := m.newLane()
+	l, tidy := m.newLane(tempEntries), m.newLane(fewEntries)
 	box := sandbox.New(l.policy())
 	defer box.Rest()
 	m.expect(l.run(box, "echo > file && ! cat ~/.ssh/key && ! touch ~/file").OK(), "the sandbox does not hold")
 
-	launch := func(box proc.Sandbox) { m.expect(l.run(box, ":").OK(), "a shell failed") }
 	n := m.pick(201, 21)
-	medians := m.interleave(n, nil,
-		timed(func() { launch(nil) }),
-		timed(func() { launch(box) }),
-		func() time.Duration {
-			began := time.Now()
-			fresh := sandbox.New(l.policy())
-			defer fresh.Rest()
-			launch(fresh)
-			return time.Since(began)
-		},
-	)
+	medians := m.interleave(n, nil, timed(func() { l.launch(nil) }), timed(func() { l.launch(box) }), l.firstLaunch, tidy.firstLaunch)
 	add("First launch in a tree", n, medians[2], medians[0], launchLimit)
+	add(fmt.Sprintf("The same, with %d entries in the temp folder", fewEntries), n, medians[3], medians[0], launchLimit)
 	add("Later launch", n, medians[1], medians[0], launchLimit)
 
 	gate := toolgate.Gate{Tree: l.tree, Temp: l.temp, Home: l.env.Get("HOME"), Scope: []string{"src/**"}, Writable: box.Writable}
@@ -92,8 +83,9 @@ type lane struct {
 	checkout, tree, temp string
 }
 
-func (m *machine) newLane() lane {
-	home, temp := filepath.Join(m.root, "crowded", "home"), filepath.Join(m.root, "crowded", "tmp")
+func (m *machine) newLane(inTemp int) lane {
+	root := filepath.Join(m.root, m.name("lane"))
+	home, temp := filepath.Join(root, "home"), filepath.Join(root, "tmp")
 	l := lane{machine: m, env: m.env.With("HOME=" + home), checkout: filepath.Join(home, "repo")}
 	l.home = project.Home{CommonDir: l.checkout + "/.git", State: home + "/.local/state/orch/repo", Runtime: temp + "/orch/repo"}
 	l.tree, l.temp = l.home.Trees()+"/task", l.home.Runtime+"/task.tmp"
@@ -103,7 +95,7 @@ func (m *machine) newLane() lane {
 	for _, file := range []string{home + "/.ssh/key", l.checkout + "/go.mod", l.checkout + "/package.json"} {
 		m.check(os.WriteFile(file, nil, 0o600))
 	}
-	for dir, entries := range map[string]int{home: homeEntries, temp: tempEntries} {
+	for dir, entries := range map[string]int{home: homeEntries, temp: inTemp} {
 		for i := 0; i < entries; i += 2 {
 			m.check(os.Mkdir(filepath.Join(dir, m.name("folder")), 0o700))
 			m.check(os.WriteFile(filepath.Join(dir, m.name("file")), nil, 0o600))
@@ -125,4 +117,14 @@ func (l lane) run(box proc.Sandbox, line string) proc.Exit {
 	exit, err := proc.Run(l.ctx, proc.Spec{Argv: proc.Shell(line), Dir: l.tree, Env: l.env, Sandbox: box})
 	l.check(err)
 	return exit
+}
+
+func (l lane) launch(box proc.Sandbox) { l.expect(l.run(box, ":").OK(), "a shell failed") }
+
+func (l lane) firstLaunch() time.Duration {
+	began := time.Now()
+	box := sandbox.New(l.policy())
+	defer box.Rest()
+	l.launch(box)
+	return time.Since(began)
 }
