@@ -27,8 +27,12 @@ func (t Tree) inRoot(fn func(*os.Root) error) error {
 		return err
 	}
 	defer root.Close()
-	if t.outermost != "" { // a submodule's own folder may have been made a link
-		if root, err = root.OpenRoot(strings.TrimPrefix(t.Path, t.outermost+"/")); err != nil {
+	if t.outermost != "" {
+		name := strings.TrimPrefix(t.Path, t.outermost+"/")
+		if info, err := root.Lstat(name); err != nil || !info.IsDir() { // a link could lead to the rest of the tree
+			return &fs.PathError{Op: "open", Path: t.Path, Err: syscall.ENOTDIR}
+		}
+		if root, err = root.OpenRoot(name); err != nil {
 			return err
 		}
 		defer root.Close()

@@ -34,9 +34,9 @@ func (t Tree) modules(ctx context.Context) ([]module, error) {
 	links, err := t.repo.Unhooked().Gitlinks(ctx)
 	var modules []module
 	for _, link := range links {
-		if t.has(link.Path) { // or else it is outside the sparse set
-			inner := At(filepath.Join(t.Path, link.Path), t.repo.Env, t.repo.Sandbox)
-			inner.outermost, inner.repo.Hooks = cmp.Or(t.outermost, t.Path), false
+		inner := At(filepath.Join(t.Path, link.Path), t.repo.Env, t.repo.Sandbox)
+		inner.outermost, inner.repo.Hooks = cmp.Or(t.outermost, t.Path), false
+		if inner.has(".") { // or else it was deleted, or is outside the sparse set
 			modules = append(modules, module{inner, link})
 		}
 	}
@@ -278,18 +278,19 @@ func (t Tree) changesInModules(ctx context.Context, untracked bool) (paths []str
 	return paths, err
 }
 
-// isStore reports whether a git directory is one of the project's own. A worker can name any folder as its store.
-func isStore(dir, commonDir string) bool {
-	if dir == "" || dir == commonDir || !exists(filepath.Join(dir, "objects")) {
-		return false
+// ownStore returns the module's store if it is one of the project's own, or else "". A worker can name any folder.
+func (m module) ownStore(commonDir string) string {
+	dir, err := filepath.EvalSymlinks(m.store())
+	if err != nil || !exists(filepath.Join(dir, "objects")) || !exists(filepath.Join(dir, "HEAD")) {
+		return ""
 	}
-	dir, _ = filepath.EvalSymlinks(dir)
-	if strings.HasPrefix(dir, commonDir+"/") {
-		return true
-	}
-	return filepath.Base(dir) == ".git" && slices.ContainsFunc(project.Checkouts(commonDir, ""), func(checkout string) bool {
+	holdsIt := func(checkout string) bool {
 		return checkout != "" && strings.HasPrefix(filepath.Dir(dir), checkout+"/")
-	})
+	}
+	if strings.HasPrefix(dir, commonDir+"/") || filepath.Base(dir) == ".git" && slices.ContainsFunc(project.Checkouts(commonDir, ""), holdsIt) {
+		return dir
+	}
+	return ""
 }
 
 // Export gives the project what no pack of the tree holds: its new large files, and the work in its submodules.
@@ -302,7 +303,7 @@ func (t Tree) export(ctx context.Context, commonDir, session string) error {
 		return err
 	}
 	return t.eachModule(ctx, func(m module) error {
-		if store := m.store(); isStore(store, commonDir) {
+		if store := m.ownStore(commonDir); store != "" {
 			if err := errors.Join(m.exportLFS(store), m.exportCommits(ctx, store, session)); err != nil {
 				return fmt.Errorf("cannot save the submodule %s: %w", m.name(), err)
 			}
@@ -340,7 +341,7 @@ func (m module) exportCommits(ctx context.Context, store, session string) error 
 func (t Tree) removableModules(ctx context.Context, commonDir string) (map[string]bool, error) {
 	removable := map[string]bool{}
 	return removable, t.eachModule(ctx, func(m module) error {
-		if isStore(m.store(), commonDir) {
+		if m.ownStore(commonDir) != "" {
 			removable[m.Tree.Path] = true
 		} else if m.filled() {
 			status, statusErr := m.repo.Status(ctx, true)
