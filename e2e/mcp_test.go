@@ -20,7 +20,7 @@ var (
 	workerTools = []string{"ask", "msg_send", "verify_report"}
 	chairTools  = []string{
 		"diff", "dispatch_worker", "inbox", "ledger_add", "ledger_resolve", "msg_send", "reply", "run_plan", "status", "task_accept",
-		"task_add", "task_cancel", "task_retry", "task_run", "task_show", "worker_read", "worker_release", "worker_retain", "worktree_promote",
+		"task_add", "task_cancel", "task_edit", "task_retry", "task_run", "task_show", "worker_read", "worker_release", "worker_retain", "worktree_promote",
 	}
 )
 

@@ -109,6 +109,7 @@ type SeatRequest struct {
 	Tools      bool   `json:"tools,omitempty"`
 	Run        string `json:"run,omitempty"`
 	Target     string `json:"target,omitempty"`
+	Base       string `json:"base,omitempty"`
 	ForceChair bool   `json:"force_chair,omitempty"`
 	Task       string `json:"task,omitempty"`
 	Implicit   bool   `json:"implicit,omitempty"` // a seat that the caller is already in will do

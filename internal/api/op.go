@@ -52,6 +52,9 @@ type Info struct {
 	// Repeatable operations get a receipt only if their caller names the request: repeating one does no harm.
 	Repeatable bool
 
+	// Ordered operations have an Order although they start nothing.
+	Ordered bool
+
 	// Stepwise operations act in more than one transaction, so a crash can leave their request pending.
 	Stepwise bool
 

@@ -33,8 +33,9 @@ func (r *InRun) Default(run string) { r.Run = cmp.Or(r.Run, run) }
 // PlanRequest submits a plan, or the file that holds one.
 type PlanRequest struct {
 	Forcing
-	File string     `json:"file"`
-	Plan *plan.Plan `json:"plan,omitempty"`
+	File       string     `json:"file"`
+	Plan       *plan.Plan `json:"plan,omitempty"`
+	Unattended bool       `json:"unattended,omitempty"`
 }
 
 // Submitted returns the plan, if it is valid.
@@ -65,6 +66,10 @@ type TaskRequest struct {
 	Agent         string      `json:"agent,omitempty" jsonschema:"Such as claude or codex"`
 	Command       string      `json:"command,omitempty" jsonschema:"A shell command to run in place of an agent"`
 	Target        string      `json:"target,omitempty"`
+	Base          string      `json:"base,omitempty"`
+	From          string      `json:"from,omitempty" jsonschema:"Task whose unpromoted work it starts on, or a git ref"`
+	Review        string      `json:"review,omitempty" jsonschema:"Agent that reviews its diff before it is accepted"`
+	Attach        []string    `json:"attach,omitempty" jsonschema:"Paths of files to give it"`
 	Worker        string      `json:"worker,omitempty" jsonschema:"Session of a finished worker to reuse, with its conversation"`
 	ReadOnly      bool        `json:"read_only,omitempty"`
 
@@ -89,7 +94,7 @@ func (r TaskRequest) Submitted() (plan.Plan, error) {
 	t := plan.Task{
 		Key: cmp.Or(r.Name, slug(cmp.Or(r.Title, r.Prompt, r.Command))), Title: r.Title, Spec: r.Prompt, Context: r.Context,
 		Command: r.Command, Agent: r.Agent, Needs: r.Needs, Scope: r.Scope, Attempts: r.Attempts, Timeout: r.Timeout,
-		Guards: r.Guards, AllowCommands: r.AllowCommands, ReadOnly: r.ReadOnly, AllowEmpty: r.AllowEmpty, Promote: work.Manual,
+		From: r.From, Review: r.Review, Attach: r.Attach, Guards: r.Guards, AllowCommands: r.AllowCommands, ReadOnly: r.ReadOnly, AllowEmpty: r.AllowEmpty, Promote: work.Manual,
 	}
 	for _, c := range r.Criteria {
 		criterion := plan.Criterion{Text: c.Text}
@@ -101,7 +106,7 @@ func (r TaskRequest) Submitted() (plan.Plan, error) {
 	for _, run := range r.Checks {
 		t.Checks = append(t.Checks, plan.Check{Run: run, Timeout: r.CheckTimeout})
 	}
-	return plan.Plan{Target: r.Target, Tasks: []plan.Task{t}}, t.Validate()
+	return plan.Plan{Target: r.Target, Base: r.Base, Tasks: []plan.Task{t}}, t.Validate()
 }
 
 // slug makes a key from a text's first words.
@@ -125,6 +130,7 @@ type OverviewRequest struct {
 type ResumeRequest struct {
 	Forcing
 	InRun
+	Unattended bool `json:"unattended,omitempty"`
 }
 
 // TaskRef names a task. With no Run it is the newest of that key.
@@ -158,11 +164,38 @@ type RetryRequest struct {
 	Note string `json:"note,omitempty" jsonschema:"What the worker must change"`
 }
 
-// EditRequest replaces a task's prerequisites.
+// EditRequest changes a task. What it leaves out stays, and an empty list is not left out.
 type EditRequest struct {
-	Forcing
 	TaskRef
-	Needs []string `json:"needs"`
+	Prompt   string      `json:"prompt,omitempty"`
+	Context  string      `json:"context,omitempty"`
+	Criteria []Criterion `json:"acceptance_criteria,omitzero"`
+	Checks   []string    `json:"checks,omitzero"`
+	Scope    []string    `json:"scope,omitzero"`
+	Guards   []string    `json:"guards,omitzero"`
+	Needs    []string    `json:"needs,omitzero"`
+	Agent    string      `json:"agent,omitempty"`
+}
+
+// Submitted returns a plan whose one task has the new values, if they are valid.
+func (r EditRequest) Submitted() (plan.Plan, error) {
+	t := TaskRequest{Name: "edit", Prompt: cmp.Or(r.Prompt, "unchanged"), Context: r.Context, Criteria: r.Criteria, Checks: r.Checks, Scope: r.Scope, Guards: r.Guards, Agent: r.Agent}
+	if r.Agent == "" {
+		t.Command = "true" // so that no agent is looked for
+	}
+	return t.Submitted()
+}
+
+// WaiveRequest lets a task past one of its checks.
+type WaiveRequest struct {
+	TaskRef
+	Check  string `json:"check"`
+	Reason string `json:"reason"`
+}
+
+// CheckRequest asks for the checks to be run: a worker's, or with no session the project's.
+type CheckRequest struct {
+	Session string `json:"session,omitempty"`
 }
 
 // AcceptRequest puts the caller's word to a task's work.

@@ -2,6 +2,9 @@ package api
 
 import (
 	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
 
 	"orch/internal/fault"
 	"orch/internal/gate"
@@ -16,6 +19,7 @@ type Begun struct {
 	Tasks  []string `json:"tasks"`
 	Whole  bool     `json:"whole,omitempty"` // they are all of the Run
 	After  int64    `json:"after"`           // the last event before it, to follow from
+	Unseen Unseen   `json:"unseen,omitzero"`
 }
 
 // Dispatched is one new task. It has a worker unless it was only added.
@@ -26,8 +30,47 @@ type Dispatched struct {
 	Branch  string `json:"branch"`
 	Path    string `json:"path"`
 	Target  string `json:"target"`
-	Base    string `json:"base"` // the target's tip now; a task that has to wait starts from the tip then
+	Base    string `json:"base"`           // the target's tip now; a task that has to wait starts from the tip then
+	From    string `json:"from,omitempty"` // what it starts on instead
 	After   int64  `json:"after"`
+	Unseen  Unseen `json:"unseen,omitzero"`
+}
+
+// Unseen are the caller's uncommitted files, which are in no tree. The client adds them to a result.
+type Unseen struct {
+	Count int      `json:"count"`
+	Paths []string `json:"paths"` // the first of them
+}
+
+func (u Unseen) String() string {
+	if more := u.Count - len(u.Paths); more > 0 {
+		return fmt.Sprintf("%s and %d more", strings.Join(u.Paths, ", "), more)
+	}
+	return strings.Join(u.Paths, ", ")
+}
+
+// Checked is how the checks went on a commit.
+type Checked struct {
+	Commit  string        `json:"commit"`
+	Results []work.Result `json:"checks"`
+	Unseen  Unseen        `json:"unseen,omitzero"`
+}
+
+func (c Checked) failure() *fault.Error {
+	if failure := work.Failure(c.Results); failure != nil {
+		return fault.New(fault.Failed, "the %s", failure).Then("mend it; a check tree holds only the commit, the files of .worktreeinclude, and what `setup` makes")
+	}
+	return nil
+}
+
+// Description is a Run, written up for a pull request.
+type Description struct {
+	Run      string   `json:"run"`
+	Title    string   `json:"title"`
+	Body     string   `json:"body"`
+	File     string   `json:"file"` // that holds the body
+	Landed   int      `json:"landed"`
+	Commands []string `json:"commands,omitempty"` // that push its branch and open the request, if it has a branch of its own
 }
 
 // Decisions are what the gates would say of a request.
@@ -46,7 +89,9 @@ type Status struct {
 	Questions []work.Message           `json:"questions"` // those that have no answer
 	Unread    map[work.MessageKind]int `json:"unread"`
 	Limits    []work.Limit             `json:"usage_limits,omitempty"`
-	Breaker   string                   `json:"breaker,omitempty"` // why it is open
+	Breaker   string                   `json:"breaker,omitempty"`     // why it is open
+	Strays    int                      `json:"stray_trees,omitempty"` // of an earlier store, if this one has no Run
+	Others    []string                 `json:"other_open_runs,omitempty"`
 }
 
 // Holds says what keeps workers from starting.
@@ -108,6 +153,7 @@ type TaskDetail struct {
 	work.Task
 	Needs      []string        `json:"needs"`
 	Definition work.Definition `json:"definition"`
+	Result     string          `json:"result,omitempty"` // of a read-only task that is done, in Markdown
 	History    []work.Attempt  `json:"history"`
 	Feedback   string          `json:"feedback,omitempty"` // what its next attempt would be told
 }
@@ -211,6 +257,17 @@ func Failure(result any) *fault.Error {
 		return r.failure()
 	}
 	return nil
+}
+
+// Acted reports whether a result that has a Failure also holds something that was done.
+func Acted(result any) bool {
+	switch r := result.(type) {
+	case Promotions:
+		return slices.ContainsFunc(r.Promotions, func(p Promotion) bool { return p.Error == nil })
+	case Prunings:
+		return slices.ContainsFunc(r.Worktrees, func(p Pruning) bool { return p.Removed })
+	}
+	return true
 }
 
 // Promotion is the outcome of promoting one worker.

@@ -2,6 +2,7 @@ package api
 
 import (
 	"orch/internal/git"
+	"orch/internal/keeper"
 	"orch/internal/transcript"
 	"orch/internal/work"
 )
@@ -11,7 +12,7 @@ var (
 	RunPlan = define[PlanRequest, Begun](Info{
 		Name: "run_plan", Roles: leaders, Effect: Starts,
 		Summary: "Run a plan to the end, and promote what passes",
-		Tools:   chair("Start the tasks of a plan file (YAML or JSON: tasks with key, spec, needs, acceptance_criteria, checks). orch promotes each that passes.", "plan"),
+		Tools:   chair("Start the tasks of a plan file (YAML or JSON: tasks with key, spec, needs, acceptance_criteria, checks). orch promotes each that passes.", "plan", "unattended"),
 	})
 	LoadPlan = define[PlanRequest, Begun](Info{
 		Name: "plan_load", Roles: leaders, Effect: Spawns,
@@ -25,6 +26,14 @@ var (
 		Name: "run_pause", Roles: leaders, Effect: Changes, Stepwise: true,
 		Summary: "Stop a Run's workers and keep their work, as Ctrl-C does",
 	})
+	CancelRun = define[RunRef, Tasks](Info{
+		Name: "run_cancel", Roles: leaders, Effect: Changes,
+		Summary: "Cancel all of a Run that has not ended, keeping its work",
+	})
+	Describe = define[RunRef, Description](Info{
+		Name: "run_describe", Roles: leaders, Effect: Inspects,
+		Summary: "Write a Run up for a pull request, and say how to open one",
+	})
 	ListRuns = define[None, Runs](Info{
 		Name: "run_list", Roles: leaders,
 		Summary: "List the Runs",
@@ -35,7 +44,7 @@ var (
 	})
 	GetStatus = define[RunRef, Status](Info{
 		Name: "status", Roles: anyone,
-		Summary: "Show a Run's tasks and workers",
+		Summary: "Show the tasks and workers of every open Run, and of the latest",
 	})
 	GetOverview = define[OverviewRequest, Overview](Info{
 		Name: "overview", Roles: leaders,
@@ -53,13 +62,13 @@ var (
 	Dispatch = define[TaskRequest, Dispatched](Info{
 		Name: "dispatch_worker", Roles: leaders, Effect: Starts,
 		Summary: "Give one task to one worker; its work is checked but not promoted",
-		Tools:   chair("Start a worker on one task, in its own git worktree, and return at once.", "run", "check_timeout", "allow_empty"),
+		Tools:   chair("Start a worker on one task, in its own git worktree, and return at once.", "run", "check_timeout", "allow_empty", "base", "allow_commands"),
 	})
 	AddTask = define[TaskRequest, Dispatched](Info{
 		Name: "task_add", Roles: leaders, Effect: Spawns,
 		Summary: "Add a task without starting it",
 		Tools: []Tool{{
-			For: Chair, Bare: true, Hide: []string{"run", "check_timeout", "allow_empty", "worker", "force"},
+			For: Chair, Bare: true, Hide: []string{"run", "check_timeout", "allow_empty", "base", "allow_commands", "worker", "force"},
 			Text: "Add a task as dispatch_worker does, but start it later with task_run.",
 		}},
 	})
@@ -78,13 +87,18 @@ var (
 		Tools:   chair("Show a task's last report, verdict and check output.", "run"),
 	})
 	EditTask = define[EditRequest, work.Task](Info{
-		Name: "task_edit", Roles: leaders, Effect: Starts,
-		Summary: "Change what a task that has not started needs",
+		Name: "task_edit", Roles: leaders, Effect: Spawns,
+		Summary: "Change a task; a worker that has it is told, and spends no attempt",
+		Tools:   []Tool{{For: Chair, Bare: true, Hide: []string{"run"}, Text: "Change a task. Each field that you give replaces the old one. Its worker is told, and goes on."}},
+	})
+	WaiveCheck = define[WaiveRequest, Begun](Info{
+		Name: "task_waive", Roles: operator, Effect: Changes,
+		Summary: "Let one task land without passing one check; the reason shows in its verdict",
 	})
 	RetryTask = define[RetryRequest, Begun](Info{
 		Name: "task_retry", Roles: leaders, Effect: Starts,
-		Summary: "Give a failed, cancelled or accepted task one more attempt, on the same worker",
-		Tools:   chair("Send a failed, cancelled or accepted task back to its worker for one more attempt.", "run"),
+		Summary: "Give a task that has ended, however it did, one more attempt, on the same worker",
+		Tools:   chair("Send a task that has ended back to its worker for one more attempt.", "run"),
 	})
 	RecheckTask = define[TaskRef, Begun](Info{
 		Name: "task_recheck", Roles: leaders, Effect: Spawns,
@@ -145,6 +159,14 @@ var (
 		Name: "diff", Roles: leaders, Effect: Inspects,
 		Summary: "Show a worker's changes, uncommitted ones too; once accepted, those that would land",
 		Tools:   chair("Show a worker's changes. If there is a next, pass it as cursor for more.", "limit"),
+	})
+	Check = define[CheckRequest, Checked](Info{
+		Name: "check", Roles: leaders, Effect: Inspects, Ordered: true,
+		Summary: "Run set-up and the checks as a verdict will: on your HEAD, or on a worker's work as it stands",
+	})
+	Locate = define[SessionRef, keeper.Spec](Info{
+		Name: "worker_locate", Roles: leaders, Effect: Inspects,
+		Summary: "Run a command in a worker's tree, with its variables and its sandbox",
 	})
 	SurveyTrees = define[None, Trees](Info{
 		Name: "worktree_status", Roles: leaders, Effect: Inspects,

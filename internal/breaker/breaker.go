@@ -29,7 +29,7 @@ func digest(d work.Definition) string {
 
 // TaskMoved counts a task's outcome, in the same transaction.
 func TaskMoved(tx *store.Tx, t work.Task, from work.State) error {
-	if !from.Active() || t.State != work.Failed && t.State != work.Accepted && t.State != work.Done {
+	if !from.Active() || t.Reviews != 0 || t.State != work.Failed && t.State != work.Accepted && t.State != work.Done {
 		return nil
 	}
 	def, err := tx.Definition(t.ID)

@@ -34,6 +34,9 @@ type app struct {
 
 	patience time.Duration // for an answer, while all workers wait for one and nobody can be asked
 
+	deadline time.Duration
+	outDir   string
+
 	began     bool // the arguments were parsed, and the command is running
 	readStdin bool
 }
@@ -64,13 +67,13 @@ func (a *app) root() *cobra.Command {
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON object")
 	root.AddCommand(
 		a.demo(), a.run(), a.resume(), a.dispatch(), a.status(), a.events(), a.report(), a.doctor(), a.mcp(), a.keeper(),
-		a.agentSeat("claude"), a.agentSeat("codex"), a.seat(), a.guide(), a.diff(),
+		a.agentSeat("claude"), a.agentSeat("codex"), a.seat(), a.guide(), a.diff(), a.check(), a.exec(),
 		a.msg(), a.inbox(), a.ask(), a.reply(), a.heartbeat(), a.escalate(),
 		group("ledger", "The project's open points and decisions", a.ledgerAdd(), a.ledgerResolve(), a.ledgerList(), a.ledgerCheck()),
 		group("plan", "Check or load a plan", a.planCheck(), a.planLoad()),
-		group("runs", "List or pause whole Runs", a.runsList(), a.runsPause()),
+		group("runs", "Work with whole Runs", a.runsList(), a.runsPause(), a.runsCancel(), a.runsDescribe()),
 		group("task", "Work with tasks one at a time",
-			a.taskAdd(), a.taskRun(), a.taskList(), a.taskShow(), a.taskEdit(), a.taskRetry(), a.taskRecheck(), a.taskAccept(), a.taskCancel()),
+			a.taskAdd(), a.taskRun(), a.taskList(), a.taskShow(), a.taskEdit(), a.taskRetry(), a.taskRecheck(), a.taskAccept(), a.taskWaive(), a.taskCancel()),
 		group("worker", "Look at workers, and stop, keep or reuse them",
 			a.workerList(), a.workerShow(), a.workerRead(), a.workerStop(), a.workerSettle(), a.workerRelease(), a.workerRetain(), a.workerReuse()),
 		group("worktree", "Inspect, land and remove workers' trees", a.worktreeStatus(), a.worktreePromote(), a.worktreePrune(), a.worktreeRestore()),

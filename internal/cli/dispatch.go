@@ -34,6 +34,10 @@ func (f *taskFlags) bind(cmd *cobra.Command) *cobra.Command {
 	flags.StringArrayVar(&f.AllowCommands, "allow-command", nil, "the first `WORDS` of one of the only commands that its agent may run; repeatable")
 	flags.StringArrayVar(&f.Needs, "needs", nil, "the `KEY` of a task that must be promoted first; repeatable")
 	flags.StringVar(&f.Target, "target", "", "the `BRANCH` that it is for; created if missing")
+	flags.StringVar(&f.Base, "base", "", "the `REF` at which a new --target starts or, with none, the task")
+	flags.StringVar(&f.From, "from", "", "start on the unpromoted work of the task `KEY`, or on a ref")
+	flags.StringVar(&f.Review, "review", "", "the `AGENT` that judges its diff before it is accepted")
+	flags.StringArrayVar(&f.Attach, "attach", nil, "a `FILE` to give its worker; repeatable")
 	flags.StringVar(&f.Run, "run", "", "the `RUN` to join; by default the standing one")
 	flags.IntVar(&f.Attempts, "attempts", 0, "give it up to `N` attempts")
 	flags.StringVar(&f.Timeout, "timeout", "", "end an attempt after this `DURATION`")
@@ -52,6 +56,11 @@ func (a *app) taskRequest(f *taskFlags) (api.TaskRequest, error) {
 		texts = append(texts, &req.Criteria[i].Text)
 	}
 	err := a.texts(texts...)
+	for i, path := range req.Attach {
+		if err == nil {
+			req.Attach[i], err = a.absolute(path)
+		}
+	}
 	return req, err
 }
 
@@ -125,7 +134,8 @@ func (a *app) dryRun(ctx context.Context, op *api.Info, req any) error {
 }
 
 func (a *app) printDispatched(d api.Dispatched) {
-	a.out.printf("Dispatched %s on %s, from %s at %s\n  in %s\n", d.Task, d.Branch, cmp.Or(d.Target, "the detached HEAD"), git.Short(d.Base), d.Path)
+	a.out.printf("Dispatched %s on %s, from %s\n  in %s\n", d.Task, d.Branch, cmp.Or(d.From, cmp.Or(d.Target, "the detached HEAD")+" at "+git.Short(d.Base)), d.Path)
+	a.warnUnseen(d.Unseen, "are not in its tree")
 }
 
 func (a *app) taskAdd() *cobra.Command {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"os"
 	"os/signal"
 	"slices"
@@ -22,16 +23,31 @@ const refresh = 500 * time.Millisecond
 type followed struct {
 	api.Status
 	interrupted bool
+	overdue     bool // by the deadline
+	description api.Description
 	unanswered  []work.Message // the questions for which the wait was given up
 }
 
 // followRun begins a plan or a Run, follows it, and prints how it ended.
 func (a *app) followRun(ctx context.Context, begin func() (api.Begun, error)) error {
+	if err := a.makeOut(); err != nil {
+		return err
+	}
 	end, err := a.follow(ctx, begin)
+	if err == nil && (end.Run.Base != "" || a.outDir != "") {
+		end.description, err = client.Call(ctx, a.client(), api.Describe, "", api.RunRef{InRun: api.InRun{Run: end.Run.ID}})
+	}
+	if err == nil && a.outDir != "" {
+		err = a.writeOut(ctx, end.Status, end.description)
+	}
 	if err != nil {
 		return err
 	}
-	return a.summarise(end.Status, end, "orch resume "+end.Run.ID)
+	result := struct {
+		api.Status
+		Description api.Description `json:"description,omitzero"`
+	}{end.Status, end.description}
+	return a.summarise(result, end, "orch resume "+end.Run.ID)
 }
 
 func (a *app) patienceFlag(cmd *cobra.Command) *cobra.Command {
@@ -60,10 +76,16 @@ func (a *app) follow(ctx context.Context, begin func() (api.Begun, error)) (end 
 	// Caught from before the work begins, so that no signal can leave it running unwatched.
 	listening, restore := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer restore()
+	if a.deadline > 0 {
+		var cancel context.CancelFunc
+		listening, cancel = context.WithTimeout(listening, a.deadline)
+		defer cancel()
+	}
 	begun, err := begin()
 	if err != nil {
 		return end, err
 	}
+	a.warnUnseen(begun.Unseen, "are in no worker's tree")
 	which := api.Selection{InRun: api.InRun{Run: begun.Run}}
 	if !begun.Whole {
 		which.Keys = begun.Tasks
@@ -72,7 +94,8 @@ func (a *app) follow(ctx context.Context, begin func() (api.Begun, error)) (end 
 	view := newProgress(a.err)
 	end.unanswered, err = a.watch(listening, which, begun.After, view)
 	view.close()
-	if end.interrupted = listening.Err() != nil; end.interrupted {
+	end.overdue = errors.Is(listening.Err(), context.DeadlineExceeded)
+	if end.interrupted = listening.Err() != nil; end.interrupted || a.outDir != "" && len(end.unanswered) > 0 {
 		restore() // a second Ctrl-C just leaves
 		a.err.printf("Stopping the workers and saving their work.\n")
 		_, err = client.Call(ctx, a.client(), api.Pause, "", which)

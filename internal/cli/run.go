@@ -16,9 +16,9 @@ import (
 
 // planFlags are what the command line may say in place of a plan's own settings.
 type planFlags struct {
-	agent, target string
-	jobs          int
-	cmd           *cobra.Command
+	agent, target, base string
+	jobs                int
+	cmd                 *cobra.Command
 }
 
 func (f *planFlags) bind(cmd *cobra.Command) *cobra.Command {
@@ -26,6 +26,7 @@ func (f *planFlags) bind(cmd *cobra.Command) *cobra.Command {
 	cmd.Flags().StringVar(&f.agent, "agent", "", "the `AGENT` for tasks that name none")
 	cmd.Flags().IntVar(&f.jobs, "jobs", 0, "run at most `N` tasks at once")
 	cmd.Flags().StringVar(&f.target, "target", "", "the `BRANCH` to promote to; created if missing")
+	cmd.Flags().StringVar(&f.base, "base", "", "the `REF` at which a new target starts, and that its pull request is for")
 	return cmd
 }
 
@@ -38,6 +39,7 @@ func (a *app) readPlan(path string, f *planFlags) (plan.Plan, error) {
 	}
 	p, err := plan.Read(path)
 	p.Agent, p.Target, p.Jobs = cmp.Or(f.agent, p.Agent), cmp.Or(f.target, p.Target), cmp.Or(f.jobs, p.Jobs)
+	p.Base = cmp.Or(f.base, p.Base)
 	return p, cmp.Or(err, intake.CheckTarget(p.Target))
 }
 
@@ -55,12 +57,16 @@ func (a *app) run() *cobra.Command {
 		}
 		if detach {
 			return show(ctx, a, api.RunPlan, req, func(b api.Begun) {
+				a.warnUnseen(b.Unseen, "are in no worker's tree")
 				a.out.printf("Started %s: %s for %s.\nNext: orch resume %s\n", b.Run, work.Count(len(b.Tasks), "task"), b.Target, b.Run)
 			})
 		}
 		return a.followRun(ctx, func() (api.Begun, error) { return call(ctx, a, api.RunPlan, req) })
 	})
 	cmd.Flags().BoolVar(&detach, "detach", false, "start the Run and return; follow it later with orch resume")
+	a.endingFlags(cmd, &req.Unattended)
+	cmd.MarkFlagsMutuallyExclusive("detach", "deadline")
+	cmd.MarkFlagsMutuallyExclusive("detach", "out")
 	return a.dryFlag(a.patienceFlag(forceFlag(flags.bind(cmd), &req.Forcing)))
 }
 
@@ -70,7 +76,7 @@ func (a *app) resume() *cobra.Command {
 		req.Run = cmp.Or(args...)
 		return a.followRun(ctx, func() (api.Begun, error) { return call(ctx, a, api.Resume, req) })
 	})
-	return a.patienceFlag(forceFlag(cmd, &req.Forcing))
+	return a.endingFlags(a.patienceFlag(forceFlag(cmd, &req.Forcing)), &req.Unattended)
 }
 
 // planReport is the result of `plan check`.

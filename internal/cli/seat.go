@@ -29,6 +29,7 @@ func seatFlags(cmd *cobra.Command, req *api.SeatRequest) *cobra.Command {
 	flags := cmd.Flags()
 	flags.BoolVar(&req.ForceChair, "force-chair", false, "be a Chair although the project has one")
 	flags.StringVar(&req.Target, "target", "", "the `BRANCH` for the Chair's tasks; by default the one checked out at the time")
+	flags.StringVar(&req.Base, "base", "", "the `REF` at which a new --target starts, and that its pull request is for")
 	flags.StringVar(&req.Run, "run", "", "the `RUN` to take over, or with --task to look in")
 	flags.StringVar(&req.Task, "task", "", "be the worker of the task `KEY`, not the Chair")
 	forceFlag(cmd, &req.Forcing)
@@ -155,7 +156,12 @@ func (a *app) sit(ctx context.Context, req api.SeatRequest, open func(api.Seated
 		defer cancel()
 		go a.client().Wake(ctx, tui.Wake)
 	}
-	return runInTerminal(tui, s.Dir)
+	ended := runInTerminal(proc.Spec{Argv: tui.Argv, Dir: s.Dir, Env: tui.Env})
+	if req.Target != "" {
+		d, _ := client.Call(ctx, a.client(), api.Describe, "", api.RunRef{InRun: api.InRun{Run: held.Seat.Run}})
+		a.pullRequest(a.err, d)
+	}
+	return ended
 }
 
 // furnish says what any program in the seat is given.
@@ -193,13 +199,14 @@ type exitStatus int
 
 func (e exitStatus) Error() string { return fmt.Sprint("exit status ", int(e)) }
 
-func runInTerminal(tui agent.TUI, dir string) error {
+func runInTerminal(spec proc.Spec) error {
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGHUP)
 	defer signal.Stop(signals)
-	p, err := proc.Start(proc.Spec{Argv: tui.Argv, Dir: dir, Env: tui.Env, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Foreground: true})
+	spec.Stdin, spec.Stdout, spec.Stderr, spec.Foreground = os.Stdin, os.Stdout, os.Stderr, true
+	p, err := proc.Start(spec)
 	if err != nil {
-		return fault.New(fault.AgentMissing, "cannot start %s: %v", tui.Argv[0], err).Then("check that it runs by itself")
+		return fault.New(fault.AgentMissing, "cannot start %s: %v", spec.Argv[0], err).Then("check that it runs by itself")
 	}
 	for {
 		select {

@@ -16,40 +16,58 @@ func (a *app) status() *cobra.Command {
 	var req api.RunRef
 	return runFlag(a.command(api.GetStatus.Info, "status", "orch status --json", cobra.NoArgs, func(ctx context.Context, _ []string) error {
 		return show(ctx, a, api.GetStatus, req, func(s api.Status) {
+			if s.Strays > 0 {
+				a.out.printf("The store is new, but an earlier one has left %s.\nNext: orch doctor\n", work.Count(s.Strays, "worktree"))
+				return
+			}
 			if s.Run == nil {
 				a.out.printf("Nothing has run in this project yet.\nNext: orch run PLAN, or orch dispatch --prompt TEXT\n")
 				return
 			}
-			a.out.printf("%s for %s  %s\n\n", paint(bold, "Run "+s.Run.ID), cmp.Or(s.Run.Target, "no target"), work.Headline(s.Run.Objective, 100))
-			a.printTasks(s.Tasks)
-			for _, w := range s.Workers {
-				if w.Health != (work.Health{}) && w.Health.Condition != work.Asking {
-					a.out.printf("\n%s is %s", w.Session, paintHealth(w.Health))
+			for _, run := range s.Others {
+				if req.Run != "" {
+					break
+				}
+				if other, err := call(ctx, a, api.GetStatus, api.RunRef{InRun: api.InRun{Run: run}}); err == nil {
+					other.Chair, other.Limits, other.Breaker = nil, nil, "" // they are the project's, and follow
+					a.printStatus(other)
+					a.out.write("\n")
 				}
 			}
-			for _, hold := range s.Holds() {
-				a.out.printf("\n%s %s", paint(yellow, "On hold:"), hold)
-			}
-			for _, q := range s.Questions {
-				a.out.write("\n" + a.out.message(q))
-			}
-			if s.Chair != nil {
-				a.out.printf("\nChair: %s (%s)", s.Chair.ID, s.Chair.Name)
-				if s.Chair.Run != s.Run.ID {
-					a.out.printf(", of %s", s.Chair.Run)
-				}
-			}
-			if len(s.Unread) > 0 {
-				a.out.printf("\nUnread: %s", work.Kinds(s.Unread))
-			}
-			a.out.printf("\nUsage: %s\n", usage(s.Tasks, s.Workers))
-			if slices.ContainsFunc(s.Tasks, work.Task.Interrupted) {
-				a.out.printf("Next: orch resume %s\n", s.Run.ID)
-			} else if next := nextStep(s.Tasks); next != "orch status" {
-				a.out.printf("Next: %s\n", next)
-			}
+			a.printStatus(s)
 		})
 	}), &req.Run)
+}
+
+func (a *app) printStatus(s api.Status) {
+	a.out.printf("%s for %s  %s\n\n", paint(bold, "Run "+s.Run.ID), cmp.Or(s.Run.Target, "no target"), work.Headline(s.Run.Objective, 100))
+	a.printTasks(s.Tasks)
+	for _, w := range s.Workers {
+		if w.Health != (work.Health{}) && w.Health.Condition != work.Asking {
+			a.out.printf("\n%s is %s", w.Session, paintHealth(w.Health))
+		}
+	}
+	for _, hold := range s.Holds() {
+		a.out.printf("\n%s %s", paint(yellow, "On hold:"), hold)
+	}
+	for _, q := range s.Questions {
+		a.out.write("\n" + a.out.message(q))
+	}
+	if s.Chair != nil {
+		a.out.printf("\nChair: %s (%s)", s.Chair.ID, s.Chair.Name)
+		if s.Chair.Run != s.Run.ID {
+			a.out.printf(", of %s", s.Chair.Run)
+		}
+	}
+	if len(s.Unread) > 0 {
+		a.out.printf("\nUnread: %s", work.Kinds(s.Unread))
+	}
+	a.out.printf("\nUsage: %s\n", usage(s.Tasks, s.Workers))
+	if slices.ContainsFunc(s.Tasks, work.Task.Interrupted) {
+		a.out.printf("Next: orch resume %s\n", s.Run.ID)
+	} else if next := nextStep(s.Tasks); next != "orch status" {
+		a.out.printf("Next: %s\n", next)
+	}
 }
 
 func (a *app) events() *cobra.Command {

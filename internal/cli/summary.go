@@ -27,6 +27,8 @@ func outcome(end followed, resume string) *fault.Error {
 	}
 	total := work.Count(len(end.Tasks), "task")
 	switch {
+	case end.overdue && len(open) > 0:
+		return fault.New(fault.Timeout, "the deadline has passed: the workers are stopped, and their work is kept").Then("%s", resume)
 	case end.interrupted && len(open) > 0:
 		return fault.New(fault.Interrupted, "interrupted: the workers are stopped, and their work is kept").Then("%s", cmp.Or(resume, nextStep(open)))
 	case len(end.unanswered) > 0:
@@ -74,6 +76,7 @@ func (a *app) summarise(result any, end followed, resume string) error {
 	}
 
 	a.printEnds(end.Status)
+	a.pullRequest(a.out, end.description)
 	next := nextStep(end.Tasks)
 	switch {
 	case failure != nil:
@@ -136,7 +139,7 @@ func usage(tasks []work.Task, workers []work.Worker) string {
 	var total work.Usage
 	var agents, noTokens, noCost int
 	for _, w := range workers {
-		if byAgent[w.Session] {
+		if byAgent[w.Session] || w.Usage.Known { // or it is a review's
 			agents++
 			total = total.Plus(w.Usage)
 			if !w.Usage.Known {

@@ -35,17 +35,6 @@ func (a *app) taskRun() *cobra.Command {
 	return a.waitFlag(runFlag(forceFlag(cmd, &req.Forcing), &req.Run), &wait)
 }
 
-func (a *app) taskEdit() *cobra.Command {
-	var req api.EditRequest
-	cmd := a.command(api.EditTask.Info, "edit KEY --needs KEYS", "orch task edit docs --needs search,index", cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
-		req.Key = args[0]
-		return show(ctx, a, api.EditTask, req, func(t work.Task) { a.printTasks([]work.Task{t}) })
-	})
-	cmd.Flags().StringSliceVar(&req.Needs, "needs", nil, "the `KEYS` of the tasks that must be promoted first, or '' for none")
-	cmd.MarkFlagsOneRequired("needs")
-	return runFlag(forceFlag(cmd, &req.Forcing), &req.Run)
-}
-
 func (a *app) taskRetry() *cobra.Command {
 	var req api.RetryRequest
 	var wait bool
@@ -137,6 +126,7 @@ func (a *app) printTask(d api.TaskDetail) {
 		row{"state", paintState(d.State)}, row{"reason", d.Reason}, row{"run", d.Run}, row{"target", d.Target},
 		row{"agent", d.Agent}, row{"command", work.Headline(d.Definition.Command, 100)}, row{"session", d.Session},
 		row{"needs", strings.Join(d.Needs, ", ")}, row{"scope", strings.Join(d.Definition.Scope, ", ")},
+		row{"from", d.Definition.From}, row{"review", d.Definition.Review}, row{"attached", strings.Join(d.Definition.Attached, ", ")},
 		row{"guards", strings.Join(d.Definition.Guards, ", ")}, row{"commands", strings.Join(d.Definition.AllowCommands, ", ")}, row{"landed", git.Short(d.Landed)},
 	)
 	if d.FailedStart != nil {
@@ -153,11 +143,18 @@ func (a *app) printTask(d api.TaskDetail) {
 	}
 	a.section("Criteria", criteria)
 
-	for _, attempt := range d.History {
+	for i, attempt := range d.History {
+		if d.Result != "" && i == len(d.History)-1 {
+			attempt.Report.Summary = "" // it is the result
+		}
 		a.printAttempt(attempt)
 	}
+	if d.Result != "" {
+		a.out.printf("\n%s\n", paint(bold, "Result:"))
+		a.out.block("", d.Result)
+	}
 	// Why set-up or a promote failed belongs to no attempt.
-	if d.Feedback != "" && (d.Attempts == 0 || d.State == work.Accepted) {
+	if d.Feedback != "" && (d.Attempts == 0 || d.State == work.Accepted || strings.HasPrefix(d.Reason, work.OnRedBase)) {
 		a.out.block("", "\n"+strings.TrimSpace(d.Feedback))
 	}
 	if next := d.Next(); next != "" {
@@ -166,14 +163,14 @@ func (a *app) printTask(d api.TaskDetail) {
 }
 
 func (a *app) printAttempt(attempt work.Attempt) {
-	verdict := cmp.Or(attempt.Ending, string(attempt.State))
-	if attempt.Verdict != nil {
-		verdict = cmp.Or(attempt.Verdict.Problem, "accepted")
-	}
-	a.out.printf("\n%s %s\n", paint(bold, fmt.Sprintf("Attempt %d:", attempt.Number)), verdict)
+	a.out.printf("\n%s %s\n", paint(bold, fmt.Sprintf("Attempt %d:", attempt.Number)), attempt.Outcome())
 	if attempt.Report != nil && attempt.Report.Summary != "" {
 		a.out.printf("  The worker's summary:\n")
 		a.out.block("    ", attempt.Report.Summary)
+	}
+	if attempt.Report != nil && len(attempt.Report.Assumptions) > 0 {
+		a.out.printf("  It assumed:\n")
+		a.out.block("    ", strings.Join(attempt.Report.Assumptions, "\n"))
 	}
 	if attempt.Late != nil {
 		a.out.printf("  A report came after its end, and settles nothing:\n")
@@ -181,9 +178,16 @@ func (a *app) printAttempt(attempt work.Attempt) {
 	}
 	a.out.block("  ", attempt.Seal.Rejected)
 	if attempt.Verdict != nil {
-		for _, r := range attempt.Verdict.Checks {
+		for _, r := range attempt.Verdict.AllChecks() {
 			a.out.printf("  %s\n", r)
 			a.out.block("    ", r.Output)
+		}
+		for _, how := range attempt.Verdict.Weakened {
+			a.out.printf("  %s\n", paint(yellow, "The Chair "+how))
+		}
+		if review := attempt.Verdict.Review; review != nil {
+			a.out.printf("  The review by %s, which is its word and no proof:\n", review.Agent)
+			a.out.block("    ", strings.Join(append(review.Findings, review.Summary), "\n"))
 		}
 	}
 }
@@ -207,6 +211,7 @@ func (a *app) report() *cobra.Command {
 		return show(ctx, a, api.Report, report, func(r api.Reported) { a.out.printf("%s\n", r.Next) })
 	})
 	cmd.Flags().StringVar(&report.Summary, "summary", "", "what you did, as `TEXT` or -")
+	cmd.Flags().StringArrayVar(&report.Assumptions, "assumption", nil, "a decision that you had to take with nobody to ask, as `TEXT`")
 	cmd.Flags().BoolVar(&report.Failed, "failed", false, "you could not do the task")
 	cmd.Flags().StringArrayVar(&met, "met", nil, "a criterion that is met, as `N[=EVIDENCE]`, counting from 1")
 	cmd.Flags().StringArrayVar(&unmet, "unmet", nil, "a criterion that is not, as `N[=WHY]`")

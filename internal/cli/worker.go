@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"math"
+	"os"
 	"strconv"
 	"time"
 
@@ -63,9 +64,16 @@ func (a *app) workerShow() *cobra.Command {
 func (a *app) workerStop() *cobra.Command {
 	return a.command(api.StopWorker.Info, "stop SESSION", "orch worker stop search", cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
 		return show(ctx, a, api.StopWorker, api.SessionRef{Session: args[0]}, func(w api.WorkerDetail) {
-			a.out.printf("%s is %s, and its task is %s. Its work is kept in %s\n", w.Session, w.State, w.TaskState, w.Path)
+			a.out.printf("%s is %s, and its task is %s. %s\n", w.Session, w.State, w.TaskState, whereKept(w.Worker))
 		})
 	})
+}
+
+func whereKept(w work.Worker) string {
+	if _, err := os.Stat(w.Path); err != nil && w.Head != "" && w.State != work.WorkerPruned {
+		return "Its folder is gone, and with it whatever it had done since it last reported or stopped."
+	}
+	return "Its work is kept in " + w.Path
 }
 
 func (a *app) workerSettle() *cobra.Command {
@@ -80,7 +88,7 @@ func (a *app) workerSettle() *cobra.Command {
 			if a.out.printf("%s is settled, and its task is %s.\n", s.Session, s.TaskState); s.Pruning != nil {
 				a.printPrunings([]api.Pruning{*s.Pruning}, false)
 			} else if s.State != work.WorkerPruned {
-				a.out.printf("Its work is kept in %s\n", s.Path)
+				a.out.printf("%s\n", whereKept(s.Worker))
 			}
 		})
 	})

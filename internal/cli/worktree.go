@@ -69,7 +69,7 @@ func (a *app) worktreeRestore() *cobra.Command {
 	return a.command(api.Restore.Info, "restore SESSION", "orch worktree restore search", cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
 		return show(ctx, a, api.Restore, api.SessionRef{Session: args[0]}, func(r api.Restored) {
 			if r.Made {
-				a.out.printf("Restored %s on %s\n  in %s\n", r.Session, r.Branch, r.Path)
+				a.out.printf("Restored %s on %s, as it was last saved\n  in %s\n", r.Session, r.Branch, r.Path)
 			} else {
 				a.out.printf("%s is on %s, and its tree is still there, untouched\n  in %s\n", r.Session, r.Branch, r.Path)
 			}

@@ -112,7 +112,11 @@ func (c *Client) Do(ctx context.Context, op *api.Info, requestID string, req any
 		call.Problem = fault.From(err)
 	}
 
+	noteUnseen := c.lookForUnseen(ctx, op, call, req)
 	result, err := c.deliver(ctx, call)
+	if err == nil {
+		result, err = noteUnseen(result)
+	}
 	if answer := (api.Answer{}); op == api.Ask.Info && json.Unmarshal(result, &answer) == nil {
 		_, _ = Call(ctx, c, api.Collect, "", api.MessageRef{ID: answer.Question.String()}) // if not, it is only given once more
 	}
@@ -173,12 +177,16 @@ func (c *Client) order(ctx context.Context, op *api.Info, call *api.Call, req an
 		}
 	case api.PlanRequest:
 		submitted, err = req.Submitted()
+	case api.EditRequest:
+		submitted, err = req.Submitted()
 	case api.PromoteRequest:
 		err = intake.CheckTarget(req.Target)
 	case api.SeatRequest:
-		err = intake.CheckTarget(req.Target)
+		if submitted.Base, err = req.Base, intake.CheckTarget(req.Target); req.Base != "" && req.Target == "" {
+			err = fault.New(fault.Usage, "a seat's base is where its target starts, and it has none").Then("name a branch for the work with --target")
+		}
 	}
-	if err != nil || op.Effect < api.Spawns {
+	if err != nil || op.Effect < api.Spawns && !op.Ordered {
 		return err
 	}
 	p, err := c.Project()

@@ -38,7 +38,7 @@ func TestReadProject(t *testing.T) {
 		".worktreeinclude", "\uFEFF# local\r\n.env\r\n \r\n!a\\ \r\n\\#b",
 	))
 	want := Project{
-		CheckJobs: 2, Checks: []plan.Check{{Run: "make test"}}, Setup: &plan.Check{Run: "npm ci"},
+		CheckJobs: 2, Checks: []plan.Check{{Run: "make test"}}, Setup: &Setup{Run: "npm ci"},
 		Env: map[string]string{"V": "1.10"}, Protected: []string{"ci/**"}, Includes: []string{".env", `!a\ `, `\#b`},
 	}
 	if err != nil || !reflect.DeepEqual(got, want) {

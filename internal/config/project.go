@@ -27,12 +27,37 @@ type Project struct {
 	Attempts   int               `json:"attempts,omitempty"`
 	CheckJobs  int               `json:"check_jobs,omitempty"`
 	Checks     []plan.Check      `json:"checks,omitempty"`
-	Setup      *plan.Check       `json:"setup,omitempty"`
+	Setup      *Setup            `json:"setup,omitempty"`
+	Teardown   *Teardown         `json:"teardown,omitempty"`
 	Env        map[string]string `json:"env,omitempty"`
 	Protected  []string          `json:"protected,omitempty"`
 	Clarify    bool              `json:"clarify_before_spawn,omitempty"`
 	StallAfter string            `json:"stall_after,omitempty"`
 	Includes   []string          `json:"-"` // the patterns of .worktreeinclude
+}
+
+// Setup makes a tree ready.
+type Setup struct {
+	Run     string   `json:"run,omitempty" userfile:"short" jsonschema:"A line of shell, such as npm ci"`
+	Timeout string   `json:"timeout,omitempty" jsonschema:"Such as 10m"`
+	Inputs  []string `json:"inputs,omitempty" jsonschema:"Globs; a check tree is set up again only when one of these files changes"`
+	Keeps   []string `json:"keeps,omitempty" jsonschema:"Ignored paths that stay in a check tree, in gitignore syntax"`
+}
+
+// Teardown undoes what set-up made outside its tree.
+type Teardown struct {
+	Run     string `json:"run,omitempty" userfile:"short" jsonschema:"A line of shell, such as docker compose down"`
+	Timeout string `json:"timeout,omitempty" jsonschema:"Such as 10m"`
+}
+
+func (p *Project) validateSetup(file *userfile.File) (err error) {
+	if s := p.Setup; s != nil {
+		err = cmp.Or(plan.ValidateShell(file, &s.Run, &s.Timeout, file.Line(&p.Setup)), file.Globs(s.Inputs, "inputs"), file.Globs(s.Keeps, "keeps"))
+	}
+	if t := p.Teardown; t != nil {
+		err = cmp.Or(err, plan.ValidateShell(file, &t.Run, &t.Timeout, file.Line(&p.Teardown)))
+	}
+	return err
 }
 
 // ReadProject reads orch.yaml and .worktreeinclude, both optional, at the root of a
@@ -59,7 +84,7 @@ func ReadProject(checkout string) (Project, error) {
 		file.Count(&p.CheckJobs, "check_jobs", plan.MaxJobs),
 		plan.ValidateChecks(file, p.Checks),
 		file.Duration(&p.StallAfter, "stall_after"),
-		plan.ValidateCheck(file, &p.Setup),
+		p.validateSetup(file),
 		validateEnv(file, &p.Env),
 		file.Globs(p.Protected, "protected"),
 	); err != nil {

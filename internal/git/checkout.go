@@ -77,11 +77,8 @@ func (r Repo) CleanFolder(ctx context.Context, dir string) error {
 	return r.With("GIT_LITERAL_PATHSPECS=1").run(ctx, "clean", "-ffdxq", "--", dir)
 }
 
-// Clean deletes everything that is not tracked and, if asked, what is ignored too.
-func (r Repo) Clean(ctx context.Context, ignored bool) error {
-	if ignored {
-		return r.run(ctx, "clean", "-ffdxq")
-	}
+// Clean deletes everything that is neither tracked nor ignored.
+func (r Repo) Clean(ctx context.Context) error {
 	return r.run(ctx, "clean", "-fdq")
 }
 

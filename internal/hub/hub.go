@@ -90,6 +90,7 @@ func Serve(ctx context.Context, p project.Project, started io.WriteCloser) error
 	loops.Go(func() { h.promoter.Serve(h.life) })
 	loops.Go(func() { h.standby.serve(h.life) })
 	loops.Go(h.forget)
+	loops.Go(func() { h.scheduler.Verifier.Recover(h.life) })
 	h.mu.Lock()
 	h.idle = time.AfterFunc(idleTime, h.stopIfIdle)
 	h.mu.Unlock()
@@ -131,8 +132,9 @@ func (h *hub) open(p project.Project) (_ *net.UnixListener, err error) {
 		return nil, err
 	}
 
+	h.db.OnLost = h.stop // the next command starts a hub where the repository is now
 	h.db.OnMove = func(tx *store.Tx, t work.Task, from work.State) error {
-		return errors.Join(mail.TaskMoved(tx, t, from), breaker.TaskMoved(tx, t, from))
+		return errors.Join(mail.TaskMoved(tx, t, from), breaker.TaskMoved(tx, t, from), schedule.TaskMoved(tx, t, from))
 	}
 	h.seats = &seat.Registry{DB: h.db, Home: h.home}
 	h.ledger = ledger.Ledger{DB: h.db, Project: p}

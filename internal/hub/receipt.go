@@ -64,7 +64,7 @@ func (h *hub) act(ctx context.Context, op handler, from api.Caller, args json.Ra
 		}
 	}
 	result, err := op.run(ctx, from, args)
-	switch refused := err != nil && fault.From(err).Code.Exit() < 4 || err == nil && api.Failure(result) != nil; {
+	switch refused := err != nil && fault.From(err).Code.Exit() < 4 || err == nil && api.Failure(result) != nil && !api.Acted(result); {
 	case refused && op.Stepwise:
 		_ = h.db.Write(func(tx *store.Tx) error { return tx.Withdraw(ctx) }) // if not, it is shown as pending
 	case err == nil && !refused && !store.Acknowledged(ctx):

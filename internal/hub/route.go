@@ -44,6 +44,8 @@ func (h *hub) route() {
 	handle(h, api.LoadPlan, h.scheduler.LoadPlan)
 	handle(h, api.Resume, h.scheduler.Resume)
 	handle(h, api.Pause, h.scheduler.Pause)
+	handle(h, api.CancelRun, h.scheduler.CancelRun)
+	handle(h, api.Describe, view.Describe)
 	handle(h, api.ListRuns, view.Runs)
 	handle(h, api.Follow, view.Follow)
 	handle(h, api.GetStatus, view.Status)
@@ -56,6 +58,7 @@ func (h *hub) route() {
 	handle(h, api.ListTasks, view.Tasks)
 	handle(h, api.ShowTask, view.Task)
 	handle(h, api.EditTask, h.scheduler.Edit)
+	handle(h, api.WaiveCheck, h.scheduler.Waive)
 	handle(h, api.RetryTask, h.scheduler.Retry)
 	handle(h, api.RecheckTask, h.scheduler.Recheck)
 	handle(h, api.AcceptTask, h.scheduler.Accept)
@@ -93,12 +96,20 @@ func (h *hub) route() {
 	})
 	handle(h, api.RetainWorker, h.workers.Retain)
 	handle(h, api.Diff, h.workers.Diff)
+	handle(h, api.Locate, h.workers.Locate)
+	handle(h, api.Check, h.scheduler.Check)
 	handle(h, api.SurveyTrees, h.workers.Survey)
 	handle(h, api.Promote, h.promoter.Promote)
 	handle(h, api.Prune, h.workers.Prune)
 	handle(h, api.Restore, h.workers.Restore)
 
-	handle(h, api.TakeChair, h.seats.TakeChair)
+	handle(h, api.TakeChair, func(ctx context.Context, from api.Caller, req api.SeatRequest) (api.Seated, error) {
+		seated, err := h.seats.TakeChair(ctx, from, req)
+		if err == nil {
+			err = h.scheduler.Branch(ctx, from, req.Target)
+		}
+		return seated, err
+	})
 	handle(h, api.SeatWorker, h.scheduler.SeatWorker)
 	handle(h, api.WatchInbox, office.Watch)
 	handle(h, api.SendMessage, office.Send)

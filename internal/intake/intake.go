@@ -41,12 +41,22 @@ func Order(ctx context.Context, p project.Project, env proc.Env, pl plan.Plan) (
 		return order, err
 	}
 	order.Policy.CheckJobs = cmp.Or(conf.CheckJobs, order.Jobs)
+	repo := p.In(p.Checkout, env)
+	if order.Base, order.BaseGiven = cmp.Or(pl.Base, branch), pl.Base != ""; order.BaseGiven {
+		if order.Policy.Head, err = commitOf(ctx, repo, pl.Base); err != nil || order.Policy.Head == "" {
+			return order, cmp.Or[error](err, fault.New(fault.Usage, "the base %q names no commit", pl.Base).Then("name a branch, a tag or a commit that you have; fetch it first if need be"))
+		}
+	}
 
 	agents, err := readAgents(env, cmp.Or(pl.Agent, conf.Agent))
 	if err != nil {
 		return order, err
 	}
+	room := int64(maxAttached)
 	for _, t := range pl.Tasks {
+		if t.From == "" && !order.Pinned { // there is no new target to start there
+			t.From = pl.Base
+		}
 		task := work.NewTask{
 			Key: t.Key, Needs: t.Needs, Attempts: work.DefaultCommandAttempts, Promote: work.Auto, Definition: t.Definition(),
 		}
@@ -60,11 +70,45 @@ func Order(ctx context.Context, p project.Project, env proc.Env, pl plan.Plan) (
 				task.Promote = work.Manual
 			}
 		}
+		if t.Review != "" {
+			if task.Definition.Review, err = agents.pick(t.Review); err != nil {
+				return order, err
+			}
+		}
+		if task.Attachments, err = attach(p.Checkout, t.Attach, &room); err != nil {
+			return order, err
+		}
 		task.Attempts = cmp.Or(t.Attempts, pl.Attempts, conf.Attempts, task.Attempts)
 		task.Promote = cmp.Or(t.Promote, pl.Promote, task.Promote)
 		order.Tasks = append(order.Tasks, task)
 	}
-	return order, agents.check(ctx)
+	return order, cmp.Or(resolveFroms(ctx, repo, pl, order.Tasks), agents.check(ctx))
+}
+
+func commitOf(ctx context.Context, repo git.Repo, ref string) (string, error) {
+	return repo.Resolve(ctx, ref+"^{commit}")
+}
+
+// resolveFroms reads each `from` that is no task of the plan as a ref. The hub prefers a task of the Run, if it has one of that key.
+func resolveFroms(ctx context.Context, repo git.Repo, pl plan.Plan, tasks []work.NewTask) (err error) {
+	byKey, commits := map[string]work.NewTask{}, map[string]string{}
+	for _, t := range tasks {
+		byKey[t.Key] = t
+	}
+	for i := range tasks {
+		def := &tasks[i].Definition
+		if other, ok := byKey[def.From]; ok && other.Key != tasks[i].Key {
+			if other.Promote == work.Manual && pl.Tasks[i].Promote == "" { // landing this one lands that one's work too
+				tasks[i].Promote = work.Manual
+			}
+			continue
+		}
+		if _, known := commits[def.From]; !known && def.From != "" && err == nil {
+			commits[def.From], err = commitOf(ctx, repo, def.From)
+		}
+		def.FromCommit = commits[def.From]
+	}
+	return err
 }
 
 // CheckTarget refuses a name that cannot be a target. It allows none at all.
@@ -95,7 +139,11 @@ func readCheckout(ctx context.Context, p project.Project, env proc.Env, conf con
 	policy = work.Policy{Checkout: p.Checkout, Checks: resolve(conf.Checks), Env: conf.Env, Protected: conf.Protected, Clarify: conf.Clarify}
 	policy.StallAfter = max(userfile.DurationOr(conf.StallAfter, work.DefaultStallAfter), 100*time.Millisecond)
 	if conf.Setup != nil {
-		policy.Setup = new(conf.Setup.Resolve())
+		s := conf.Setup
+		policy.Setup = &work.Setup{Check: plan.Check{Run: s.Run, Timeout: s.Timeout}.Resolve(), Inputs: s.Inputs, Keeps: s.Keeps}
+	}
+	if t := conf.Teardown; t != nil {
+		policy.Teardown = new(plan.Check{Run: t.Run, Timeout: t.Timeout}.Resolve())
 	}
 	repo := p.In(p.Checkout, env)
 	err = together(
@@ -115,6 +163,10 @@ func readCheckout(ctx context.Context, p project.Project, env proc.Env, conf con
 			return err
 		},
 		func() error { return CheckIdentity(ctx, repo) },
+		func() (err error) {
+			policy.Instructions, err = instructions(ctx, repo)
+			return err
+		},
 		func() (err error) {
 			policy.Includes, err = includes(ctx, repo, conf.Includes)
 			return err

@@ -30,7 +30,7 @@ func (k *keeper) policy(tree string) sandbox.Policy {
 		Home:    env.Get("HOME"),
 	}
 	if k.worker != nil {
-		p.Own, p.Shown = append(p.Own, k.spec.bell()), append(p.Shown, k.worker.promptFile)
+		p.Own, p.Shown = append(p.Own, k.spec.bell()), append(p.Shown, k.worker.promptFile, filepath.Join(k.spec.Records, AttachedDir))
 	}
 	return p
 }

@@ -102,6 +102,7 @@ func (k *keeper) attach(link io.ReadWriteCloser) *wire.Peer {
 	open.Handle(mux, k.open)
 	Prepare.Handle(mux, exclusive(k, k.prepare))
 	Check.Handle(mux, exclusive(k, k.check))
+	Teardown.Handle(mux, exclusive(k, k.teardown))
 	Send.Handle(mux, exclusive(k, k.send))
 	Seal.Handle(mux, exclusive(k, k.seal))
 	Snapshot.Handle(mux, exclusive(k, k.snapshot))

@@ -26,6 +26,8 @@ const (
 	Prepare wire.Method[Preparation, Prepared] = "prepare"
 	// Check runs one check in the tree.
 	Check wire.Method[work.Check, work.Result] = "check"
+	// Teardown undoes set-up.
+	Teardown wire.Method[work.Check, work.Result] = "teardown"
 	// Send starts a turn, and the agent if need be. It returns once the agent has the text.
 	Send wire.Method[Turn, Status] = "send"
 	// Steer adds mail to the running turn. It returns the id of the last letter once the agent has taken it.
@@ -97,6 +99,7 @@ type Spec struct {
 const (
 	TranscriptFile = "transcript.ndjson"
 	promptFile     = "prompt.md"
+	AttachedDir    = "attached"
 	bellFile       = "bell"
 	journalFile    = "turns.ndjson"
 )
@@ -114,12 +117,13 @@ func (s Spec) mark() string { return project.EnvWorktree + "=" + s.Tree }
 
 // Preparation is what a tree must hold before work starts in it.
 type Preparation struct {
-	Env   proc.Env // in place of the keeper's
-	Fresh bool     // it is a check tree, so whatever it holds goes
-	Start worktree.Start
-	Merge string // a commit of the target to merge in, or ""
-	Setup *work.Check
-	Lease string // its provider's, to hold for as long as the keeper lives
+	Env         proc.Env // in place of the keeper's
+	Fresh       bool     // it is a check tree, so whatever it holds goes
+	Start       worktree.Start
+	Merge       string // a commit of the target to merge in, or ""
+	Setup       *Setup
+	Attachments []work.Attachment
+	Lease       string // its provider's, to hold for as long as the keeper lives
 }
 
 // Prepared is what a Preparation left for others to deal with.
@@ -191,6 +195,7 @@ type TurnEnd struct {
 	Lost     bool        // its keeper was killed, so nobody knows how far it got
 	Exit     *proc.Exit  // set if the process ended
 	Output   string      // the last that it said or printed
+	Printed  string      // the start and the end of all that it printed
 	Denial   string      // the last that the sandbox was seen to deny it, and what would allow that
 }
 

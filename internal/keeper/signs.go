@@ -72,7 +72,7 @@ func (w *witness) fail() {
 
 // isNews compares what a program prints by its letters alone, so that a spinner or a clock is not news.
 func (w *witness) isNews(kind agent.Kind, text string) bool {
-	if kind == agent.Output {
+	if kind == agent.Output && !strings.Contains(text, "%") && !strings.Contains(text, " of ") { // those count towards an end
 		text = strings.Map(func(r rune) rune {
 			if unicode.IsLetter(r) {
 				return r

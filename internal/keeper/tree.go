@@ -74,6 +74,9 @@ func (k *keeper) prepare(ctx context.Context, p Preparation) (done Prepared, err
 
 	tree := k.tree()
 	if p.Fresh {
+		if p.Setup != nil {
+			p.Start.Keeps = p.Setup.Keeps
+		}
 		err = tree.Reset(ctx, p.Start)
 	} else {
 		err = tree.Create(ctx, p.Start)
@@ -86,7 +89,7 @@ func (k *keeper) prepare(ctx context.Context, p Preparation) (done Prepared, err
 			return done, fmt.Errorf("cannot merge the target into the tree: %w", err)
 		}
 	}
-	if err := tree.Settled(); err != nil {
+	if err := errors.Join(tree.Settled(), k.writeAttachments(p.Attachments)); err != nil {
 		return done, err
 	}
 	defer func() { done.Empty, _ = tree.EmptyModules(ctx) }() // set-up may fill them
@@ -94,19 +97,7 @@ func (k *keeper) prepare(ctx context.Context, p Preparation) (done Prepared, err
 		return done, nil
 	}
 
-	setUp := func() (bool, error) {
-		result, err := k.run(ctx, *p.Setup)
-		if result.Setup = true; result.Outcome != work.Passed {
-			done.Failure = &result
-		}
-		k.spared = proc.Descendants(k.spec.mark(), nil)
-		return done.Failure == nil, err
-	}
-	if p.Fresh {
-		_, err = setUp()
-	} else {
-		err = tree.SetUp(ctx, setUp)
-	}
+	done.Failure, err = k.setUp(ctx, tree, p)
 	return done, err
 }
 
@@ -116,9 +107,13 @@ func (k *keeper) check(ctx context.Context, c work.Check) (work.Result, error) {
 }
 
 func (k *keeper) run(ctx context.Context, c work.Check) (work.Result, error) {
+	return k.runIn(ctx, k.spec.Tree, c)
+}
+
+func (k *keeper) runIn(ctx context.Context, dir string, c work.Check) (work.Result, error) {
 	var output proc.Excerpt
 	start := time.Now()
-	p, err := proc.Start(proc.Spec{Argv: proc.Shell(c.Run), Dir: k.spec.Tree, Env: k.environ(), Sandbox: k.confinement(), Output: &output})
+	p, err := proc.Start(proc.Spec{Argv: proc.Shell(c.Run), Dir: dir, Env: k.environ(), Sandbox: k.confinement(), Output: &output})
 	if err != nil {
 		return work.Result{Check: c.Run, Outcome: work.CouldNotRun, Detail: err.Error()}, nil
 	}

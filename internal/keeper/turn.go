@@ -25,11 +25,15 @@ const startPatience = 3 * time.Minute
 func (k *keeper) send(ctx context.Context, t Turn) (Status, error) {
 	w := k.worker
 	session, last := w.current()
+	w.mu.Lock()
+	w.gate.Scope, w.gate.ReadOnly, w.gate.Only, w.gate.Allowed = t.Scope, t.ReadOnly, t.Only, t.Allowed
+	replaced := w.agent != t.Agent.Name
+	w.mu.Unlock()
 	if last.attempt == t.Attempt && last.number == t.Number {
-		return w.status(), nil // a new hub is repeating itself
+		return w.status(), nil // a new hub is repeating itself, or the task was edited
 	}
 	// A turn that is still going would take this one's end for its own.
-	if session != nil && (!last.over() || proc.Within(0, session.Done())) {
+	if session != nil && (replaced || !last.over() || proc.Within(0, session.Done())) {
 		if err := k.endAgent(); err != nil {
 			return Status{}, err
 		}
@@ -70,7 +74,7 @@ func (k *keeper) beginTurn(t Turn) error {
 		return err
 	}
 	w.lastSaid, w.limit, w.denial, w.quotaFile = "", nil, "", t.QuotaFile
-	w.gate.Scope, w.gate.ReadOnly, w.gate.Only, w.gate.Allowed = t.Scope, t.ReadOnly, t.Only, t.Allowed
+	w.printed = &proc.Excerpt{}
 	if last.attempt != t.Attempt || last.end.Limit != nil {
 		close(w.witness.looped)
 		w.witness = newWitness(w.witness.Progress + 1)
@@ -176,7 +180,7 @@ func (k *keeper) startAgent(ctx context.Context, t Turn) (agent.Session, error) 
 		return nil, err
 	}
 	w.mu.Lock()
-	w.session, w.known.PID = session, session.Process().PID
+	w.session, w.agent, w.known.PID = session, t.Agent.Name, session.Process().PID
 	w.mu.Unlock()
 
 	go func() {

@@ -1,6 +1,7 @@
 package keeper
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"orch/internal/agent"
 	"orch/internal/failpoint"
 	"orch/internal/gate"
+	"orch/internal/proc"
 	"orch/internal/toolgate"
 	"orch/internal/transcript"
 	"orch/internal/work"
@@ -25,12 +27,14 @@ type worker struct {
 
 	mu       sync.Mutex
 	session  agent.Session // nil while no agent runs
+	agent    string        // its name
 	known    Status
 	turn     *turn // the latest
 	clock    clock
 	witness  *witness
 	limit    *work.Limit // met in the latest turn
 	lastSaid string
+	printed  *proc.Excerpt
 
 	quotaFile string
 	gate      toolgate.Gate
@@ -58,10 +62,10 @@ func (t *turn) over() bool {
 }
 
 func newWorker(records string, failed func(string)) (w *worker, err error) {
-	if err := os.MkdirAll(records, 0o700); err != nil {
+	if err := os.MkdirAll(filepath.Join(records, AttachedDir), 0o700); err != nil {
 		return nil, err
 	}
-	w = &worker{promptFile: filepath.Join(records, promptFile), failed: failed, witness: newWitness(0)}
+	w = &worker{promptFile: filepath.Join(records, promptFile), failed: failed, witness: newWitness(0), printed: &proc.Excerpt{}}
 	prompt, err := os.OpenFile(w.promptFile, os.O_CREATE, 0o600) // the sandbox can show only a file that exists
 	if err != nil {
 		return nil, err
@@ -92,10 +96,35 @@ func (w *worker) Record(kind agent.Kind, text string) {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.witness.see(kind, text)
+	if w.witness.see(kind, text); kind == agent.Output {
+		fmt.Fprintln(w.printed, text)
+		w.watchForLimit(text)
+	}
 	if (kind == agent.Text || kind == agent.Output) && strings.TrimSpace(text) != "" {
 		w.lastSaid = text
 	}
+}
+
+// mayBeRetrying reports whether a line is of a rate limit, which an agent waits out by itself.
+func mayBeRetrying(line string) bool { return strings.Contains(strings.ToLower(line), "rate") }
+
+// watchForLimit ends an agent that has no protocol if it says when its usage limit resets, and then sits idle.
+// Starting it again is the only way to have it go on. The caller holds mu.
+func (w *worker) watchForLimit(line string) {
+	if !w.turn.prose {
+		return
+	}
+	if until, _ := work.UsageLimit(line, time.Now()); until.IsZero() || mayBeRetrying(line) {
+		return
+	}
+	said, session := w.witness.OutputAt, w.session
+	time.AfterFunc(2*time.Second, func() {
+		if signs, _ := w.signs(); signs.OutputAt.Equal(said) {
+			if now, _ := w.current(); now != nil && (session == nil || now == session) {
+				now.Process().Stop()
+			}
+		}
+	})
 }
 
 func (w *worker) Quota(percent float64, resets time.Time) {
@@ -126,8 +155,8 @@ func (w *worker) endTurn(end TurnEnd) {
 		return
 	}
 	end.Status, end.Output, end.TimedOut, end.Limit = w.known, work.LastLine(w.lastSaid), w.turn.timedOut, w.limit
-	if end.Denial = w.denial; end.Exit != nil && w.turn.prose {
-		if until, limited := work.UsageLimit(end.Output, time.Now()); limited {
+	if end.Denial, end.Printed = w.denial, w.printed.String(); end.Exit != nil && w.turn.prose {
+		if until, limited := work.UsageLimit(end.Output, time.Now()); limited && (!end.Exit.OK() || !mayBeRetrying(end.Output)) {
 			end.Limit = &work.Limit{Until: until}
 		}
 	}

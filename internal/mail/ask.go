@@ -168,8 +168,19 @@ func put(tx *store.Tx, from api.Caller, req api.AskRequest) (work.MessageID, err
 	if err := post(tx, task, &m); err != nil {
 		return 0, err
 	}
-	return m.ID, tx.Exec(`INSERT INTO question (message, session, run, request, open, mailed) VALUES (?, ?, ?, ?, TRUE, 0)`,
-		m.ID, from.Session, task.Run, from.Request)
+	run, err := tx.Run(task.Run)
+	if err == nil && run.Unattended {
+		err = tx.Exec(`UPDATE message SET answer = ? WHERE id = ?`, nobody, m.ID)
+	}
+	return m.ID, errors.Join(err, tx.Exec(`INSERT INTO question (message, session, run, request, open, mailed) VALUES (?, ?, ?, ?, ?, 0)`,
+		m.ID, from.Session, task.Run, from.Request, !run.Unattended))
+}
+
+const nobody = "Nobody is there to answer: this Run is unattended. Take the choice that is easiest to undo, and state it as an assumption in your report."
+
+// AskedOfNobody lists the questions that a Run's workers asked while it was unattended.
+func AskedOfNobody(r *store.Reader, run string) ([]work.Message, error) {
+	return store.All(r, fields, `SELECT `+columns+` FROM question CROSS JOIN message ON message.id = question.message WHERE run = ? AND answer = ?`, run, nobody)
 }
 
 // Reply answers a question. If its worker is not waiting, the answer also goes to it as mail.

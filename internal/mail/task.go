@@ -19,7 +19,7 @@ func TaskMoved(tx *store.Tx, t work.Task, from work.State) error {
 	if t.Session != "" {
 		tx.Notify(topic(work.WorkerInbox(t.Session))) // whoever waits there may now be inactive
 	}
-	if from.Active() && ended(t.State) && t.State != work.Cancelled {
+	if from.Active() && ended(t.State) && t.State != work.Cancelled && t.Reviews == 0 {
 		if err := tellOutcome(tx, t, from); err != nil {
 			return err
 		}

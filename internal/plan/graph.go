@@ -60,7 +60,7 @@ func findCycle(keys []string, byKey map[string]*Task) []string {
 			return true
 		}
 		entered[key] = true
-		if slices.ContainsFunc(byKey[key].Needs, loops) {
+		if t := byKey[key]; slices.ContainsFunc(t.Needs, loops) || byKey[t.From] != nil && t.From != key && loops(t.From) {
 			return true
 		}
 		path, left[key] = path[:len(path)-1], true

@@ -28,6 +28,7 @@ type Plan struct {
 	Objective string    `json:"objective,omitempty" jsonschema:"What the tasks achieve together"`
 	Agent     string    `json:"agent,omitempty" jsonschema:"The agent for tasks that name none"`
 	Target    string    `json:"target,omitempty" jsonschema:"The branch on which accepted work lands"`
+	Base      string    `json:"base,omitempty" jsonschema:"What a new target starts from, and its pull request is for"`
 	Jobs      int       `json:"jobs,omitempty" jsonschema:"How many workers run at once"`
 	Attempts  int       `json:"attempts,omitempty" jsonschema:"How many times each task may be tried"`
 	Checks    []Check   `json:"checks,omitempty" jsonschema:"Checks for every task and for the merged tree"`
@@ -45,6 +46,9 @@ type Task struct {
 	Command       string      `json:"command,omitempty" jsonschema:"A line of shell to run in place of an agent"`
 	Agent         string      `json:"agent,omitempty"`
 	Needs         []string    `json:"needs,omitempty" jsonschema:"Keys of the tasks that must land first"`
+	From          string      `json:"from,omitempty" jsonschema:"A task whose unpromoted work it starts on, or a git ref"`
+	Review        string      `json:"review,omitempty" jsonschema:"An agent that judges its diff before it is accepted"`
+	Attach        []string    `json:"attach,omitempty" jsonschema:"Files to give its worker, by their paths from the root of the checkout"`
 	Scope         []string    `json:"scope,omitempty" jsonschema:"Globs of the only paths that it may change"`
 	Guards        []string    `json:"guards,omitempty" jsonschema:"Globs of files that its checks rest on; only you can land a change to one"`
 	AllowCommands []string    `json:"allow_commands,omitempty" jsonschema:"The only commands that its agent may run, each by its first words"`
@@ -60,8 +64,10 @@ type Task struct {
 
 // Check is a line of shell that passes if it exits 0.
 type Check struct {
-	Run     string `json:"run,omitempty" userfile:"short" jsonschema:"A line of shell that passes if it exits 0"`
-	Timeout string `json:"timeout,omitempty" jsonschema:"Such as 10m"`
+	Run     string    `json:"run,omitempty" userfile:"short" jsonschema:"A line of shell that passes if it exits 0"`
+	Timeout string    `json:"timeout,omitempty" jsonschema:"Such as 10m"`
+	Paths   []string  `json:"paths,omitempty" jsonschema:"Globs; it runs only if the work changes one of them"`
+	When    work.When `json:"when,omitempty" jsonschema:"task or promote, to run it only then"`
 }
 
 // Criterion is one thing that must hold of a task's work.
@@ -102,7 +108,7 @@ func parse(file *userfile.File, text string) (Plan, error) {
 	return p, nil
 }
 
-func lower(m work.Mode) work.Mode { return work.Mode(strings.ToLower(strings.TrimSpace(string(m)))) }
+func lower[Word ~string](m Word) Word { return Word(strings.ToLower(strings.TrimSpace(string(m)))) }
 
 func distinct(keys []string) []string {
 	seen := map[string]bool{}
@@ -115,13 +121,13 @@ func distinct(keys []string) []string {
 
 // Resolve fills in the default of a valid check.
 func (c Check) Resolve() work.Check {
-	return work.Check{Run: c.Run, Timeout: userfile.DurationOr(c.Timeout, work.DefaultCheckTimeout)}
+	return work.Check{Run: c.Run, Timeout: userfile.DurationOr(c.Timeout, work.DefaultCheckTimeout), Paths: c.Paths, When: lower(c.When)}
 }
 
 // Definition returns what a valid task asks for, with its defaults filled in.
 func (t Task) Definition() work.Definition {
 	def := work.Definition{
-		Spec: t.Spec, Context: t.Context, Command: t.Command, Scope: t.Scope, Guards: t.Guards, AllowCommands: t.AllowCommands,
+		Spec: t.Spec, Context: t.Context, Command: t.Command, From: t.From, Scope: t.Scope, Guards: t.Guards, AllowCommands: t.AllowCommands,
 		ReadOnly: t.ReadOnly, AllowEmpty: t.AllowEmpty, Timeout: userfile.DurationOr(t.Timeout, work.DefaultTimeout),
 	}
 	for _, c := range t.Criteria {

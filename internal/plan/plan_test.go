@@ -52,7 +52,7 @@ func TestRead(t *testing.T) {
 		Objective: "Add search", Target: "main", Jobs: 4, Checks: []Check{{Run: "go test ./..."}}, Promote: work.Auto, Source: path,
 		Tasks: []Task{{
 			Key: "修复登录", Spec: "Index the notes.", Scope: []string{"search/**"}, Timeout: "30m", Line: 7,
-			Criteria: []Criterion{{Text: "Documented"}, {"Finds accents", &Check{"go test", "90s"}}},
+			Criteria: []Criterion{{Text: "Documented"}, {"Finds accents", &Check{Run: "go test", Timeout: "90s"}}},
 		}, {Key: "a/b", Needs: []string{"修复登录"}, Command: "gofmt -w .", Promote: work.Manual, Line: 15}},
 	}
 	if err != nil || !reflect.DeepEqual(got, want) {

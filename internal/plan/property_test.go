@@ -38,7 +38,7 @@ func TestYAMLAndJSONReadAlike(t *testing.T) {
 		rapid.SampledFrom([]string{"010", "1.10", "null", "~", "true", "no", "1e3", "2001-01-01", "! a", "a #1"}),
 	)
 	check := rapid.Custom(func(t *rapid.T) Check {
-		return Check{text.Draw(t, "run"), rapid.SampledFrom([]string{"", "90s"}).Draw(t, "timeout")}
+		return Check{Run: text.Draw(t, "run"), Timeout: rapid.SampledFrom([]string{"", "90s"}).Draw(t, "timeout")}
 	})
 	rapid.Check(t, func(t *rapid.T) {
 		want := Plan{Source: "plan.yaml", Objective: text.Draw(t, "objective"), Jobs: rapid.IntRange(0, MaxJobs).Draw(t, "jobs")}

@@ -7,6 +7,7 @@ import (
 
 	"orch/internal/fault"
 	"orch/internal/userfile"
+	"orch/internal/work"
 )
 
 // Validate returns the plan's first problem, as a fault.InvalidPlan.
@@ -35,6 +36,7 @@ func (r rules) plan(p *Plan) error {
 		r.text(&p.Objective, "objective"),
 		r.text(&p.Agent, "agent"),
 		r.branch(&p.Target, "target"),
+		r.text(&p.Base, "base"),
 		r.Count(&p.Jobs, "jobs", MaxJobs),
 		r.Count(&p.Attempts, "attempts", MaxAttempts),
 		r.mode(&p.Promote),
@@ -82,6 +84,9 @@ func (r rules) task(t *Task) error {
 		r.text(&t.Context, "context"),
 		r.text(&t.Agent, "agent"),
 		r.needs(t),
+		r.text(&t.From, "from"),
+		r.text(&t.Review, "review"),
+		r.texts(t.Attach, "attach"),
 		r.texts(t.Scope, "scope"),
 		r.Globs(t.Scope, "scope"),
 		r.texts(t.Guards, "guards"),
@@ -137,10 +142,13 @@ func (r rules) check(c *Check, line int) error {
 	if c == nil {
 		return nil
 	}
-	return cmp.Or(r.shell(&c.Run, cmp.Or(r.Line(&c.Run), line), "the line to run"), r.Duration(&c.Timeout, "timeout"))
+	if when := lower(c.When); when != "" && when != work.AtTask && when != work.AtPromote {
+		return r.Errorf(r.Line(&c.When), "when cannot be %s", userfile.Quote(string(c.When))).Then("write %s or %s, or leave it out for both", work.AtTask, work.AtPromote)
+	}
+	return cmp.Or(r.shell(&c.Run, cmp.Or(r.Line(&c.Run), line), "the line to run"), r.Duration(&c.Timeout, "timeout"), r.Globs(c.Paths, "paths"))
 }
 
-// ValidateCheck is ValidateChecks for an optional field, given a pointer to it.
-func ValidateCheck(file *userfile.File, field **Check) error {
-	return rules{file}.check(*field, file.Line(field))
+// ValidateShell is ValidateChecks for the line and the timeout of something that is no check.
+func ValidateShell(file *userfile.File, run, timeout *string, line int) error {
+	return cmp.Or(rules{file}.shell(run, cmp.Or(file.Line(run), line), "the line to run"), file.Duration(timeout, "timeout"))
 }

@@ -8,6 +8,8 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"strings"
 	"syscall"
 	"time"
 )
@@ -71,7 +73,11 @@ type Process struct {
 
 // Start starts a process.
 func Start(spec Spec) (*Process, error) {
-	path, err := spec.Env.LookPath(spec.Argv[0])
+	program := spec.Argv[0]
+	if strings.Contains(program, "/") && !filepath.IsAbs(program) && filepath.IsAbs(spec.Dir) {
+		program = filepath.Join(spec.Dir, program)
+	}
+	path, err := spec.Env.LookPath(program)
 	if err != nil {
 		return nil, err
 	}

@@ -19,6 +19,7 @@ import (
 type landing struct {
 	task     int64
 	old, new string
+	checks   []work.Result // of the merged tree
 }
 
 var (
@@ -40,8 +41,12 @@ func (p *Promoter) move(ctx context.Context, job work.Job, l landing) error {
 		if t.Commit != job.Task.Commit {
 			return store.ErrMoved
 		}
-		t.Target = job.Task.Target
-		if err := tx.SaveTask(&t); err != nil {
+		a, err := tx.LastAttempt(t.ID)
+		if err != nil {
+			return err
+		}
+		t.Target, t.Checked, a.Verdict.Merged = job.Task.Target, t.Checked || work.Ran(l.checks), l.checks
+		if err := errors.Join(tx.SaveTask(&t), tx.MoveAttempt(&a, a.State)); err != nil {
 			return err
 		}
 		tx.Notify(store.Work)

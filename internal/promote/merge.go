@@ -1,10 +1,10 @@
 package promote
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -72,12 +72,23 @@ func (p *Promoter) build(ctx context.Context, job work.Job) (l landing, err erro
 			feedback: fmt.Sprintf("Your work was accepted, but it conflicts with what has landed on %s since.\n", task.Target),
 		}
 	}
-	commit := git.NewCommit{Tree: merged.Tree, Parents: parents, Message: message(job)}
-	if l.new, err = repo.CommitTree(ctx, commit); err != nil {
+	commit := git.NewCommit{Tree: merged.Tree, Parents: parents}
+	if commit.Message, err = p.message(job, nil); err == nil {
+		l.new, err = repo.CommitTree(ctx, commit)
+	}
+	if err == nil {
+		l.checks, err = p.check(ctx, job, l.new, tip)
+	}
+	if err != nil {
 		return l, err
 	}
-	if err := p.check(ctx, job, l.new, tip); err != nil {
+	if message, err := p.message(job, l.checks); err != nil {
 		return l, err
+	} else if message != commit.Message { // the merged tree's checks have more to say
+		commit.Message = message
+		if l.new, err = repo.CommitTree(ctx, commit); err != nil {
+			return l, err
+		}
 	}
 
 	config, err := repo.Config(ctx)
@@ -120,33 +131,44 @@ func (p *Promoter) merge(ctx context.Context, repo git.Repo, task work.Task, tip
 	return merged, parents, err
 }
 
-func (p *Promoter) check(ctx context.Context, job work.Job, commit, tip string) error {
-	results, err := p.verifier.Run(ctx, job, commit, tip)
+func (p *Promoter) check(ctx context.Context, job work.Job, commit, tip string) ([]work.Result, error) {
+	results, err := p.verifier.Merged(ctx, job, commit, tip)
 	failure := work.Failure(results)
 	if err != nil || failure == nil {
-		return err
+		return results, err
 	}
 	cause := fault.New(fault.Failed, "merged with %s, %s", job.Task.Target, failure)
-	if failure.Outcome == work.CouldNotRun {
-		return cause.Then("install what it needs")
+	switch {
+	case failure.Outcome == work.CouldNotRun:
+		return nil, cause.Then("install what it needs")
+	case failure.RedBase:
+		cause.Message += ", and it fails without this work too"
+		return nil, cause.Then("mend that on %s, or `orch task waive` it", job.Task.Target)
 	}
-	return &behind{
+	return nil, &behind{
 		cause:    cause,
-		feedback: fmt.Sprintf("Your work passed by itself, but fails when merged with what has landed on %s since.\n%s", job.Task.Target, work.Outputs(results)),
+		feedback: fmt.Sprintf("Your work was accepted, but fails when merged with %s as it is now.\n%s", job.Task.Target, work.Outputs(results)),
 	}
 }
 
 // message says in git what was proved of the task, and what was only claimed.
-func message(job work.Job) string {
+func (p *Promoter) message(job work.Job, merged []work.Result) (string, error) {
+	a, err := store.Read(p.db, func(r *store.Reader) (work.Attempt, error) { return r.LastAttempt(job.Task.ID) })
+	if err != nil || a.Verdict == nil {
+		return "", cmp.Or(err, store.ErrMoved)
+	}
 	var body []string
+	if a.Verdict.Merged = merged; !work.Ran(a.Verdict.AllChecks()) {
+		body = []string{"No check ran."}
+	}
 	for _, f := range job.Task.Criteria {
 		body = append(body, fmt.Sprintf("%s: %s", f.State, work.Headline(f.Text, 200)))
 	}
-	for _, c := range job.Checks() {
-		body = append(body, "passed: "+work.Headline(c.Run, 200))
+	for _, r := range a.Verdict.AllChecks() {
+		if r.Outcome == work.Passed {
+			body = append(body, "passed: "+work.Headline(r.Check, 200))
+		}
 	}
-	if !job.Task.Checked {
-		body = slices.Insert(body, 0, "No check ran.")
-	}
-	return job.Task.CommitMessage(fmt.Sprintf("Promote %s: %s", job.Task.Key, job.Task.Title), strings.Join(body, "\n"))
+	subject := fmt.Sprintf("Promote %s: %s", job.Task.Key, job.Task.Title)
+	return job.Task.CommitMessage(subject, strings.Join(append(body, a.Verdict.Caveats()...), "\n")), nil
 }

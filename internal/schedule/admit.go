@@ -25,6 +25,9 @@ func (s *Scheduler) launch(job work.Job) gate.Launch {
 	if a, err := user.Agent(job.Task.Agent); err == nil && job.Task.Seat == "" {
 		l.Provider = a.Provider
 	}
+	if job.Task.Reviews != 0 { // it could wait for ever for a lease that its own task holds
+		l.Concurrency = nil
+	}
 	return l
 }
 

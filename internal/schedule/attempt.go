@@ -92,7 +92,7 @@ func (s *supervisor) attend(ctx context.Context, job work.Job, a work.Attempt) e
 }
 
 func (s *supervisor) turn(job work.Job, a work.Attempt) (keeper.Turn, error) {
-	p, err := store.Read(s.DB, func(r *store.Reader) (prompt, error) { return newPrompt(r, job, a) })
+	p, err := store.Read(s.DB, func(r *store.Reader) (prompt, error) { return s.newPrompt(r, job, a) })
 	if err != nil {
 		return keeper.Turn{}, err
 	}
@@ -153,7 +153,7 @@ func count(tx *store.Tx, t *work.Task, a *work.Attempt) error {
 	if err := tx.MoveAttempt(a, work.AttemptWorking); err != nil {
 		return err
 	}
-	t.Attempts, t.Feedback, t.Commit, t.Checked, t.Guarded = a.Number, "", "", false, false
+	t.Attempts, t.Feedback, t.Commit, t.Checked, t.Deferred, t.Guarded = a.Number, "", "", false, false, false
 	for i, f := range t.Criteria {
 		t.Criteria[i] = work.Finding{Text: f.Text, State: work.Unmet}
 	}
@@ -179,7 +179,11 @@ func (s *supervisor) turnEnded(ctx context.Context, job work.Job, a work.Attempt
 	case end.Failure != "":
 		return s.endUnreported(job, a, end.Status, fmt.Sprintf("%s could not go on: %s", runner.Name, work.Headline(end.Failure, 300)), false)
 	case end.Exit != nil && byExitStatus && end.Exit.OK():
-		_, err := s.seal(ctx, api.Caller{Session: job.Task.Session, Attempt: a.ID}, work.Report{}, false)
+		var report work.Report
+		if job.Definition.ReadOnly { // what it printed is its result
+			report.Summary = end.Printed
+		}
+		_, err := s.seal(ctx, api.Caller{Session: job.Task.Session, Attempt: a.ID}, report, false)
 		return err
 	case end.Exit != nil && byExitStatus && end.Exit.Signal == "":
 		return s.endUnreported(job, a, end.Status, withOutput(fmt.Sprintf("the command failed (%s)", end.Exit), end.Output), true)

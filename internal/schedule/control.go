@@ -96,7 +96,7 @@ func (s *Scheduler) Resume(ctx context.Context, from api.Caller, req api.ResumeR
 	announced := false
 	return s.setGoing(ctx, from, api.Selection{InRun: req.InRun}, func(tx *store.Tx, run work.Run, t *work.Task) error {
 		if !announced {
-			announced, run.Promotes = true, true
+			announced, run.Promotes, run.Unattended = true, true, req.Unattended
 			if err := errors.Join(tx.SaveRun(run), tx.RunEvent(run.ID, "resumed"), breaker.Lift(tx, s.Project, from), liftAll(tx)); err != nil {
 				return err
 			}
@@ -115,37 +115,17 @@ func liftAll(tx *store.Tx) error {
 	return err
 }
 
-// Edit changes what a task that has not started needs.
-func (s *Scheduler) Edit(ctx context.Context, from api.Caller, req api.EditRequest) (t work.Task, err error) {
-	err = s.DB.Write(func(tx *store.Tx) (err error) {
-		if t, err = tx.FindTask(req.Run, req.Key); err != nil {
-			return err
-		}
-		if t.State != work.Waiting && t.State != work.Blocked && t.State != work.Ready {
-			return wrongState(t, "given other prerequisites")
-		}
-		needs := make([]work.Task, len(req.Needs))
-		for i, key := range req.Needs {
-			if needs[i], err = tx.FindTask(t.Run, key); err != nil {
-				return err
-			}
-		}
-		if t.Env, err = tx.AddEnv(from.Env); err != nil { // a blocked task's own has gone
-			return err
-		}
-		if err := cmp.Or(permit(tx, from, t), tx.ReplaceNeeds(&t, needs, "its prerequisites were changed by the "+string(from.Role))); err != nil {
-			return err
-		}
-		return tx.Acknowledge(ctx, t)
-	})
-	return t, err
-}
-
 // Retry gives a task one more attempt. Its worker keeps its tree and its conversation.
 func (s *Scheduler) Retry(ctx context.Context, from api.Caller, req api.RetryRequest) (api.Begun, error) {
 	return s.reopen(ctx, from, req.TaskRef, "retried", func(tx *store.Tx, t *work.Task, last work.Attempt) error {
-		if t.State != work.Failed && t.State != work.Cancelled && t.State != work.Accepted {
-			return wrongState(*t, "retried")
+		if t.State == work.Waiting || t.State == work.Blocked || t.State.Active() || t.Reviews != 0 || t.State == work.Ready && last.State != work.AttemptReported {
+			return fault.New(fault.WrongState, "%s cannot be retried: it is %s", t.Key, t.State).Then("change it with `orch task edit`, or steer its worker with `orch msg --to`")
+		}
+		if w, err := tx.Worker(t.Session); err == nil && w.Task != t.ID {
+			return fault.New(fault.WrongState, "the worker of %s has gone on to another task", t.Key).Then("dispatch a new one")
+		}
+		if t.State.Succeeded() {
+			t.Behind, t.Landed, t.Feedback = true, "", "Your task had been accepted, and is open again.\n"
 		}
 		if err := permit(tx, from, *t); err != nil {
 			return err
@@ -173,6 +153,9 @@ func (s *Scheduler) Retry(ctx context.Context, from api.Caller, req api.RetryReq
 // Recheck asks for a new verdict on the commit that a failed task last reported.
 func (s *Scheduler) Recheck(ctx context.Context, from api.Caller, req api.TaskRef) (api.Begun, error) {
 	return s.reopen(ctx, from, req, "to be checked again", func(tx *store.Tx, t *work.Task, last work.Attempt) error {
+		if t.State == work.Ready && last.State == work.AttemptReported { // it was held with its report
+			return nil
+		}
 		if t.State != work.Failed {
 			return wrongState(*t, "rechecked")
 		}
@@ -239,8 +222,11 @@ func (s *Scheduler) reopen(ctx context.Context, from api.Caller, ref api.TaskRef
 		if err != nil {
 			return err
 		}
-		if t.Held = false; state == work.Ready {
+		if state == work.Ready {
 			reason = why
+		}
+		if t.Held = false; state == t.State {
+			return tx.Restate(t, reason)
 		}
 		return tx.Move(t, state, reason)
 	})

@@ -31,7 +31,7 @@ func (s *supervisor) waitOut(job work.Job, a work.Attempt, end keeper.TurnEnd) e
 	}
 	return s.change(job.Task, func(tx *store.Tx, t *work.Task) error {
 		known, err := tx.Limited(t.Agent)
-		if err == nil && known.IsZero() {
+		if err == nil && known.IsZero() && a.Limits == 0 {
 			err = mail.Notify(tx, work.RunInbox(t.Run), "%s is at its usage limit. Its tasks wait until %s, and then go on by themselves.", t.Agent, work.Moment(until))
 		}
 		a.Turn, a.Limits, a.Paused = a.Turn+1, a.Limits+1, true

@@ -1,6 +1,7 @@
 package schedule
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -8,6 +9,7 @@ import (
 	"orch/internal/ledger"
 	"orch/internal/store"
 	"orch/internal/work"
+	"orch/internal/worker"
 )
 
 // briefing goes in the agent's system prompt, where it outlasts a compacted conversation.
@@ -22,35 +24,68 @@ const again = "You were stopped, and can go on now. Your changes are still in th
 
 // prompt writes what a worker is told in one attempt.
 type prompt struct {
-	job      work.Job
-	worker   work.Worker
-	attempt  work.Attempt
-	ledger   string
-	scripted bool // it reads the prompt from a file, and reports with the CLI
+	job        work.Job
+	worker     work.Worker
+	attempt    work.Attempt
+	background string // attachments, earlier results and the ledger
+	scripted   bool   // it reads the prompt from a file, and reports with the CLI
 }
 
-func newPrompt(r *store.Reader, job work.Job, a work.Attempt) (p prompt, err error) {
+func (s *Scheduler) newPrompt(r *store.Reader, job work.Job, a work.Attempt) (p prompt, err error) {
 	p.job, p.attempt = job, a
-	if p.worker, err = r.Worker(job.Task.Session); err == nil {
-		p.ledger, err = ledger.Brief(r)
+	if p.worker, err = r.Worker(job.Task.Session); err != nil {
+		return p, err
 	}
-	return p, err
+	results, resultsErr := r.Results(job.Task.ID)
+	decisions, err := ledger.Brief(r)
+	p.background = attached(worker.Attached(s.Workers.Home, p.worker), job.Definition.Attached) + findings(results) + decisions
+	return p, errors.Join(err, resultsErr)
+}
+
+func attached(dir string, names []string) string {
+	if len(names) == 0 {
+		return ""
+	}
+	return "\n# Attached files\n\n- " + dir + "/" + strings.Join(names, "\n- "+dir+"/") + "\n"
+}
+
+// maxFindings bounds the share of a prompt that earlier tasks' results take.
+const maxFindings = 64 << 10
+
+func findings(results [][2]string) string {
+	var b strings.Builder
+	for _, result := range results {
+		fmt.Fprintf(&b, "\n# What the task %s found\n\n%s", result[0], work.Fenced(work.Clip(result[1], maxFindings/len(results))))
+	}
+	return b.String()
 }
 
 // whole is the task for a worker that knows nothing: the protocol first, then the work.
 func (p prompt) whole() string {
 	var b strings.Builder
-	def := p.job.Definition
 	p.protocol(&b)
+	b.WriteString(p.task())
+	if p.job.Task.Feedback != "" {
+		b.WriteString("\n" + p.feedback())
+	}
+	return b.String()
+}
+
+func (p prompt) task() string {
+	var b strings.Builder
+	def := p.job.Definition
 	b.WriteString("\n# Task " + p.job.Task.Key)
-	if title := p.job.Task.Title; title != work.DefaultTitle(def) {
+	if title := p.job.Task.Title; title != work.DefaultTitle(def) && def.Edits == 0 {
 		b.WriteString(": " + title)
 	}
 	b.WriteString("\n\n" + def.Spec + "\n")
 	if def.Context != "" {
 		b.WriteString("\n# Context\n\n" + def.Context + "\n")
 	}
-	b.WriteString(p.ledger)
+	b.WriteString(p.background)
+	if len(def.Scope) > 0 && def.Edits > 0 {
+		b.WriteString("\n# Scope\n\nChange only paths that match: " + strings.Join(def.Scope, ", ") + "\n")
+	}
 	checks := p.job.Checks()
 	if len(def.Criteria) > 0 {
 		b.WriteString("\n# Acceptance criteria\n\n")
@@ -65,13 +100,22 @@ func (p prompt) whole() string {
 	if len(checks) > 0 {
 		b.WriteString("\n# Checks, which must exit 0\n\n")
 		for i, c := range checks {
-			fmt.Fprintf(&b, "Check %d:\n%s", i+1, work.Fenced(c.Run))
+			fmt.Fprintf(&b, "Check %d%s:\n%s", i+1, condition(def, c), work.Fenced(c.Run))
 		}
 	}
-	if p.job.Task.Feedback != "" {
-		b.WriteString("\n" + p.feedback())
-	}
 	return b.String()
+}
+
+func condition(def work.Definition, c work.Check) string {
+	switch {
+	case def.Waived(c) != "":
+		return ", which the user has waived"
+	case c.When == work.AtPromote:
+		return ", which orch runs only before landing; you need not"
+	case len(c.Paths) > 0:
+		return ", if you change " + strings.Join(c.Paths, ", ")
+	}
+	return ""
 }
 
 func (p prompt) protocol(b *strings.Builder) {
@@ -80,7 +124,7 @@ func (p prompt) protocol(b *strings.Builder) {
 
 	switch {
 	case def.ReadOnly:
-		b.WriteString("- Change no file. Put your findings in the report's summary.\n")
+		b.WriteString("- Change no file. Put your findings in the report's summary, as Markdown: that is your whole result.\n")
 	case len(def.Scope) > 0:
 		fmt.Fprintf(b, "- Change only paths in this folder that match: %s\n", strings.Join(def.Scope, ", "))
 	default:

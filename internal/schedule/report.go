@@ -9,7 +9,6 @@ import (
 	"orch/internal/api"
 	"orch/internal/failpoint"
 	"orch/internal/fault"
-	"orch/internal/git"
 	"orch/internal/keeper"
 	"orch/internal/mail"
 	"orch/internal/store"
@@ -51,7 +50,7 @@ func (s *Scheduler) keepLate(from api.Caller, report work.Report) {
 }
 
 func reportBytes(report work.Report) int {
-	size := len(report.Summary)
+	size := len(report.Summary) + len(strings.Join(report.Assumptions, ""))
 	for _, c := range report.Criteria {
 		size += len(c.Evidence)
 	}
@@ -134,70 +133,4 @@ func checkReport(report work.Report, criteria int) error {
 		return fault.New(fault.Usage, "the report has %d bytes of text, and the limit is %d", size, maxReportBytes).Then("report again, more briefly")
 	}
 	return nil
-}
-
-// judge imports the sealed commit, has it checked, and moves the task on by the verdict.
-func (s *supervisor) judge(ctx context.Context, job work.Job, a work.Attempt) (err error) {
-	var w work.Worker
-	if a.Seal.Commit != "" {
-		if w, err = s.hold.Import(ctx, a.Seal.Commit); err != nil {
-			return err
-		}
-	}
-	var last *work.Verdict
-	if a.RetryOf > 0 {
-		history, err := store.Read(s.DB, func(r *store.Reader) ([]work.Attempt, error) { return r.Attempts(s.task) })
-		if err != nil {
-			return err
-		}
-		last = history[len(history)-2].Verdict
-	}
-	verdict, err := s.Verifier.Judge(ctx, job, a, w.Base, last)
-	if err != nil {
-		return fmt.Errorf("the work could not be checked: %w%s", err, recheckHint(job.Task))
-	}
-	return s.change(job.Task, func(tx *store.Tx, t *work.Task) error {
-		a.Verdict = &verdict
-		if err := tx.MoveAttempt(&a, work.AttemptEnded); err != nil {
-			return err
-		}
-		t.Criteria, t.Checked, t.Guarded = verdict.Criteria, len(verdict.Checks) > 0, len(verdict.Guarded) > 0
-		if !verdict.Accepted() {
-			t.Feedback = verdict.Feedback(a.Seal)
-			if verdict.Final && work.Failure(verdict.Checks) != nil {
-				return tx.Move(t, work.Failed, verdict.Problem+recheckHint(*t))
-			}
-			return failOrRetry(tx, t, verdict.Problem, !verdict.Final)
-		}
-		return accept(tx, t, a)
-	})
-}
-
-// accept takes the work of a judged attempt.
-func accept(tx *store.Tx, t *work.Task, a work.Attempt, notes ...string) error {
-	t.Commit, t.Feedback = a.Seal.Commit, ""
-	if a.Verdict.Changed == 0 {
-		return tx.Move(t, work.Done, remarks(*t, *a.Verdict, append(notes, "no changes")))
-	}
-	run, err := tx.Run(t.Run)
-	if err != nil {
-		return err
-	}
-	t.Queued = run.Promotes && t.SelfPromotes()
-	return tx.Move(t, work.Accepted, remarks(*t, *a.Verdict, append(notes, "at "+git.Short(t.Commit))))
-}
-
-func recheckHint(t work.Task) string {
-	return "; once that is mended, run `orch task recheck " + work.ShellWord(t.Key) + "`"
-}
-
-// remarks adds what a person should know before they trust or land accepted work.
-func remarks(t work.Task, v work.Verdict, all []string) string {
-	if !t.Checked {
-		all = append(all, "unchecked: no check ran")
-	}
-	if t.Guarded {
-		all = append(all, "only the operator may land its change to "+work.List(v.Guarded))
-	}
-	return strings.Join(all, "; ")
 }

@@ -131,8 +131,8 @@ func readAgenda(r *store.Reader, held []string) (a agenda, err error) {
 		run  string
 	}
 	occupied, err := store.All(r, func(s *slot) []any { return []any{&s.task, &s.run} }, `
-		SELECT id, run FROM task INDEXED BY task_active WHERE state IN ('running', 'verifying') UNION
-		SELECT task.id, run FROM worker INDEXED BY worker_live CROSS JOIN task ON task.id = worker.task
+		SELECT id, iif(reviews, '', run) FROM task INDEXED BY task_active WHERE state IN ('running', 'verifying') UNION
+		SELECT task.id, iif(reviews, '', run) FROM worker INDEXED BY worker_live CROSS JOIN task ON task.id = worker.task
 		WHERE worker.state IN ('starting', 'working', 'reported')`)
 	if err != nil {
 		return a, err
@@ -147,6 +147,11 @@ func readAgenda(r *store.Reader, held []string) (a agenda, err error) {
 	}
 
 	const startable = `FROM task INDEXED BY task_startable WHERE state = 'ready' AND NOT held`
+	const free = ` AND agent NOT IN (SELECT agent FROM usage_limit UNION SELECT value FROM json_each(?1))`
+	// A review takes no job of its own.
+	if a.startable, err = store.All(r, store.Value[int64], `SELECT id FROM task INDEXED BY task_review_startable WHERE reviews != 0 AND state = 'ready' AND NOT held`+free, store.JSON(&held)); err != nil {
+		return a, err
+	}
 	for run := ""; ; {
 		if run, err = store.One(r, store.Value[string], `SELECT run `+startable+` AND run > ? ORDER BY run LIMIT 1`, run); err != nil {
 			if errors.Is(err, store.ErrNoRow) {
@@ -155,8 +160,7 @@ func readAgenda(r *store.Reader, held []string) (a agenda, err error) {
 			return a, err
 		}
 		ids, err := store.All(r, store.Value[int64],
-			`SELECT id `+startable+` AND run = ?1 AND agent NOT IN (SELECT agent FROM usage_limit UNION SELECT value FROM json_each(?3))
-			ORDER BY id LIMIT max(0, (SELECT jobs FROM run WHERE id = ?1) - ?2)`, run, used[run], store.JSON(&held))
+			`SELECT id `+startable+free+` AND run = ?2 AND reviews = 0 ORDER BY id LIMIT max(0, (SELECT jobs FROM run WHERE id = ?2) - ?3)`, store.JSON(&held), run, used[run])
 		if err != nil {
 			return a, err
 		}

@@ -82,7 +82,7 @@ func (s *supervisor) attendSeat(ctx context.Context, job work.Job, a work.Attemp
 	}
 	if a.State == work.AttemptStarting {
 		err := s.change(job.Task, func(tx *store.Tx, t *work.Task) error {
-			p, err := newPrompt(tx.Reader, job, a)
+			p, err := s.newPrompt(tx.Reader, job, a)
 			if err != nil {
 				return err
 			}

@@ -2,7 +2,9 @@ package schedule
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"orch/internal/api"
@@ -76,6 +78,30 @@ func (s *Scheduler) Cancel(ctx context.Context, from api.Caller, req api.TaskRef
 	return t, s.windDown(ctx, t)
 }
 
+// CancelRun cancels each of a Run's tasks that has not ended. Their work is kept.
+func (s *Scheduler) CancelRun(ctx context.Context, from api.Caller, req api.RunRef) (result api.Tasks, err error) {
+	err = s.DB.Write(func(tx *store.Tx) error {
+		run, tasks, err := selected(tx.Reader, api.Selection{InRun: req.InRun})
+		for _, t := range slices.Backward(tasks) {
+			if err == nil {
+				t, err = tx.Task(t.ID) // an earlier cancel may have blocked it
+			}
+			if err == nil && t.State != work.Failed && t.State.CanBecome(work.Cancelled) {
+				err = cancel(tx, &t, "its Run was cancelled by the "+string(from.Role))
+			}
+		}
+		if err != nil {
+			return err
+		}
+		result.Tasks, err = tx.Tasks(`run = ? ORDER BY id`, run.ID)
+		return errors.Join(err, tx.RunEvent(run.ID, "cancelled"), tx.Acknowledge(ctx, result))
+	})
+	if err != nil {
+		return result, err
+	}
+	return result, s.windDown(ctx, result.Tasks...)
+}
+
 // StopWorker ends a worker's processes. A task that it had not finished is cancelled, and can be retried.
 func (s *Scheduler) StopWorker(ctx context.Context, from api.Caller, req api.SessionRef) error {
 	return s.stopWorker(ctx, req.Session, "its worker was stopped by the "+string(from.Role))
@@ -119,6 +145,7 @@ func (s *Scheduler) Settle(ctx context.Context, from api.Caller, req api.SettleR
 		return err
 	}
 	if doubt := s.Workers.Doubt(ctx, w); doubt != "" && !req.Force {
+		_ = audit.Record(s.Project, from, "worker_settle refused", w.Session+": "+doubt)
 		return fault.New(fault.NotProvedDead, "%s is not proved dead: %s", w.Session, doubt).
 			Then("look with `orch worker show %[1]s`; end it with `orch worker stop %[1]s`, or pass --force", w.Session)
 	}

@@ -3,6 +3,7 @@ package schedule
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	"orch/internal/api"
@@ -14,22 +15,22 @@ import (
 )
 
 // RunPlan creates a plan's Run, and starts it.
-func (s *Scheduler) RunPlan(ctx context.Context, from api.Caller, _ api.PlanRequest) (api.Begun, error) {
-	return s.submitPlan(ctx, from, true)
+func (s *Scheduler) RunPlan(ctx context.Context, from api.Caller, req api.PlanRequest) (api.Begun, error) {
+	return s.submitPlan(ctx, from, req, true)
 }
 
 // LoadPlan creates a plan's Run, and starts nothing.
-func (s *Scheduler) LoadPlan(ctx context.Context, from api.Caller, _ api.PlanRequest) (api.Begun, error) {
-	return s.submitPlan(ctx, from, false)
+func (s *Scheduler) LoadPlan(ctx context.Context, from api.Caller, req api.PlanRequest) (api.Begun, error) {
+	return s.submitPlan(ctx, from, req, false)
 }
 
-func (s *Scheduler) submitPlan(ctx context.Context, from api.Caller, start bool) (api.Begun, error) {
+func (s *Scheduler) submitPlan(ctx context.Context, from api.Caller, req api.PlanRequest, start bool) (api.Begun, error) {
 	order := from.Order
 	run, err := store.Read(s.DB, func(r *store.Reader) (work.Run, error) { return runForPlan(r, from) })
 	if err := cmp.Or(err, s.permitOrder(from, start)); err != nil {
 		return api.Begun{}, err
 	}
-	run.Promotes = run.Promotes || start
+	run.Promotes, run.Unattended, run.Base = run.Promotes || start, req.Unattended, baseOf(run, order)
 	result := api.Begun{Run: run.ID, Target: run.Target, Whole: from.Run == ""}
 	if _, err := s.Workers.ReadTaken(ctx, order.Tasks[0].Key, from.Env); err != nil {
 		return result, err
@@ -95,6 +96,14 @@ func runForPlan(r *store.Reader, from api.Caller) (work.Run, error) {
 	return run, err
 }
 
+// baseOf is what a Run's target branches off, which a seat or an earlier request may have said, or "".
+func baseOf(run work.Run, order *work.Order) string {
+	if base := cmp.Or(run.Base, order.Base); base != run.Target {
+		return base
+	}
+	return ""
+}
+
 // saveRun stores what a request changes of a Run, and leaves its reader, who may have changed since it was read.
 func saveRun(tx *store.Tx, run work.Run) error {
 	if stored, err := tx.Run(run.ID); err == nil {
@@ -130,6 +139,7 @@ func (s *Scheduler) submitTask(ctx context.Context, from api.Caller, req api.Tas
 	if result.Base, err = s.ensureTarget(ctx, from, result.Target); err != nil {
 		return result, err
 	}
+	result.Base, result.From = cmp.Or(draft.Definition.FromCommit, result.Base), draft.Definition.From
 
 	err = s.DB.Write(func(tx *store.Tx) (err error) {
 		if result.After, err = tx.LastEvent(); err != nil {
@@ -178,6 +188,7 @@ func runFor(r *store.Reader, req api.TaskRequest, order *work.Order) (run work.R
 	if !run.Pinned {
 		run.Target, run.Jobs = order.Target, order.Jobs
 	}
+	run.Base = baseOf(run, order)
 	for _, key := range req.Needs {
 		if _, err := r.FindTask(run.ID, key); err != nil {
 			return run, fault.New(fault.NotFound, "the task needs %q, which is not a task of the Run %s", key, run.ID).
@@ -203,6 +214,14 @@ func freeKey(r *store.Reader, run, key string, chosen bool) (string, error) {
 		}
 		candidate = fmt.Sprintf("%s-%d", key, n)
 	}
+}
+
+// Branch creates a seat's target at its base now, since its tasks will name neither.
+func (s *Scheduler) Branch(ctx context.Context, from api.Caller, target string) (err error) {
+	if from.Order.BaseGiven {
+		_, err = s.ensureTarget(ctx, from, target)
+	}
+	return err
 }
 
 // ensureTarget returns the commit that new tasks would start from, and creates the target there if it is missing.
@@ -245,19 +264,48 @@ func addTasks(tx *store.Tx, from api.Caller, run, target string, held bool) ([]w
 		if held {
 			tasks[i].Reason = work.NotStarted
 		}
-		if err := tx.AddTask(&tasks[i], draft.Definition); err != nil {
+		for _, f := range draft.Attachments {
+			from.Order.Tasks[i].Definition.Attached = append(from.Order.Tasks[i].Definition.Attached, f.Name)
+		}
+		err := tx.AddTask(&tasks[i], from.Order.Tasks[i].Definition)
+		for _, f := range draft.Attachments {
+			err = errors.Join(err, tx.Attach(tasks[i].ID, f))
+		}
+		if err != nil {
 			return nil, err
 		}
 		byKey[draft.Key] = &tasks[i]
 	}
 	for i, draft := range from.Order.Tasks {
-		if len(draft.Needs) > 0 {
+		if err := startOn(tx, &tasks[i], draft.Definition); err != nil {
+			return nil, err
+		}
+		if len(draft.Needs) > 0 || draft.Definition.From != "" {
 			if err := addNeeds(tx, &tasks[i], draft.Needs, byKey); err != nil {
 				return nil, err
 			}
 		}
 	}
 	return tasks, nil
+}
+
+// startOn ties a new task to the one that its `from` names, unless that is only a ref.
+func startOn(tx *store.Tx, t *work.Task, def work.Definition) error {
+	if def.From == "" {
+		return nil
+	}
+	other, err := tx.FindTask(t.Run, def.From)
+	if fault.Is(err, fault.NotFound) && def.FromCommit == "" {
+		other, err = tx.FindTask("", def.From)
+	}
+	switch {
+	case err == nil && other.ID != t.ID:
+		def.FromTask, def.FromCommit = other.ID, ""
+		return errors.Join(tx.Redefine(*t, def), tx.StartOn(t, other))
+	case def.FromCommit == "":
+		return fault.New(fault.NotFound, "%s starts from %q, which is neither a task nor a commit", t.Key, def.From).Then("name a task's key, a branch, a tag or a commit")
+	}
+	return nil
 }
 
 func addNeeds(tx *store.Tx, t *work.Task, needs []string, byKey map[string]*work.Task) error {

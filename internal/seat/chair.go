@@ -1,6 +1,7 @@
 package seat
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -59,6 +60,9 @@ func (g *Registry) TakeChair(_ context.Context, from api.Caller, req api.SeatReq
 		run.Reader, s.Run = s.ID, run.ID
 		if req.Target != "" {
 			run.Target, run.Pinned = req.Target, true
+			if run.Base = cmp.Or(req.Base, run.Base, from.Order.Base); run.Base == run.Target {
+				run.Base = ""
+			}
 		}
 		result.Seat, result.Target = s, run.Target
 		tx.Notify(store.Topic(work.RunInbox(run.ID))) // its last reader must hear that it is fenced
@@ -88,7 +92,7 @@ func (g *Registry) runFor(r *store.Reader, from api.Caller, req api.SeatRequest,
 			return run, err
 		}
 	}
-	run = work.Run{ID: work.NewRunID(), Objective: "The Chair's work", Target: from.Order.Target, Jobs: from.Order.Jobs}
+	run = work.Run{ID: work.NewRunID(), Objective: work.ChairsObjective, Target: from.Order.Target, Jobs: from.Order.Jobs}
 	if result.Inherited = id != ""; result.Inherited {
 		if run, err = r.Run(id); err != nil {
 			return run, err

@@ -110,11 +110,14 @@ func shorten(d *api.TaskDetail) {
 	d.History = d.History[len(d.History)-1:]
 	a := &d.History[0]
 	a.Seal.Rejected = work.Clip(a.Seal.Rejected, briefText)
+	if d.Result != "" { // it is all that the task was for
+		d.Result, a.Report = work.Clip(d.Result, 8*briefText), nil
+	}
 	if a.Report != nil {
 		a.Report.Summary, a.Report.Criteria = work.Clip(a.Report.Summary, briefText), nil
 	}
 	if a.Verdict != nil {
-		a.Verdict.Criteria = nil // the task has them
+		a.Verdict.Criteria, a.Verdict.Merged = nil, nil // the task has them
 		for i := range a.Verdict.Checks {
 			a.Verdict.Checks[i].Output = work.Clip(a.Verdict.Checks[i].Output, briefText)
 		}

@@ -113,7 +113,11 @@ func (v Viewer) inTrees(ctx context.Context, found *findings, workers []work.Wor
 	trees, _ := os.ReadDir(v.Home.Trees())
 	for _, tree := range trees {
 		if !known[tree.Name()] && !strings.HasPrefix(tree.Name(), ".") {
-			found.add("stray tree", "take what you need with git, then delete it", "%s belongs to no worker in the store", filepath.Join(v.Home.Trees(), tree.Name()))
+			next := "take what you need with git, then delete it"
+			if pid := v.Pool.KeeperOf(tree.Name()); pid != 0 {
+				next = fmt.Sprintf("its worker still runs: end it with `kill %d`, and then %s", pid, next)
+			}
+			found.add("stray tree", next, "%s belongs to no worker in the store", filepath.Join(v.Home.Trees(), tree.Name()))
 		}
 	}
 }

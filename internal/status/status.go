@@ -4,6 +4,7 @@ package status
 import (
 	"context"
 	"errors"
+	"os"
 	"slices"
 
 	"orch/internal/api"
@@ -30,13 +31,19 @@ func (v Viewer) Status(_ context.Context, from api.Caller, req api.RunRef) (api.
 		s := api.Status{Tasks: []work.Task{}, Workers: []work.Worker{}, Questions: []work.Message{}, Unread: map[work.MessageKind]int{}}
 		run, err := r.FindRun(req.Run)
 		if errors.Is(err, store.ErrNoRow) {
+			trees, _ := os.ReadDir(v.Home.Trees())
+			s.Strays = len(slices.DeleteFunc(trees, func(tree os.DirEntry) bool { return !tree.IsDir() }))
 			return s, nil
 		}
 		if err != nil {
 			return s, err
 		}
 		s.Run = &run
-		if s.Tasks, err = r.Tasks(`run = ? ORDER BY id`, run.ID); err != nil {
+		if s.Tasks, err = r.Tasks(`run = ? AND (reviews = 0 OR state IN ('running', 'verifying')) ORDER BY id`, run.ID); err != nil {
+			return s, err
+		}
+		if s.Others, err = store.All(r, store.Value[string], `SELECT DISTINCT run FROM task INDEXED BY task_open
+			WHERE state IN ('waiting', 'ready', 'running', 'verifying', 'accepted') AND run != ?`, run.ID); err != nil {
 			return s, err
 		}
 		if s.Questions, err = mail.OpenQuestions(r, run.ID); err != nil {
@@ -92,7 +99,7 @@ func (v Viewer) Runs(context.Context, api.Caller, api.None) (api.Runs, error) {
 			count int
 		}
 		tallies, err := store.All(r, func(t *tally) []any { return []any{&t.run, &t.state, &t.count} },
-			`SELECT run, state, count(*) FROM task GROUP BY run, state`)
+			`SELECT run, state, count(*) FROM task WHERE reviews = 0 GROUP BY run, state`)
 
 		result, counts := api.Runs{Runs: []api.RunSummary{}}, map[string]map[work.State]int{}
 		for _, run := range runs {
@@ -120,7 +127,10 @@ func (v Viewer) Task(_ context.Context, from api.Caller, req api.ShowRequest) (a
 		if d.Needs, err = r.Needs(d.ID); err != nil {
 			return d, err
 		}
-		if d.History, err = r.Attempts(d.ID); from.Agent && !req.Full {
+		if d.History, err = r.Attempts(d.ID); err == nil && d.State == work.Done && d.Definition.ReadOnly {
+			d.Result = d.History[len(d.History)-1].Report.Summary
+		}
+		if from.Agent && !req.Full {
 			shorten(&d)
 		}
 		return d, err

@@ -25,6 +25,17 @@ func (db *DB) explain(err error) error {
 	return err
 }
 
+// inPlace keeps a write from being confirmed to a file that nobody will open again, or for a repository that is elsewhere.
+func (db *DB) inPlace() error {
+	if now, err := os.Stat(db.path); err == nil && os.SameFile(now, db.file) {
+		return nil
+	}
+	if db.OnLost != nil {
+		db.OnLost()
+	}
+	return fault.New(fault.BadStore, "the store %s has been moved or deleted", db.path).Then("run the command again, where the repository is now")
+}
+
 func damaged(path, how string) error {
 	return fault.New(fault.BadStore, "the store %s is damaged: %s", path, how).
 		Then("run `orch hub stop`, then put back a copy of it or move orch.db* aside to start afresh; branches and worktrees are not in it, and `orch doctor` lists them")

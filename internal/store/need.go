@@ -12,7 +12,7 @@ import (
 // SetNeeds gives a new, ready task its prerequisites, and the state that follows from them.
 func (tx *Tx) SetNeeds(t *work.Task, needs []work.Task) error {
 	for _, p := range needs {
-		if err := tx.Exec(`INSERT OR IGNORE INTO need (task, needs, met) VALUES (?, ?, ?)`, t.ID, p.ID, p.State.Succeeded()); err != nil {
+		if err := tx.Exec(`INSERT OR REPLACE INTO need (task, needs, met) VALUES (?, ?, ?)`, t.ID, p.ID, p.State.Succeeded()); err != nil {
 			return err
 		}
 	}
@@ -24,11 +24,17 @@ func (tx *Tx) SetNeeds(t *work.Task, needs []work.Task) error {
 	return tx.updateTask(t, work.Ready)
 }
 
+// StartOn has a new task wait until the one whose work it starts on is accepted. Call it before SetNeeds.
+func (tx *Tx) StartOn(t *work.Task, other work.Task) error {
+	ended := other.State == work.Accepted || other.State.Succeeded() || other.State.Stuck() && other.Attempts > 0
+	return tx.Exec(`INSERT INTO need (task, needs, met, early) VALUES (?, ?, ?, TRUE)`, t.ID, other.ID, ended)
+}
+
 // ReplaceNeeds gives a task that has not started other prerequisites, and moves it to the state that follows.
 func (tx *Tx) ReplaceNeeds(t *work.Task, needs []work.Task, why string) error {
-	err := tx.Exec(`DELETE FROM need WHERE task = ?`, t.ID)
+	err := tx.Exec(`DELETE FROM need WHERE task = ? AND NOT early`, t.ID)
 	for _, p := range needs {
-		err = errors.Join(err, tx.Exec(`INSERT OR IGNORE INTO need (task, needs, met) VALUES (?, ?, ?)`, t.ID, p.ID, p.State.Succeeded()))
+		err = errors.Join(err, tx.Exec(`INSERT OR REPLACE INTO need (task, needs, met) VALUES (?, ?, ?)`, t.ID, p.ID, p.State.Succeeded()))
 	}
 	cyclic, readErr := One(tx.Reader, Value[bool], `WITH RECURSIVE above (id) AS (
 		SELECT needs FROM need WHERE task = ?1 UNION SELECT needs FROM need JOIN above ON task = id) SELECT ?1 IN above`, t.ID)
@@ -43,6 +49,14 @@ func (tx *Tx) ReplaceNeeds(t *work.Task, needs []work.Task, why string) error {
 		return tx.Restate(t, cmp.Or(reason, why))
 	}
 	return tx.Move(t, state, cmp.Or(reason, why))
+}
+
+// Results returns the findings of the read-only tasks that a task needs, each as its key and its text.
+func (r *Reader) Results(task int64) ([][2]string, error) {
+	return All(r, func(result *[2]string) []any { return []any{&result[0], &result[1]} }, `
+		SELECT key, (SELECT coalesce(report ->> 'summary', '') FROM attempt WHERE attempt.task = needs ORDER BY number DESC LIMIT 1)
+		FROM need JOIN task ON id = needs JOIN definition ON definition.task = needs
+		WHERE need.task = ? AND state = 'done' AND body ->> 'read_only' ORDER BY id`, task)
 }
 
 // Needs lists the keys of a task's prerequisites.
@@ -88,8 +102,8 @@ func (r *Reader) waitingOrReady(task int64) (work.State, string, error) {
 }
 
 func (tx *Tx) updateDependants(of *work.Task) error {
-	if of.State.Succeeded() {
-		if err := tx.Exec(`UPDATE need SET met = 1 WHERE needs = ?`, of.ID); err != nil {
+	if of.State.Succeeded() || of.State == work.Accepted {
+		if err := tx.Exec(`UPDATE need SET met = 1 WHERE needs = ? AND (early OR ?)`, of.ID, of.State.Succeeded()); err != nil {
 			return err
 		}
 	}

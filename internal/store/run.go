@@ -8,10 +8,10 @@ import (
 	"orch/internal/work"
 )
 
-const runColumns = `id, objective, target, jobs, checks, promotes, pinned, reader`
+const runColumns = `id, objective, target, jobs, checks, promotes, pinned, reader, base, unattended`
 
 func runFields(r *work.Run) []any {
-	return []any{&r.ID, &r.Objective, &r.Target, &r.Jobs, JSON(&r.Checks), &r.Promotes, &r.Pinned, &r.Reader}
+	return []any{&r.ID, &r.Objective, &r.Target, &r.Jobs, JSON(&r.Checks), &r.Promotes, &r.Pinned, &r.Reader, &r.Base, &r.Unattended}
 }
 
 // Run returns a Run by its id.
@@ -40,8 +40,8 @@ func (r *Reader) Runs() ([]work.Run, error) {
 
 // SaveRun stores a Run, new or changed.
 func (tx *Tx) SaveRun(run work.Run) error {
-	return tx.Exec(`INSERT INTO run (`+runColumns+`) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)
-		ON CONFLICT DO UPDATE SET (target, jobs, promotes, pinned, reader) = (?3, ?4, ?6, ?7, ?8)`, runFields(&run)...)
+	return tx.Exec(`INSERT INTO run (`+runColumns+`) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)
+		ON CONFLICT DO UPDATE SET (target, jobs, promotes, pinned, reader, base, unattended) = (?3, ?4, ?6, ?7, ?8, ?9, ?10)`, runFields(&run)...)
 }
 
 // RunEvent appends an event about a whole Run.

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io/fs"
 	"net/url"
+	"os"
 
 	"orch/internal/fault"
 	"orch/internal/work"
@@ -26,7 +27,11 @@ type DB struct {
 	// OnMove, if set before the first write, runs in the transaction of each change of a task's state.
 	OnMove func(tx *Tx, t work.Task, from work.State) error
 
+	// OnLost, if set before the first write, is called when the file is found moved or deleted. No write succeeds then.
+	OnLost func()
+
 	sql     *sql.DB
+	file    os.FileInfo
 	path    string
 	envDir  string
 	readers chan *Reader
@@ -65,6 +70,7 @@ func open(path, envDir string) (*DB, error) {
 		return nil, err
 	}
 	db.envDir = envDir
+	db.file, _ = os.Stat(path)
 	writer := db.newReader()
 	version, err := One(writer, Value[int], "PRAGMA user_version")
 	if err == nil && version == 0 {

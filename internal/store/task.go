@@ -11,21 +11,21 @@ import (
 
 // The columns of a task that change, and all of them, in the order of taskFields.
 const (
-	taskChanging = `state, reason, target, session, attempts, max_attempts, criteria, checked,
+	taskChanging = `agent, deferred, state, reason, target, session, attempts, max_attempts, criteria, checked,
 		accepted, landed, held, queued, behind, guarded, seat, forced, feedback, failed_start, policy, env`
-	taskSlots   = `?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?`
-	taskColumns = `id, run, key, title, agent, promote, ` + taskChanging
+	taskSlots   = `?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?`
+	taskColumns = `id, run, key, title, promote, reviews, ` + taskChanging
 )
 
 func changingFields(t *work.Task) []any {
 	return []any{
-		&t.State, &t.Reason, &t.Target, &t.Session, &t.Attempts, &t.MaxAttempts, JSON(&t.Criteria), &t.Checked,
+		&t.Agent, &t.Deferred, &t.State, &t.Reason, &t.Target, &t.Session, &t.Attempts, &t.MaxAttempts, JSON(&t.Criteria), &t.Checked,
 		&t.Commit, &t.Landed, &t.Held, &t.Queued, &t.Behind, &t.Guarded, &t.Seat, &t.Forced, &t.Feedback, JSON(&t.FailedStart), &t.Policy, &t.Env,
 	}
 }
 
 func taskFields(t *work.Task) []any {
-	return append([]any{&t.ID, &t.Run, &t.Key, &t.Title, &t.Agent, &t.Promote}, changingFields(t)...)
+	return append([]any{&t.ID, &t.Run, &t.Key, &t.Title, &t.Promote, &t.Reviews}, changingFields(t)...)
 }
 
 // Tasks returns the tasks that a WHERE clause picks.
@@ -126,6 +126,21 @@ func (tx *Tx) AddTask(t *work.Task, def work.Definition) (err error) {
 		return err
 	}
 	return tx.Exec(`INSERT INTO definition (task, body) VALUES (?, ?)`, t.ID, JSON(&def))
+}
+
+// Redefine stores what a task asks for now.
+func (tx *Tx) Redefine(t work.Task, def work.Definition) error {
+	return errors.Join(tx.Exec(`UPDATE definition SET body = ? WHERE task = ?`, JSON(&def), t.ID), tx.SaveTask(&t))
+}
+
+// Attach stores a task's attachment.
+func (tx *Tx) Attach(task int64, f work.Attachment) error {
+	return tx.Exec(`INSERT INTO attachment (task, name, data) VALUES (?, ?, coalesce(?, x''))`, task, f.Name, f.Data)
+}
+
+// Attachments returns a task's attachments.
+func (r *Reader) Attachments(task int64) ([]work.Attachment, error) {
+	return All(r, func(f *work.Attachment) []any { return []any{&f.Name, &f.Data} }, `SELECT name, data FROM attachment WHERE task = ?`, task)
 }
 
 // SaveTask stores a change that leaves the task's state as it is.

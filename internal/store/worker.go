@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	workerChanging = `state, pid, base, head, usage, conversation, retained, saved, health`
+	workerChanging = `state, pid, base, head, usage, conversation, retained, saved, health, origin`
 	workerColumns  = `id, session, task, branch, path, ` + workerChanging
 	attemptColumns = `id, task, number, state, turn, reminders, report, seal, verdict, ending, limits, paused`
 )
@@ -16,7 +16,7 @@ const (
 func workerFields(w *work.Worker) []any {
 	return []any{
 		&w.ID, &w.Session, &w.Task, &w.Branch, &w.Path,
-		&w.State, &w.PID, &w.Base, &w.Head, JSON(&w.Usage), &w.Conversation, &w.Retained, &w.Saved, JSON(&w.Health),
+		&w.State, &w.PID, &w.Base, &w.Head, JSON(&w.Usage), &w.Conversation, &w.Retained, &w.Saved, JSON(&w.Health), &w.Origin,
 	}
 }
 
@@ -36,7 +36,7 @@ func (r *Reader) Worker(session string) (work.Worker, error) {
 
 // AddWorker stores a new worker and sets its id. No two have the same folded name.
 func (tx *Tx) AddWorker(w *work.Worker, folded string) (err error) {
-	w.ID, err = tx.Insert(`INSERT INTO worker (`+workerColumns+`, folded) VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+	w.ID, err = tx.Insert(`INSERT INTO worker (`+workerColumns+`, folded) VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
 		append(workerFields(w)[1:], folded)...)
 	return err
 }
@@ -50,7 +50,7 @@ func (tx *Tx) UpdateWorker(session string, change func(*work.Worker)) error {
 	if change(&w); w.State == work.WorkerReported {
 		w.Health = work.Health{}
 	}
-	return tx.Exec(`UPDATE worker SET (`+workerChanging+`) = (?, ?, ?, ?, ?, ?, ?, ?, ?) WHERE id = ?`, append(workerFields(&w)[5:], w.ID)...)
+	return tx.Exec(`UPDATE worker SET (`+workerChanging+`) = (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) WHERE id = ?`, append(workerFields(&w)[5:], w.ID)...)
 }
 
 func attemptFields(a *work.Attempt) []any {

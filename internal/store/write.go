@@ -88,6 +88,9 @@ func (tx *Tx) commit(group []write, refusals []error) error {
 			return err
 		}
 	}
+	if err := tx.db.inPlace(); err != nil {
+		return err
+	}
 	failpoint.BeforeCommit.Pass()
 	defer failpoint.AfterCommit.Pass()
 	return tx.Exec("COMMIT")

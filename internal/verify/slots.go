@@ -30,9 +30,7 @@ func (s *slots) take(ctx context.Context, limit int) (int, error) {
 func (s *slots) try(limit int) (slot int, freed <-chan struct{}) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.taken == nil {
-		s.taken, s.freed = map[int]bool{}, make(chan struct{})
-	}
+	s.init()
 	for slot := range limit {
 		if !s.taken[slot] {
 			s.taken[slot] = true
@@ -40,6 +38,22 @@ func (s *slots) try(limit int) (slot int, freed <-chan struct{}) {
 		}
 	}
 	return 0, s.freed
+}
+
+func (s *slots) init() {
+	if s.taken == nil {
+		s.taken, s.freed = map[int]bool{}, make(chan struct{})
+	}
+}
+
+// claim takes one particular slot, if it is free.
+func (s *slots) claim(slot int) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.init()
+	free := !s.taken[slot]
+	s.taken[slot] = true
+	return free
 }
 
 func (s *slots) free(slot int) {

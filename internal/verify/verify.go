@@ -2,21 +2,17 @@
 package verify
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
-	"path/filepath"
-	"strconv"
+	"slices"
 
-	"orch/internal/fault"
 	"orch/internal/git"
 	"orch/internal/keeper"
 	"orch/internal/project"
 	"orch/internal/store"
-	"orch/internal/wire"
 	"orch/internal/work"
-	"orch/internal/worktree"
 )
 
 // Verifier holds the project's check trees.
@@ -26,27 +22,29 @@ type Verifier struct {
 	Launcher *keeper.Launcher
 
 	trees slots
+	bases bases
 }
 
-// Judge gives the verdict on a reported attempt, whose commit the project has. base is the worker's,
-// and last the verdict on the attempt before. Files that failed there are not checked or tried again.
-func (v *Verifier) Judge(ctx context.Context, job work.Job, a work.Attempt, base string, last *work.Verdict) (work.Verdict, error) {
-	var files, subject string
-	e, err := v.examine(ctx, job, a, base)
+// Judge gives the verdict on a worker's reported attempt, whose commit the project has.
+// last is the verdict on the attempt before. Files that failed there are not checked or tried again.
+func (v *Verifier) Judge(ctx context.Context, job work.Job, a work.Attempt, w work.Worker, last *work.Verdict) (work.Verdict, error) {
+	s := subject{job: job, commit: a.Seal.Commit, base: w.Base}
+	var id string
+	e, err := v.examine(ctx, job, a, w)
 	if err == nil && a.Seal.Commit != "" && (len(job.Checks()) > 0 || job.Task.MaxAttempts > 1) {
-		files, err = v.files(ctx, job, a.Seal.Commit)
-		subject = fmt.Sprintf("%.8x", sha256.Sum256([]byte(files+digest(job, base))))
+		s.files, err = v.files(ctx, job, a.Seal.Commit)
+		id = fmt.Sprintf("%.8x", sha256.Sum256([]byte(s.files+s.digest(nil))))
 	}
 	switch {
 	case err != nil || job.Objection(e) != "":
-	case last != nil && last.Subject == subject && work.Failure(last.Checks) != nil:
+	case last != nil && last.Subject == id && work.Failure(last.Checks) != nil:
 		e.Checks = last.Checks
 	default:
-		e.Checks, err = v.run(ctx, job, a.Seal.Commit, files, base)
+		e.Checks, err = v.run(ctx, s, job.Due(work.AtTask, e.Landing))
 	}
 	verdict := job.Judge(e)
-	if verdict.Subject = subject; verdict.Repeats(last) {
-		verdict.Problem, verdict.Final = verdict.Problem+"; nothing has changed since it last failed so", true
+	if verdict.Subject = id; verdict.Repeats(last) {
+		verdict.Problem, verdict.Final = verdict.Problem+work.Unchanged, true
 	}
 	return verdict, err
 }
@@ -56,17 +54,20 @@ func (v *Verifier) files(ctx context.Context, job work.Job, commit string) (stri
 }
 
 // examine reads what git can say of the sealed commit.
-func (v *Verifier) examine(ctx context.Context, job work.Job, a work.Attempt, base string) (work.Evidence, error) {
+func (v *Verifier) examine(ctx context.Context, job work.Job, a work.Attempt, w work.Worker) (work.Evidence, error) {
 	e, repo := work.Evidence{Report: *a.Report, Seal: a.Seal}, v.Home.Project().Repo(job.Env)
-	if a.Seal.Commit == "" || a.Seal.Commit == base {
+	if a.Seal.Commit == "" || a.Seal.Commit == cmp.Or(w.Origin, w.Base) {
 		return e, nil
 	}
-	if onBase, err := repo.IsAncestor(ctx, base, a.Seal.Commit); err != nil || !onBase {
-		e.LostBase = git.Short(base)
+	if onBase, err := repo.IsAncestor(ctx, w.Base, a.Seal.Commit); err != nil || !onBase {
+		e.LostBase = git.Short(w.Base)
 		return e, err
 	}
-	changes, err := repo.Diff(ctx, base, a.Seal.Commit)
-	e.Changed = git.Paths(changes)
+	changes, err := repo.Diff(ctx, w.Base, a.Seal.Commit)
+	e.Landing = git.Paths(changes)
+	if e.Changed = e.Landing; err == nil && w.Origin != "" {
+		e.Changed, err = ownChanges(ctx, repo, w, a.Seal.Commit, e.Landing)
+	}
 	for _, c := range changes {
 		if !c.Added {
 			e.Existing = append(e.Existing, c.Path)
@@ -74,117 +75,94 @@ func (v *Verifier) examine(ctx context.Context, job work.Job, a work.Attempt, ba
 		if c.Submodule {
 			e.Submodules = append(e.Submodules, c.Path)
 		}
-		if c.Symlink && len(job.Definition.Scope) > 0 && err == nil {
+		if c.Symlink && len(job.Definition.Scope) > 0 && err == nil && slices.Contains(e.Changed, c.Path) {
 			link := work.Link{Path: c.Path}
 			link.Target, err = repo.Blob(ctx, c.Object)
 			e.Links = append(e.Links, link)
 		}
 	}
 	if err == nil && len(job.Policy.Includes) > 0 {
-		e.Leaks, err = repo.Touches(ctx, base, a.Seal.Commit, job.Policy.Includes)
+		e.Leaks, err = repo.Touches(ctx, w.Base, a.Seal.Commit, job.Policy.Includes)
 	}
 	return e, err
 }
 
-// Run runs a job's checks on a commit, in order, unless they have all passed on the same files.
-// None is skipped alone, since a later one may rest on what it did. If set-up fails, its result is the only one.
-func (v *Verifier) Run(ctx context.Context, job work.Job, commit, base string) ([]work.Result, error) {
-	if len(job.Checks()) == 0 {
-		return nil, nil
-	}
-	files, err := v.files(ctx, job, commit)
+// ownChanges leaves out what a worker took over at its start, and what was merged in from the target since.
+func ownChanges(ctx context.Context, repo git.Repo, w work.Worker, commit string, landing []string) ([]string, error) {
+	since, err := repo.Diff(ctx, w.Origin, commit)
 	if err != nil {
 		return nil, err
 	}
-	return v.run(ctx, job, commit, files, base)
+	inherited, err := repo.DiffSinceFork(ctx, w.Base, w.Origin)
+	relevant := slices.Sorted(slices.Values(append(git.Paths(inherited), landing...)))
+	return slices.DeleteFunc(git.Paths(since), func(path string) bool {
+		_, found := slices.BinarySearch(relevant, path)
+		return !found
+	}), err
 }
 
-func (v *Verifier) run(ctx context.Context, job work.Job, commit, files, base string) (results []work.Result, err error) {
-	checks := job.Checks()
-	if len(checks) == 0 {
-		return nil, nil
+// Merged runs the checks that are due on a commit which merges a job's work with its target's tip.
+func (v *Verifier) Merged(ctx context.Context, job work.Job, commit, tip string) (_ []work.Result, err error) {
+	s, checks := subject{job: job, commit: commit, base: tip}, job.Checks()
+	var changes []git.Change
+	if slices.ContainsFunc(checks, func(c work.Check) bool { return len(c.Paths) > 0 }) {
+		changes, err = v.Home.Project().Repo(job.Env).Diff(ctx, tip, commit)
 	}
-	passed, err := store.Read(v.DB, func(r *store.Reader) (bool, error) {
-		return store.One(r, store.Value[bool], `SELECT EXISTS (SELECT 1 FROM pass WHERE tree = ? AND digest = ?)`, files, digest(job, base))
-	})
-	if err != nil || passed {
-		for _, c := range checks {
-			results = append(results, work.Result{Check: c.Run, Outcome: work.Passed})
-		}
-		return results, err
+	if checks = job.Due(work.AtPromote, git.Paths(changes)); err != nil || len(checks) == 0 {
+		return nil, err
 	}
+	if s.files, err = v.files(ctx, job, commit); err != nil {
+		return nil, err
+	}
+	return v.run(ctx, s, checks)
+}
 
-	err = v.inCheckTree(ctx, job, commit, base, func(result work.Result) error {
-		results = append(results, result)
-		return v.DB.Write(func(tx *store.Tx) error {
-			if len(results) == len(checks) && work.Failure(results) == nil {
-				if err := tx.Exec(`INSERT OR IGNORE INTO pass (tree, digest) VALUES (?, ?)`, files, digest(job, base)); err != nil {
-					return err
-				}
-			}
-			return tx.TaskEvent(job.Task, work.CheckEvent, result.String())
-		})
-	})
-	if errors.Is(err, wire.ErrClosed) {
-		err = fault.New(fault.CutShort, "the keeper of the check tree died")
-	}
-	return results, err
+// Try runs all of a job's checks on a commit as a verdict would, and records nothing.
+func (v *Verifier) Try(ctx context.Context, job work.Job, commit, base string) (results []work.Result, err error) {
+	return v.inCheckTree(ctx, subject{job: job, commit: commit, base: base}, job.Checks(), func(work.Result) error { return nil })
+}
+
+// subject is what checks are run on.
+type subject struct {
+	job                 work.Job
+	commit, files, base string
 }
 
 // digest stands for all that the checks' outcome rests on, besides the files. A pass
 // under another request's environment, or for another task, says nothing here.
-func digest(job work.Job, base string) string {
-	return fmt.Sprintf("task %d, policy %d, env %s, base %s", job.Task.ID, job.Task.Policy, job.Task.Env, base)
+func (s subject) digest(checks []work.Check) string {
+	list := sha256.New()
+	for _, c := range checks {
+		fmt.Fprintf(list, "%q", c.Run)
+	}
+	t := s.job.Task
+	return fmt.Sprintf("task %d, edit %d, policy %d, env %s, base %s, checks %.8x", t.ID, s.job.Definition.Edits, t.Policy, t.Env, s.base, list.Sum(nil))
 }
 
-func (v *Verifier) inCheckTree(ctx context.Context, job work.Job, commit, base string, record func(work.Result) error) error {
-	source, err := worktree.ReadSource(ctx, v.Home.Project(), job)
-	if err != nil {
-		return err
+// run runs checks in order, unless they have all passed on the same files. None is skipped
+// alone, since a later one may rest on what it did. If set-up fails, its result is the only one.
+func (v *Verifier) run(ctx context.Context, s subject, checks []work.Check) ([]work.Result, error) {
+	if len(checks) == 0 {
+		return nil, nil
 	}
-	slot, err := v.trees.take(ctx, job.Policy.CheckJobs)
-	if err != nil {
-		return err
+	passed, err := store.Read(v.DB, func(r *store.Reader) ([][]work.Result, error) {
+		return store.All(r, func(results *[]work.Result) []any { return []any{store.JSON(results)} },
+			`SELECT results FROM pass WHERE tree = ? AND digest = ?`, s.files, s.digest(checks))
+	})
+	if err != nil || len(passed) > 0 {
+		return slices.Concat(passed...), err
 	}
-	defer v.trees.free(slot)
 
-	// Each verdict has a keeper of its own, whose end takes with it whatever the checks left running.
-	env := keeper.Environ(v.Home, job, slot, base).With("CI=true")
-	name := strconv.Itoa(slot)
-	tree := filepath.Join(v.Home.State, "checks", name)
-	link, err := v.Launcher.Start(ctx, keeper.Spec{
-		Home: v.Home, Name: "c" + name, Tree: tree, Lock: project.Lock(tree + ".lock"), Env: env, Checkout: job.Policy.Checkout,
-	}, nil)
-	if err != nil {
-		return err
-	}
-	defer link.Exit()
-
-	prepared, err := keeper.Prepare.Call(ctx, link.Peer, keeper.Preparation{
-		Env: env, Fresh: true, Setup: job.Policy.Setup,
-		Start: worktree.Start{Source: source, Commit: commit, Target: job.Task.Target, Base: base},
+	results, err := v.inCheckTree(ctx, s, checks, func(r work.Result) error {
+		return v.DB.Write(func(tx *store.Tx) error { return tx.TaskEvent(s.job.Task, work.CheckEvent, r.String()) })
 	})
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if warning := prepared.Warning(); warning != "" {
-		if err := v.DB.Write(func(tx *store.Tx) error {
-			return tx.TaskEvent(job.Task, work.CheckEvent, "in the check tree, "+warning)
-		}); err != nil {
-			return err
-		}
+	if work.Failure(results) != nil {
+		return results, v.blameBase(ctx, s, checks, results)
 	}
-	if prepared.Failure != nil {
-		return record(*prepared.Failure)
-	}
-	for _, c := range job.Checks() {
-		result, err := keeper.Check.Call(ctx, link.Peer, c)
-		if err != nil {
-			return err
-		}
-		if err := record(result); err != nil {
-			return err
-		}
-	}
-	return nil
+	return results, v.DB.Write(func(tx *store.Tx) error {
+		return tx.Exec(`INSERT OR IGNORE INTO pass (tree, digest, results) VALUES (?, ?, ?)`, s.files, s.digest(checks), store.JSON(&results))
+	})
 }

@@ -2,7 +2,6 @@ package work
 
 import (
 	"cmp"
-	"slices"
 	"time"
 )
 
@@ -22,19 +21,13 @@ const (
 	IncludeFile = ".worktreeinclude"
 )
 
-// Check is a line of shell that passes if it exits 0.
-type Check struct {
-	Run     string        `json:"run"`
-	Timeout time.Duration `json:"timeout_ns"`
-}
-
 // Criterion is one thing that must hold of a task's work.
 type Criterion struct {
 	Text  string `json:"text"`
 	Check *Check `json:"check,omitempty"` // without one, the worker's word is all there is
 }
 
-// Definition is what a task asks for. It is frozen when the task is created.
+// Definition is what a task asks for. Only `orch task edit` and `orch task waive` change it.
 type Definition struct {
 	Spec          string        `json:"spec,omitempty"`
 	Context       string        `json:"context,omitempty"`
@@ -47,6 +40,23 @@ type Definition struct {
 	ReadOnly      bool          `json:"read_only,omitempty"`
 	AllowEmpty    bool          `json:"allow_empty,omitempty"`
 	Timeout       time.Duration `json:"timeout_ns"`
+	Review        string        `json:"review,omitempty"` // the agent that judges it before it is accepted
+	Attached      []string      `json:"attached,omitempty"`
+
+	// From is what it starts on in place of its target's tip: another task's work, or a commit.
+	From       string `json:"from,omitempty"`
+	FromTask   int64  `json:"from_task,omitempty"`
+	FromCommit string `json:"from_commit,omitempty"`
+
+	Edits    int      `json:"edits,omitempty"`
+	Weakened []string `json:"weakened,omitempty"` // by a Chair's edits
+	Waivers  []Waiver `json:"waivers,omitempty"`
+}
+
+// Attachment is a file that comes with a task.
+type Attachment struct {
+	Name string `json:"name"`
+	Data []byte `json:"data"`
 }
 
 // DefaultTitle is the title of a task that was given none.
@@ -54,16 +64,18 @@ func DefaultTitle(d Definition) string { return Headline(cmp.Or(d.Spec, d.Comman
 
 // Policy is what the user's checkout said when tasks were created. No worker can change it.
 type Policy struct {
-	Checkout   string            `json:"checkout"`
-	Head       string            `json:"head"` // the base of a task that has no target
-	Checks     []Check           `json:"checks"`
-	CheckJobs  int               `json:"check_jobs"`
-	StallAfter time.Duration     `json:"stall_after_ns"`
-	Setup      *Check            `json:"setup"`
-	Env        map[string]string `json:"env"`
-	Clarify    bool              `json:"clarify"` // no worker starts while the ledger has open points
-	Protected  []string          `json:"protected"`
-	Includes   Paths             `json:"includes"` // ignored files to copy into each tree
+	Checkout     string            `json:"checkout"`
+	Head         string            `json:"head"` // the base of a task that has no target
+	Checks       []Check           `json:"checks"`
+	CheckJobs    int               `json:"check_jobs"`
+	StallAfter   time.Duration     `json:"stall_after_ns"`
+	Setup        *Setup            `json:"setup"`
+	Teardown     *Check            `json:"teardown"`
+	Env          map[string]string `json:"env"`
+	Clarify      bool              `json:"clarify"` // no worker starts while the ledger has open points
+	Protected    []string          `json:"protected"`
+	Includes     Paths             `json:"includes"`     // ignored files to copy into each tree
+	Instructions Paths             `json:"instructions"` // uncommitted ones for agents, to copy into workers' trees
 }
 
 // Order asks the hub for new tasks, with every default filled in.
@@ -71,6 +83,8 @@ type Order struct {
 	Objective string    `json:"objective"`
 	Target    string    `json:"target"` // "" on a detached HEAD
 	Pinned    bool      `json:"pinned"` // the target was named, and is not just the branch checked out
+	Base      string    `json:"base"`   // what a target of its own branches off
+	BaseGiven bool      `json:"base_given"`
 	Jobs      int       `json:"jobs"`
 	Checks    []Check   `json:"checks"`
 	Tasks     []NewTask `json:"tasks"`
@@ -79,13 +93,14 @@ type Order struct {
 
 // NewTask is one task of an Order.
 type NewTask struct {
-	Key        string     `json:"key"`
-	Title      string     `json:"title"`
-	Agent      string     `json:"agent"`
-	Needs      []string   `json:"needs"`
-	Attempts   int        `json:"attempts"`
-	Promote    Mode       `json:"promote"`
-	Definition Definition `json:"definition"`
+	Key         string       `json:"key"`
+	Title       string       `json:"title"`
+	Agent       string       `json:"agent"`
+	Needs       []string     `json:"needs"`
+	Attempts    int          `json:"attempts"`
+	Promote     Mode         `json:"promote"`
+	Definition  Definition   `json:"definition"`
+	Attachments []Attachment `json:"attachments,omitempty"`
 }
 
 // Job is all that is needed to work on a task.
@@ -95,24 +110,4 @@ type Job struct {
 	Definition Definition
 	Policy     Policy
 	Env        []string // nil if a reboot has removed it
-}
-
-// Checks lists every check of the job once, the most specific first.
-func (j Job) Checks() []Check {
-	var all []Check
-	for _, c := range j.Definition.Criteria {
-		if c.Check != nil {
-			all = append(all, *c.Check)
-		}
-	}
-	all = append(all, j.Definition.Checks...)
-	if !j.Definition.ReadOnly {
-		all = slices.Concat(all, j.Run.Checks, j.Policy.Checks)
-	}
-	seen := map[string]bool{}
-	return slices.DeleteFunc(all, func(c Check) bool {
-		repeated := seen[c.Run]
-		seen[c.Run] = true
-		return repeated
-	})
 }

@@ -52,12 +52,14 @@ func (s Stage) Failed(err error) error {
 	return &StageError{s, err}
 }
 
-// FailedAlike reports whether two tasks' reasons differ only in their keys and in numbers, such as times and ports.
+// FailedAlike reports whether two tasks' reasons differ only in their keys, in temp files, and in numbers such as times and ports.
 func FailedAlike(a, b Task) bool {
 	split := func(t Task) []string {
 		words := strings.Fields(strings.ReplaceAll(t.Reason, "exit status ", "exit-status-"))
 		for i, word := range words {
-			if !strings.Contains(word, "exit-status-") {
+			if strings.Contains(word, "/tmp") || strings.Contains(word, ".tmp/") { // its name is random
+				words[i] = "TEMP"
+			} else if !strings.Contains(word, "exit-status-") {
 				words[i] = strings.Map(func(r rune) rune {
 					if unicode.IsDigit(r) {
 						return -1

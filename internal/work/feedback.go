@@ -19,6 +19,9 @@ func (v Verdict) Feedback(seal Seal) string {
 		b.WriteString("\nThe work could not be committed:\n" + Fenced(seal.Rejected))
 	case Failure(v.Checks) != nil:
 		b.WriteString(Outputs(v.Checks))
+	case v.Review != nil:
+		b.WriteString("\nIts checks passed, but a reviewer found these faults. Mend each, or say in your summary why it is none.\n" +
+			Fenced(Clip(strings.Join(v.Review.Findings, "\n")+"\n\n"+v.Review.Summary, maxFeedback)))
 	default:
 		b.WriteString("\nThe reason: " + v.Problem + "\n")
 	}
@@ -38,7 +41,7 @@ func (v Verdict) Feedback(seal Seal) string {
 func Outputs(results []Result) string {
 	var b strings.Builder
 	for _, r := range results {
-		if r.Outcome == Passed {
+		if r.OK() || r.RedBase && !Failure(results).RedBase {
 			continue
 		}
 		fmt.Fprintf(&b, "\nThe %s.\n", r)

@@ -60,12 +60,9 @@ var dialog = sync.OnceValue(func() *regexp.Regexp {
 func (s Signs) Health(now time.Time, stalled bool) Health {
 	h := Health{Progressing, s.describe(now)}
 	silent := now.Sub(s.OutputAt) > 2*time.Second && !s.FileAt.After(s.OutputAt)
-	_, limited := UsageLimit(s.Output, now)
 	switch {
 	case s.Repeats >= LoopRepeats:
 		h = Health{Looping, fmt.Sprintf("the same call has failed %d times: %q", s.Repeats, Headline(s.Failing, 120))}
-	case silent && limited:
-		h.Condition = Limited
 	case silent && dialog().MatchString(s.Output):
 		h.Condition = AtDialog
 	case stalled:

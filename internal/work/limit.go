@@ -18,7 +18,8 @@ type Limit struct {
 const maxLimit = 32 * 24 * time.Hour
 
 var limitWords = sync.OnceValue(func() (w struct{ said, stamp, unix, span *regexp.Regexp }) {
-	w.said = regexp.MustCompile(`(?i)\b(usage|rate|session|weekly|daily)[ _-]limit\b.{0,20}\b(reached|exceeded)|\b(hit|reached) your\b.{0,20}\blimit\b`)
+	// It must be how the line begins, or it is only talk of a limit.
+	w.said = regexp.MustCompile(`(?i)^\W*([\w'’-]+:? ){0,3}((usage|rate|session|weekly|daily)[ _-]limit\b.{0,12}\b(reached|exceeded)|(hit|reached) your\b.{0,20}\blimit\b)`)
 	w.stamp = regexp.MustCompile(`\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)`)
 	w.unix = regexp.MustCompile(`\b\d{10}\b`)
 	w.span = regexp.MustCompile(`(?i)\b(\d{1,5}) ?(d|days?|h|hours?|m|mins?|minutes?|s|secs?|seconds?)\b`)
@@ -28,6 +29,9 @@ var limitWords = sync.OnceValue(func() (w struct{ said, stamp, unix, span *regex
 // UsageLimit reads a line in which an agent that has no protocol says that it is at its limit. The reset
 // time is zero unless the line gives one that needs no time zone: a date, a Unix time, or "in 2 hours".
 func UsageLimit(line string, now time.Time) (until time.Time, limited bool) {
+	if !strings.Contains(line, "imit") && !strings.Contains(line, "IMIT") { // it is asked of every line
+		return until, false
+	}
 	words := limitWords()
 	if !words.said.MatchString(line) {
 		return until, false

@@ -36,6 +36,8 @@ var moves = map[State][]State{
 	Failed:    {Ready, Accepted, Done, Cancelled},
 	Blocked:   {Waiting, Ready, Cancelled},
 	Cancelled: {Ready, Waiting, Blocked},
+	Promoted:  {Ready},
+	Done:      {Ready},
 }
 
 // CanBecome reports whether a task may go from s to next.
@@ -53,6 +55,9 @@ func (s State) Stuck() bool { return s == Failed || s == Blocked || s == Cancell
 // NotStarted is the reason of a ready task that is held.
 const NotStarted = "not started"
 
+// OnRedBase begins the reason of a task that is held because a check fails without its work too.
+const OnRedBase = "held: "
+
 // Mode says who promotes a task.
 type Mode string
 
@@ -64,10 +69,12 @@ const (
 
 // Run is an objective and its tasks.
 type Run struct {
-	ID        string `json:"id"`
-	Objective string `json:"objective"`
-	Target    string `json:"target"`
-	Jobs      int    `json:"jobs"`
+	ID         string `json:"id"`
+	Objective  string `json:"objective"`
+	Target     string `json:"target"`
+	Jobs       int    `json:"jobs"`
+	Base       string `json:"base,omitempty"`       // what its target branches off, if that is a branch of its own
+	Unattended bool   `json:"unattended,omitempty"` // nobody is there to answer a question
 
 	Checks   []Check `json:"-"` // the plan's, for every task and for the merged tree
 	Promotes bool    `json:"-"` // set by `orch run` and `orch resume`: only they promote by themselves
@@ -77,6 +84,9 @@ type Run struct {
 
 // Standing is the Run of the tasks that were given outside any plan or seat.
 const Standing = "standing"
+
+// ChairsObjective is that of a Run which a seat opened.
+const ChairsObjective = "The Chair's work"
 
 // NewRunID returns an id for a Run.
 func NewRunID() string { return "run-" + strings.ToLower(rand.Text()[:8]) }
@@ -104,19 +114,21 @@ type Task struct {
 	Attempts    int       `json:"attempts"`
 	MaxAttempts int       `json:"max_attempts"`
 	Criteria    []Finding `json:"criteria"`
-	Checked     bool      `json:"checked"`           // a check ran on its latest work
-	Commit      string    `json:"commit,omitempty"`  // the commit that was accepted
-	Landed      string    `json:"landed,omitempty"`  // the target's commit that holds it
-	Held        bool      `json:"held,omitempty"`    // it starts only when someone says so
-	Queued      bool      `json:"queued,omitempty"`  // orch is about to promote it
-	Behind      bool      `json:"behind,omitempty"`  // it does not merge with the target, or fails when merged
-	Guarded     bool      `json:"guarded,omitempty"` // it changes what only the operator may land
-	Seat        string    `json:"seat,omitempty"`    // the interactive seat that works on it
+	Checked     bool      `json:"checked"`            // a check ran on its latest work
+	Deferred    bool      `json:"deferred,omitempty"` // a check will, when it is promoted
+	Commit      string    `json:"commit,omitempty"`   // the commit that was accepted
+	Landed      string    `json:"landed,omitempty"`   // the target's commit that holds it
+	Held        bool      `json:"held,omitempty"`     // it starts only when someone says so
+	Queued      bool      `json:"queued,omitempty"`   // orch is about to promote it
+	Behind      bool      `json:"behind,omitempty"`   // it does not merge with the target, or fails when merged
+	Guarded     bool      `json:"guarded,omitempty"`  // it changes what only the operator may land
+	Seat        string    `json:"seat,omitempty"`     // the interactive seat that works on it
 
 	FailedStart *FailedStart `json:"failed_start,omitempty"`
 
-	Forced   bool   `json:"-"` // it starts even while the ledger has open points
-	Feedback string `json:"-"` // what the next attempt is told
+	Reviews  int64  `json:"reviews,omitempty"` // the task whose work it judges
+	Forced   bool   `json:"-"`                 // it starts even while the ledger has open points
+	Feedback string `json:"-"`                 // what the next attempt is told
 	Policy   int64  `json:"-"`
 	Env      string `json:"-"` // names the stored environment of the request behind it
 }
@@ -125,7 +137,7 @@ type Task struct {
 func (t Task) AttemptsLeft() bool { return t.Attempts < t.MaxAttempts }
 
 // Unchecked reports whether the task is an agent's work on which no check ran.
-func (t Task) Unchecked() bool { return t.ByAgent() && !t.Checked }
+func (t Task) Unchecked() bool { return t.ByAgent() && !t.Checked && !t.Deferred }
 
 // ByAgent reports whether the task's worker is more than a command.
 func (t Task) ByAgent() bool { return t.Agent != "" || t.Seat != "" }

@@ -14,9 +14,11 @@ import (
 
 // Report is a worker's claim about its attempt.
 type Report struct {
-	Summary  string  `json:"summary,omitempty" jsonschema:"What you did and assumed, briefly; it becomes the commit message"`
+	Summary  string  `json:"summary,omitempty" jsonschema:"What you did, briefly; it becomes the commit message"`
 	Criteria []Claim `json:"criteria,omitempty" jsonschema:"One entry for each acceptance criterion"`
 	Failed   bool    `json:"failed,omitempty" jsonschema:"True only if you give up; say why in summary"`
+
+	Assumptions []string `json:"assumptions,omitempty" jsonschema:"Each decision that you had to take with nobody to ask"`
 }
 
 // Claim is a worker's word on one criterion.
@@ -35,6 +37,7 @@ const (
 	CheckFailed Outcome = "failed"
 	TimedOut    Outcome = "timed_out"
 	CouldNotRun Outcome = "could_not_run"
+	Waived      Outcome = "waived" // it was not run, and holds nothing up
 )
 
 // Result is one run of one check.
@@ -45,12 +48,26 @@ type Result struct {
 	Detail  string        `json:"detail,omitempty"` // such as "exit status 1"
 	Output  string        `json:"output,omitempty"`
 	Took    time.Duration `json:"took_ns"`
+
+	Teardown bool `json:"teardown,omitempty"`
+	Flaky    bool `json:"flaky,omitempty"`    // it passed only when it was run again
+	RedBase  bool `json:"red_base,omitempty"` // it fails without the work too
+}
+
+// OK reports whether the result lets work through.
+func (r Result) OK() bool { return r.Outcome == Passed || r.Outcome == Waived }
+
+// Ran reports whether any check was run.
+func Ran(results []Result) bool {
+	return slices.ContainsFunc(results, func(r Result) bool { return r.Outcome != Waived })
 }
 
 func (r Result) String() string {
 	noun := "check"
 	if r.Setup {
 		noun = "setup"
+	} else if r.Teardown {
+		noun = "teardown"
 	}
 	text := fmt.Sprintf("%s `%s` %s", noun, Headline(r.Check, 80), strings.ReplaceAll(string(r.Outcome), "_", " "))
 	if r.Detail != "" {
@@ -62,9 +79,11 @@ func (r Result) String() string {
 // Failure returns the result that best explains why checks did not pass, or nil if all did.
 // One that could not run comes first, because no change to the work would mend it.
 func Failure(results []Result) *Result {
-	for _, outcome := range []Outcome{CouldNotRun, CheckFailed, TimedOut} {
-		if i := slices.IndexFunc(results, func(r Result) bool { return r.Outcome == outcome }); i >= 0 {
-			return &results[i]
+	for _, red := range []bool{false, true} { // and one that fails without the work comes last
+		for _, outcome := range []Outcome{CouldNotRun, CheckFailed, TimedOut} {
+			if i := slices.IndexFunc(results, func(r Result) bool { return r.Outcome == outcome && r.RedBase == red }); i >= 0 {
+				return &results[i]
+			}
 		}
 	}
 	return nil
@@ -106,6 +125,56 @@ type Verdict struct {
 	Changed  int       `json:"changed"`           // how many paths
 	Guarded  []string  `json:"guarded,omitempty"` // those that only the operator may land
 	Subject  string    `json:"subject,omitempty"` // stands for the files, and all else that the checks' outcome rests on
+
+	Deferred int      `json:"deferred,omitempty"` // how many checks run only when it is promoted
+	Merged   []Result `json:"merged,omitempty"`   // the checks of the merged tree that landed
+	Review   *Review  `json:"review,omitempty"`
+	Weakened []string `json:"weakened,omitempty"`
+}
+
+// Review is a second agent's word on the work. It proves nothing.
+type Review struct {
+	Agent    string   `json:"agent"`
+	Session  string   `json:"session"`
+	Summary  string   `json:"summary"`
+	Findings []string `json:"findings"` // what must be mended
+}
+
+// Unchanged ends the problem of work that is refused as it was the time before.
+const Unchanged = "; nothing has changed since it last failed so"
+
+// AddReview lets a review's findings refuse work that passed its checks.
+func (v *Verdict) AddReview(r *Review, last *Verdict) {
+	if v.Review = r; len(r.Findings) == 0 {
+		return
+	}
+	v.Problem, v.Arguable = fmt.Sprintf("the review by %s asks for changes", r.Agent), true
+	if v.Repeats(last) {
+		v.Problem, v.Final = v.Problem+Unchanged, true
+	}
+}
+
+// AllChecks lists the results on the work and, of those on the merged tree, the ones that say more.
+func (v Verdict) AllChecks() []Result {
+	return append(slices.Clone(v.Checks), slices.DeleteFunc(slices.Clone(v.Merged), func(m Result) bool {
+		return slices.ContainsFunc(v.Checks, func(r Result) bool { return r.Check == m.Check && (r.Flaky || !m.Flaky) })
+	})...)
+}
+
+// Caveats are what a person should know of the verdict, although it held nothing up.
+func (v Verdict) Caveats() (all []string) {
+	for _, r := range v.AllChecks() {
+		if r.Flaky || r.Outcome == Waived {
+			all = append(all, r.String())
+		}
+	}
+	for _, how := range v.Weakened {
+		all = append(all, "the Chair "+how)
+	}
+	if v.Review != nil {
+		all = append(all, fmt.Sprintf("reviewed by %s, with %s", v.Review.Agent, Count(len(v.Review.Findings), "finding")))
+	}
+	return all
 }
 
 // Repeats reports whether the work is refused as it was the time before, with nothing changed.
@@ -120,8 +189,9 @@ func (v Verdict) Accepted() bool { return v.Problem == "" }
 type Evidence struct {
 	Report     Report
 	Seal       Seal
-	Changed    []string // paths, against the worker's base
-	Existing   []string // those of them that the base has
+	Changed    []string // paths, by the worker itself
+	Landing    []string // those, and the ones of any unlanded work that it started on
+	Existing   []string // those of all that the base has
 	Links      []Link   // those that are now symlinks, if the task has a scope
 	Submodules []string // those of them that now point into another repository
 	LostBase   string   // the worker's base, if the commit's history lacks it
@@ -144,6 +214,8 @@ func (j Job) Objection(e Evidence) string {
 		return fmt.Sprintf("its history no longer holds %s, which it must build on; merge that commit, or rebase onto it", e.LostBase)
 	case e.Leaks:
 		return "a file that .worktreeinclude copied, and that may be secret, is in its commits; take it out of all of them"
+	case j.Task.Reviews != 0: // whatever it changed to try the work lands nowhere
+		return ""
 	case def.ReadOnly && len(e.Changed) > 0:
 		return "the task is read-only, but these changed: " + List(e.Changed)
 	case len(e.Changed) == 0 && j.Task.ByAgent() && !def.ReadOnly && !def.AllowEmpty:
@@ -171,16 +243,30 @@ func gist(refusal string) string {
 
 // Judge gives the verdict on a reported attempt.
 func (j Job) Judge(e Evidence) Verdict {
-	v := Verdict{Problem: j.Objection(e), Criteria: []Finding{}, Checks: append([]Result{}, e.Checks...), Changed: len(e.Changed)}
+	v := Verdict{Problem: j.Objection(e), Criteria: []Finding{}, Checks: append([]Result{}, e.Checks...), Changed: len(e.Changed), Weakened: j.Definition.Weakened}
+	for _, c := range j.Due(AtPromote, e.Landing) {
+		if c.When == AtPromote && j.Definition.Waived(c) == "" {
+			v.Deferred++
+		}
+	}
+	if j.Task.Reviews != 0 {
+		v.Changed = 0
+	}
 	// Pressing an agent that has said it cannot do the task only buys a false "done".
 	v.Final = e.Report.Failed && j.Task.ByAgent()
 	if failure := Failure(e.Checks); failure != nil && v.Accepted() {
 		v.Problem, v.Final = failure.String(), failure.Outcome == CouldNotRun
 	}
 	for i, c := range j.Definition.Criteria {
+		waived := c.Check != nil && j.Definition.Waived(*c.Check) != ""
+		if waived {
+			c.Check = nil
+		}
 		finding := e.finding(i+1, c)
 		v.Criteria = append(v.Criteria, finding)
-		if finding.State == Unmet && v.Accepted() {
+		// A reviewer has done its task by judging a criterion, either way.
+		judged := j.Task.Reviews != 0 && slices.ContainsFunc(e.Report.Criteria, func(c Claim) bool { return c.Number == i+1 })
+		if finding.State == Unmet && v.Accepted() && !waived && !judged {
 			v.Problem = fmt.Sprintf("criterion %d is unmet: %s", i+1, Headline(finding.Evidence, 200))
 			v.Arguable = true
 		}
@@ -188,7 +274,7 @@ func (j Job) Judge(e Evidence) Verdict {
 	// Letter case is ignored, as the user's file system may.
 	protected := lowerAll(append([]string{ConfigFile, IncludeFile}, j.Policy.Protected...))
 	guards := slices.DeleteFunc(slices.Clone(e.Existing), func(path string) bool { return !Matches(j.Definition.Guards, path) })
-	v.Guarded = slices.DeleteFunc(slices.Clone(e.Changed), func(path string) bool { return !Matches(protected, strings.ToLower(path)) })
+	v.Guarded = slices.DeleteFunc(slices.Clone(e.Landing), func(path string) bool { return !Matches(protected, strings.ToLower(path)) })
 	v.Guarded = slices.Compact(slices.Sorted(slices.Values(slices.Concat(v.Guarded, guards, e.Submodules))))
 	return v
 }

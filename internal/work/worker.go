@@ -1,6 +1,9 @@
 package work
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // WorkerState is where a worker is in its life.
 type WorkerState string
@@ -35,6 +38,7 @@ type Worker struct {
 
 	Retained     bool   `json:"retained,omitempty"`     // no prune takes its tree
 	Conversation string `json:"conversation,omitempty"` // the agent's own id for it
+	Origin       string `json:"origin,omitempty"`       // the unlanded work that it started on
 	Saved        string `json:"saved,omitempty"`        // the snapshot of what its tree last held besides Head
 	Health       Health `json:"health,omitzero"`        // in a list, only if it is not simply working or ended
 }
@@ -93,6 +97,14 @@ type Attempt struct {
 	Limits int  `json:"usage_limits,omitempty"` // how many it has waited out
 	Paused bool `json:"-"`                      // its next turn follows one of them
 	Alarms int  `json:"-"`                      // how often it was found stuck
+}
+
+// Outcome says in a line how the attempt ended, or else its state.
+func (a Attempt) Outcome() string {
+	if a.Verdict != nil {
+		return cmp.Or(a.Verdict.Problem, "accepted")
+	}
+	return cmp.Or(a.Ending, string(a.State))
 }
 
 // What has been done about an attempt's Alarms.

@@ -56,3 +56,11 @@ func (p *Pool) Doubt(ctx context.Context, w work.Worker) string {
 	}
 	return ""
 }
+
+// KeeperOf returns the pid of a session's keeper, or 0. The store need not know the session.
+func (p *Pool) KeeperOf(session string) int {
+	if lock := p.spec(work.Worker{Session: session}, nil).Lock; lock.Taken() {
+		return lock.Holder().PID
+	}
+	return 0
+}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 
 	"orch/internal/git"
 	"orch/internal/keeper"
@@ -114,6 +115,14 @@ func (h *Hold) preparation(ctx context.Context, job work.Job) (prep keeper.Prepa
 	if prep.Start.Source, err = worktree.ReadSource(ctx, h.pool.Home.Project(), job); err != nil {
 		return prep, err
 	}
+	if job.Task.ByAgent() {
+		prep.Start.Source.Includes = slices.Concat(prep.Start.Source.Includes, job.Policy.Instructions)
+	}
+	if len(job.Definition.Attached) > 0 {
+		if prep.Attachments, err = store.Read(h.pool.DB, func(r *store.Reader) ([]work.Attachment, error) { return r.Attachments(job.Task.ID) }); err != nil {
+			return prep, err
+		}
+	}
 	var tip string
 	if w.Head == "" || job.Task.Behind {
 		if tip, err = Tip(ctx, h.repo(), job); err != nil {
@@ -121,15 +130,18 @@ func (h *Hold) preparation(ctx context.Context, job work.Job) (prep keeper.Prepa
 		}
 	}
 	if w.Head == "" {
-		w.Base, w.Head = tip, tip
-		event := fmt.Sprintf("starts on %s at %s", w.Branch, git.Short(tip))
-		err = h.pinBase(w, event, git.MoveRef(git.BranchRef(w.Branch), tip, ""))
+		if err := h.startAt(ctx, job, &w, tip); err != nil {
+			return prep, err
+		}
+		tip, prep.Start.Saved = w.Base, w.Saved
+		event := fmt.Sprintf("starts on %s at %s", w.Branch, git.Short(w.Head))
+		err = h.pinBase(w, event, git.MoveRef(git.BranchRef(w.Branch), w.Head, ""), git.SetRef(pin(w, "head"), w.Head))
 	} else {
 		prep.Merge, prep.Start.Saved = tip, w.Saved
 		err = h.revive(ctx, w)
 	}
 
-	prep.Env, prep.Setup = h.pool.Environ(job, work.Worker{ID: w.ID, Base: cmp.Or(tip, w.Base)}), job.Policy.Setup
+	prep.Env, prep.Setup = h.pool.Environ(job, work.Worker{ID: w.ID, Base: cmp.Or(tip, w.Base)}), keeper.SetupOf(job.Policy)
 	prep.Start.Commit, prep.Start.Branch, prep.Start.Target, prep.Start.Base = w.Head, w.Branch, job.Task.Target, w.Base
 	return prep, err
 }
@@ -141,7 +153,7 @@ func (p *Pool) Environ(job work.Job, w work.Worker) proc.Env {
 
 // pinBase records the commit that the tree borrows, and keeps it under a ref.
 func (h *Hold) pinBase(w work.Worker, event string, more ...git.RefUpdate) error {
-	err := h.pool.update(w, work.WorkerEvent, event, func(stored *work.Worker) { stored.Base, stored.Head = w.Base, w.Head })
+	err := h.pool.update(w, work.WorkerEvent, event, func(stored *work.Worker) { stored.Base, stored.Head, stored.Origin = w.Base, w.Head, w.Origin })
 	if err != nil {
 		return err
 	}
@@ -233,6 +245,13 @@ func (h *Hold) stop(ctx context.Context, w work.Worker) (keeper.Status, error) {
 	last, err := keeper.Stop.Call(ctx, link.Peer, wire.None{})
 	if err != nil || w.Head == "" {
 		return last, err
+	}
+	if teardown := h.job.Policy.Teardown; teardown != nil {
+		if result, err := keeper.Teardown.Call(ctx, link.Peer, *teardown); err != nil {
+			return last, err
+		} else if !result.OK() {
+			_ = h.pool.update(w, work.CheckEvent, result.String()+": "+work.LastLine(result.Output), func(*work.Worker) {}) // the work must be saved even so
+		}
 	}
 	saved, err := keeper.Snapshot.Call(ctx, link.Peer, w.Base)
 	switch {

@@ -75,6 +75,11 @@ func records(home project.Home, w work.Worker) string {
 	return filepath.Join(home.Records(), w.Session)
 }
 
+// Attached is the folder of a worker's attachments.
+func Attached(home project.Home, w work.Worker) string {
+	return filepath.Join(records(home, w), keeper.AttachedDir)
+}
+
 // Transcript is the path of a worker's transcript.
 func Transcript(home project.Home, w work.Worker) string {
 	return filepath.Join(records(home, w), keeper.TranscriptFile)

@@ -45,6 +45,9 @@ func (p *Pool) Prune(ctx context.Context, from api.Caller, req api.PruneRequest)
 		if !outcome.Removed && len(req.Sessions) > 0 && !req.DryRun {
 			result.Refusal = fault.New(fault.Kept, "%s was not pruned: %s", w.Session, outcome.Reason).
 				Then("promote or stop it first; --force saves unlanded work under a ref and then removes it")
+			if req.Force {
+				result.Refusal.Next = "mend that, or end its worker with `orch worker stop`"
+			}
 		}
 		if ctx.Err() != nil {
 			return result, ctx.Err()
@@ -137,7 +140,7 @@ func (p *pruner) unlanded(ctx context.Context, saved keeper.Saved) string {
 	if len(saved.Dirty) > 0 {
 		return "it has uncommitted changes: " + work.List(saved.Dirty)
 	}
-	if saved.Head == p.worker.Base || task.State.Succeeded() && saved.Head == task.Commit {
+	if saved.Head == p.worker.Base || task.Reviews != 0 || task.State.Succeeded() && saved.Head == task.Commit {
 		return ""
 	}
 	if tip, err := Tip(ctx, p.repo, p.job); err == nil {

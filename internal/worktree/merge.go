@@ -17,7 +17,7 @@ func (t Tree) Merge(ctx context.Context, s Start, tip string) (base string, conf
 	n, repo := t.notes(), t.repo.Unhooked()
 	switch {
 	case n.Merging != "": // one was cut short, and only orch has touched the files since they were committed
-		err = errors.Join(repo.Checkout(ctx, s.Branch, n.Merging), repo.Clean(ctx, false))
+		err = errors.Join(repo.Checkout(ctx, s.Branch, n.Merging), repo.Clean(ctx))
 	case n.Base == tip || t.has(gitFile("MERGE_HEAD")):
 		return cmp.Or(n.Base, s.Base), n.Conflicts, nil
 	default:
@@ -40,7 +40,7 @@ func (t Tree) Merge(ctx context.Context, s Start, tip string) (base string, conf
 	}
 	failpoint.TreeMerging.Pass()
 	return tip, conflicts, t.note(notes{
-		Base: tip, SetUp: n.SetUp && n.AfterSetup == "", // what set-up wrote has gone
+		Base: tip, Stamp: n.Stamp, SetUp: n.SetUp && n.AfterSetup == "", // what set-up wrote has gone
 		Conflicts: conflicts, Unmarked: slices.DeleteFunc(slices.Clone(conflicts), t.marked),
 	})
 }
@@ -67,7 +67,7 @@ func (t Tree) settle(ctx context.Context, repo git.Repo, branch string) error {
 	if err := repo.Checkout(ctx, branch, "HEAD"); err != nil {
 		return err
 	}
-	return repo.Clean(ctx, false)
+	return repo.Clean(ctx)
 }
 
 // bringIn merges tip. If the user has rewritten the target, it replays the worker's

@@ -10,6 +10,7 @@ type notes struct {
 	Base     string // the target's commit that the tree builds on
 	Pristine bool   // nothing has run in it yet
 	SetUp    bool   // the project's set-up has passed
+	Stamp    string // under which it did
 	Merging  string // while orch merges into it, the commit to go back to
 
 	// The files before and after set-up, if it wrote any that git does not ignore.

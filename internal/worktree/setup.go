@@ -8,13 +8,10 @@ import (
 	"orch/internal/git"
 )
 
-// SetUp runs the project's set-up, unless it has passed in this tree, and notes which
+// SetUp runs the project's set-up, and notes which
 // files it wrote. Those are not the worker's work unless the worker changes them.
 func (t Tree) SetUp(ctx context.Context, run func() (passed bool, err error)) (err error) {
 	n := t.notes()
-	if n.SetUp {
-		return nil
-	}
 	before := n.Base
 	if !n.Pristine {
 		if before, err = t.files(ctx); err != nil {

@@ -178,7 +178,7 @@ func (m module) fillFrom(ctx context.Context, outer Source, name string) error {
 			return err
 		}
 		if used {
-			if err := m.repo.Clean(ctx, true); err != nil {
+			if err := m.repo.CleanExcept(ctx, nil); err != nil {
 				return err
 			}
 		}

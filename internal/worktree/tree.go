@@ -51,7 +51,8 @@ type Start struct {
 	Branch string // "" for a detached HEAD
 	Target string // a branch to put at Base, so that `git diff TARGET` works in the tree
 	Base   string
-	Saved  string // a snapshot whose uncommitted files to put back, or ""
+	Saved  string   // a snapshot whose uncommitted files to put back, or ""
+	Keeps  []string // in a tree that is used again, the ignored paths that stay
 }
 
 // Create makes the tree unless it exists. It leaves nothing behind if it fails.
@@ -106,7 +107,7 @@ func (t Tree) fill(ctx context.Context, s Start) error {
 		return err
 	}
 	if used {
-		if err := t.repo.Clean(ctx, true); err != nil {
+		if err := t.repo.CleanExcept(ctx, s.Keeps); err != nil {
 			return err
 		}
 	}
@@ -131,7 +132,7 @@ func (t Tree) repair(ctx context.Context, s Start) error {
 	if err := t.repo.Adopt(ctx, s.Branch, s.Commit); err != nil {
 		return err
 	}
-	return t.note(notes{Base: s.Base, SetUp: true})
+	return t.note(notes{Base: s.Base})
 }
 
 // Unlock removes the locks that a killed git leaves. Call it only when no git runs in the tree.

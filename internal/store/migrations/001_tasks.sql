@@ -6,7 +6,9 @@ CREATE TABLE run (
     checks    TEXT NOT NULL, -- JSON
     promotes  INTEGER NOT NULL,
     pinned    INTEGER NOT NULL,
-    reader    TEXT NOT NULL -- a seat
+    reader    TEXT NOT NULL, -- a seat
+    base      TEXT NOT NULL,
+    unattended INTEGER NOT NULL
 ) STRICT;
 
 CREATE TABLE policy (
@@ -19,8 +21,10 @@ CREATE TABLE task (
     run          TEXT NOT NULL REFERENCES run,
     key          TEXT NOT NULL,
     title        TEXT NOT NULL,
-    agent        TEXT NOT NULL,
     promote      TEXT NOT NULL,
+    reviews      INTEGER NOT NULL, -- a task, or 0
+    agent        TEXT NOT NULL,
+    deferred     INTEGER NOT NULL,
     state        TEXT NOT NULL,
     reason       TEXT NOT NULL,
     target       TEXT NOT NULL,
@@ -49,6 +53,8 @@ CREATE TABLE task (
 CREATE INDEX task_by_run ON task (run);
 CREATE INDEX task_active ON task (run) WHERE state IN ('running', 'verifying');
 CREATE INDEX task_startable ON task (run) WHERE state = 'ready' AND NOT held;
+CREATE INDEX task_review ON task (reviews) WHERE reviews != 0;
+CREATE INDEX task_review_startable ON task (id) WHERE reviews != 0 AND state = 'ready' AND NOT held;
 CREATE INDEX task_queued ON task (moved) WHERE queued;
 CREATE INDEX task_open ON task (env) WHERE state IN ('waiting', 'ready', 'running', 'verifying', 'accepted');
 
@@ -58,10 +64,18 @@ CREATE TABLE definition (
     body TEXT NOT NULL -- JSON
 ) STRICT;
 
+CREATE TABLE attachment (
+    task INTEGER NOT NULL REFERENCES task,
+    name TEXT NOT NULL,
+    data BLOB NOT NULL,
+    PRIMARY KEY (task, name)
+) STRICT;
+
 CREATE TABLE need (
     task  INTEGER NOT NULL REFERENCES task,
     needs INTEGER NOT NULL REFERENCES task,
     met   INTEGER NOT NULL,
+    early INTEGER NOT NULL DEFAULT FALSE, -- it is met once that one is accepted, since it starts on its work
     PRIMARY KEY (needs, task)
 ) STRICT, WITHOUT ROWID;
 
@@ -82,6 +96,7 @@ CREATE TABLE worker (
     conversation TEXT NOT NULL,
     retained     INTEGER NOT NULL,
     saved        TEXT NOT NULL, -- a commit
+    origin       TEXT NOT NULL, -- a commit
     health       TEXT NOT NULL  -- JSON
 ) STRICT;
 
@@ -108,7 +123,16 @@ CREATE TABLE attempt (
 CREATE TABLE pass (
     tree   TEXT NOT NULL,
     digest TEXT NOT NULL, -- stands for the checks, and all else that they ran with
+    results TEXT NOT NULL, -- JSON
     PRIMARY KEY (tree, digest)
+) STRICT;
+
+-- A Run's reader has been told that a check fails on this commit of its target.
+CREATE TABLE red_base (
+    run  TEXT NOT NULL,
+    base TEXT NOT NULL,
+    line TEXT NOT NULL,
+    PRIMARY KEY (run, base, line)
 ) STRICT, WITHOUT ROWID;
 
 -- A row is the intent to move a target, written before any file or ref is touched.

@@ -1,0 +1,164 @@
+package verify
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"log"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"orch/internal/fault"
+	"orch/internal/keeper"
+	"orch/internal/project"
+	"orch/internal/store"
+	"orch/internal/wire"
+	"orch/internal/work"
+	"orch/internal/worktree"
+)
+
+func (v *Verifier) treePath(slot int) string {
+	return filepath.Join(v.Home.State, "checks", strconv.Itoa(slot))
+}
+
+// Each use of a check tree has a keeper of its own, whose end takes with it whatever the checks left running.
+func (v *Verifier) startKeeper(ctx context.Context, job work.Job, slot int, base string) (*keeper.Link, keeper.Spec, error) {
+	spec := keeper.Spec{
+		Home: v.Home, Name: "c" + strconv.Itoa(slot), Tree: v.treePath(slot), Lock: project.Lock(v.treePath(slot) + ".lock"),
+		Env: keeper.Environ(v.Home, job, slot, base).With("CI=true"), Checkout: job.Policy.Checkout,
+	}
+	link, err := v.Launcher.Start(ctx, spec, nil)
+	return link, spec, err
+}
+
+// inCheckTree runs the checks, and once more each doubtful one that failed. record hears of each run.
+func (v *Verifier) inCheckTree(ctx context.Context, s subject, checks []work.Check, record func(work.Result) error) (results []work.Result, err error) {
+	defer func() {
+		if errors.Is(err, wire.ErrClosed) {
+			err = fault.New(fault.CutShort, "the keeper of the check tree died")
+		}
+	}()
+	job := s.job
+	source, err := worktree.ReadSource(ctx, v.Home.Project(), job)
+	if err != nil {
+		return nil, err
+	}
+	slot, err := v.trees.take(ctx, job.Policy.CheckJobs)
+	if err != nil {
+		return nil, err
+	}
+	defer v.trees.free(slot)
+
+	v.tearDown(ctx, slot, nil)
+	if err := v.owe(slot, job); err != nil {
+		return nil, err
+	}
+	defer v.tearDown(context.WithoutCancel(ctx), slot, &job)
+	link, spec, err := v.startKeeper(ctx, job, slot, s.base)
+	if err != nil {
+		return nil, err
+	}
+	defer link.Exit()
+
+	prepared, err := keeper.Prepare.Call(ctx, link.Peer, keeper.Preparation{
+		Env: spec.Env, Fresh: true, Setup: keeper.SetupOf(job.Policy),
+		Start: worktree.Start{Source: source, Commit: s.commit, Target: job.Task.Target, Base: s.base},
+	})
+	if err != nil {
+		return nil, err
+	}
+	if warning := prepared.Warning(); warning != "" {
+		if err := v.DB.Write(func(tx *store.Tx) error {
+			return tx.TaskEvent(job.Task, work.CheckEvent, "in the check tree, "+warning)
+		}); err != nil {
+			return nil, err
+		}
+	}
+	if prepared.Failure != nil {
+		return []work.Result{*prepared.Failure}, record(*prepared.Failure)
+	}
+	results = make([]work.Result, len(checks))
+	for i, c := range checks {
+		if why := job.Definition.Waived(c); why != "" {
+			results[i] = work.Result{Check: c.Run, Outcome: work.Waived, Detail: "by the operator: " + why}
+		} else if results[i], err = keeper.Check.Call(ctx, link.Peer, c); err != nil {
+			return nil, err
+		}
+		if err := record(results[i]); err != nil {
+			return nil, err
+		}
+	}
+	for _, i := range doubtful(checks, results) {
+		again, err := keeper.Check.Call(ctx, link.Peer, checks[i])
+		if err != nil {
+			return nil, err
+		}
+		if again.OK() {
+			results[i].Outcome, results[i].Flaky, results[i].Detail = work.Passed, true, "flaky: it failed once, with "+results[i].Detail
+			again = results[i]
+		}
+		if err := record(again); err != nil {
+			return nil, err
+		}
+	}
+	return results, nil
+}
+
+// debt is a teardown that a check tree is owed. It is on disk from before set-up runs, so that no crash loses it.
+type debt struct {
+	Task   int64 // whose environment it ran with, if that is still to be had
+	Policy work.Policy
+}
+
+const debtSuffix = ".teardown"
+
+func (v *Verifier) owe(slot int, job work.Job) error {
+	if job.Policy.Teardown == nil {
+		return nil
+	}
+	data, err := json.Marshal(debt{job.Task.ID, job.Policy})
+	if err := errors.Join(err, os.MkdirAll(filepath.Dir(v.treePath(slot)), 0o700)); err != nil {
+		return err
+	}
+	return project.WriteFile(v.treePath(slot)+debtSuffix, data)
+}
+
+// tearDown pays a check tree's debt, if it has one. The caller has its slot.
+func (v *Verifier) tearDown(ctx context.Context, slot int, job *work.Job) {
+	var owed debt
+	if data, _ := os.ReadFile(v.treePath(slot) + debtSuffix); json.Unmarshal(data, &owed) != nil {
+		return
+	}
+	if job == nil {
+		last, _ := store.Read(v.DB, func(r *store.Reader) (work.Job, error) { return r.Job(owed.Task) })
+		if job, last.Policy = &last, owed.Policy; last.Env == nil {
+			last.Env = os.Environ()
+		}
+	}
+	link, _, err := v.startKeeper(ctx, *job, slot, "")
+	if err != nil {
+		return
+	}
+	defer link.Exit()
+	result, err := keeper.Teardown.Call(ctx, link.Peer, *owed.Policy.Teardown)
+	if err != nil {
+		return
+	}
+	if _ = os.Remove(v.treePath(slot) + debtSuffix); !result.OK() {
+		log.Printf("in check tree %d, the %s: %s", slot, result, work.LastLine(result.Output))
+	}
+}
+
+// Recover runs the teardowns that the last hub did not.
+func (v *Verifier) Recover(ctx context.Context) {
+	files, _ := os.ReadDir(filepath.Dir(v.treePath(0)))
+	for _, f := range files {
+		name, owed := strings.CutSuffix(f.Name(), debtSuffix)
+		if slot, err := strconv.Atoi(name); owed && err == nil && v.trees.claim(slot) { // if not, whoever has it pays
+			v.tearDown(ctx, slot, nil)
+			v.trees.free(slot)
+		}
+	}
+}

@@ -1,0 +1,56 @@
+package worker
+
+import (
+	"cmp"
+	"context"
+	"os"
+
+	"orch/internal/api"
+	"orch/internal/fault"
+	"orch/internal/keeper"
+	"orch/internal/work"
+)
+
+func (p *Pool) withTree(session string) (w work.Worker, job work.Job, err error) {
+	if w, job, err = p.loadWithJob(session); err != nil {
+		return w, job, err
+	}
+	if _, err := os.Stat(w.Path); err != nil {
+		return w, job, fault.New(fault.WrongState, "%s has no tree now", session).Then("orch worktree restore %s", session)
+	}
+	return w, job, p.ours(w)
+}
+
+// Locate says how to run something in a worker's tree, as its worker would.
+func (p *Pool) Locate(_ context.Context, from api.Caller, req api.SessionRef) (keeper.Spec, error) {
+	w, job, err := p.withTree(req.Session)
+	job.Env = from.Env
+	return keeper.Spec{Home: p.Home, Tree: w.Path, Env: p.Environ(job, w), Checkout: job.Policy.Checkout}, err
+}
+
+// Capture returns a worker's job, and a commit that the project has of its work as it stands. No ref keeps that.
+func (p *Pool) Capture(ctx context.Context, from api.Caller, session string) (job work.Job, commit, base string, err error) {
+	w, job, err := p.loadWithJob(session)
+	if job.Env = from.Env; err != nil || job.Task.Commit != "" {
+		return job, job.Task.Commit, w.Base, err
+	}
+	if _, _, err := p.withTree(session); err != nil {
+		return job, "", "", err
+	}
+	link := p.Link(session)
+	if link == nil {
+		if p.take(session) != nil {
+			return job, "", "", fault.New(fault.WrongState, "%s is starting or stopping", session).Then("try again in a moment")
+		}
+		defer p.letGo(session)
+		if link, err = p.borrow(ctx, w, from.Env); err != nil {
+			return job, "", "", err
+		}
+		defer link.Exit()
+	}
+	saved, err := keeper.Snapshot.Call(ctx, link.Peer, w.Base)
+	if commit = cmp.Or(saved.Commit, saved.Head); err == nil {
+		err = copyObjects(ctx, p.Home.Project().Repo(from.Env), link, []string{commit}, []string{w.Head, w.Base})
+	}
+	return job, commit, w.Base, err
+}
