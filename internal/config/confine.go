@@ -20,10 +20,10 @@ import (
 
 // sandboxEntry is `sandbox` as the user's file gives it.
 type sandboxEntry struct {
-	Enabled *bool    `json:"enabled"`
-	Write   []string `json:"write"`
-	Read    []string `json:"read"`
-	Hide    []string `json:"hide"`
+	Enabled *bool    `json:"enabled" jsonschema:"False runs workers with no sandbox"`
+	Write   []string `json:"write" jsonschema:"More paths that workers may write"`
+	Read    []string `json:"read" jsonschema:"Hidden paths that workers may read"`
+	Hide    []string `json:"hide" jsonschema:"More paths to hide"`
 }
 
 func (e *sandboxEntry) resolve(file *userfile.File, env proc.Env) (sandbox.Settings, error) {
@@ -56,11 +56,11 @@ func expandPaths(file *userfile.File, paths []string, env proc.Env) error {
 
 // gatesEntry is `gates` as the user's file gives it.
 type gatesEntry struct {
-	MinMemory   string         `json:"min_memory"`
-	MinDisk     string         `json:"min_disk"`
-	MaxUsage    string         `json:"max_usage"`
-	Concurrency map[string]int `json:"concurrency"`
-	Allow       []string       `json:"allow"`
+	MinMemory   string         `json:"min_memory" jsonschema:"Such as 500MB"`
+	MinDisk     string         `json:"min_disk" jsonschema:"Such as 2GB"`
+	MaxUsage    string         `json:"max_usage" jsonschema:"The share of a provider's window to use, such as 95%"`
+	Concurrency map[string]int `json:"concurrency" jsonschema:"The most workers of each provider, in all your projects"`
+	Allow       []string       `json:"allow" jsonschema:"Refused commands to allow, each by its first words"`
 }
 
 func (e *gatesEntry) resolve(file *userfile.File, u User) (s gate.Settings, err error) {

@@ -22,17 +22,17 @@ const MaxBytes = 1 << 20
 
 // Project is what a checkout says about its own work. A zero field asks for the default.
 type Project struct {
-	Agent      string            `json:"agent,omitempty"`
-	Jobs       int               `json:"jobs,omitempty"`
-	Attempts   int               `json:"attempts,omitempty"`
-	CheckJobs  int               `json:"check_jobs,omitempty"`
-	Checks     []plan.Check      `json:"checks,omitempty"`
-	Setup      *Setup            `json:"setup,omitempty"`
-	Teardown   *Teardown         `json:"teardown,omitempty"`
-	Env        map[string]string `json:"env,omitempty"`
-	Protected  []string          `json:"protected,omitempty"`
-	Clarify    bool              `json:"clarify_before_spawn,omitempty"`
-	StallAfter string            `json:"stall_after,omitempty"`
+	Agent      string            `json:"agent,omitempty" jsonschema:"For plans that name none"`
+	Jobs       int               `json:"jobs,omitempty" jsonschema:"How many workers run at once"`
+	Attempts   int               `json:"attempts,omitempty" jsonschema:"How many times each task may be tried"`
+	CheckJobs  int               `json:"check_jobs,omitempty" jsonschema:"How many trees are checked at once"`
+	Checks     []plan.Check      `json:"checks,omitempty" jsonschema:"For every task, and for each merged tree"`
+	Setup      *Setup            `json:"setup,omitempty" jsonschema:"Runs in each new tree"`
+	Teardown   *Teardown         `json:"teardown,omitempty" jsonschema:"Undoes what set-up made outside its tree"`
+	Env        map[string]string `json:"env,omitempty" jsonschema:"Variables for every tree"`
+	Protected  []string          `json:"protected,omitempty" jsonschema:"Globs of paths that only you can land a change to"`
+	Clarify    bool              `json:"clarify_before_spawn,omitempty" jsonschema:"True if no worker starts while the ledger has an open point"`
+	StallAfter string            `json:"stall_after,omitempty" jsonschema:"How long a worker may get nowhere, such as 10m"`
 	Includes   []string          `json:"-"` // the patterns of .worktreeinclude
 }
 

@@ -24,15 +24,22 @@ type User struct {
 	Gates   gate.Settings
 }
 
+// UserFile is the user's configuration as they write it.
+type UserFile struct {
+	Agents  map[string]*agentEntry `json:"agents" jsonschema:"Your agents, by name"`
+	Sandbox sandboxEntry           `json:"sandbox" jsonschema:"What workers may touch"`
+	Gates   gatesEntry             `json:"gates" jsonschema:"What must hold before a worker starts, and what it may run"`
+}
+
 // agentEntry is an agent as the user's file gives it.
 type agentEntry struct {
-	Driver   string            `json:"driver"`
-	Command  string            `json:"command"`
-	Args     []string          `json:"args"`
+	Driver   string            `json:"driver" jsonschema:"claude, codex or command"`
+	Command  string            `json:"command" jsonschema:"The program; for the command driver, a line of shell"`
+	Args     []string          `json:"args" jsonschema:"Added to each launch"`
 	Model    string            `json:"model"`
 	Env      map[string]string `json:"env"`
-	Provider string            `json:"provider"`
-	State    []string          `json:"state"`
+	Provider string            `json:"provider" jsonschema:"Whose lease and quota it shares"`
+	State    []string          `json:"state" jsonschema:"Folders that it must write in the sandbox"`
 }
 
 var (
@@ -54,11 +61,7 @@ func readUser(env proc.Env) (User, error) {
 	if err != nil {
 		return User{}, nil //nolint:nilerr // with no home there is no file
 	}
-	var written struct {
-		Agents  map[string]*agentEntry `json:"agents"`
-		Sandbox sandboxEntry           `json:"sandbox"`
-		Gates   gatesEntry             `json:"gates"`
-	}
+	var written UserFile
 	file := newFile(filepath.Join(dir, "config.yaml"))
 	if err := readOptional(file, &written); err != nil {
 		return User{}, err

@@ -232,3 +232,8 @@ func (r Repo) Untracked(ctx context.Context, patterns []string) ([]string, error
 	}
 	return r.fields(ctx, args...)
 }
+
+// Tracked lists the files in the index.
+func (r Repo) Tracked(ctx context.Context) ([]string, error) {
+	return r.fields(ctx, "ls-files", "-z", "--deduplicate")
+}
