@@ -121,7 +121,7 @@ func (t Tree) checkout(ctx context.Context, s Start) error {
 	if err := t.findHooks(s.Source); err != nil {
 		return err
 	}
-	return t.fillModules(ctx, s.Source, before)
+	return t.fillModules(ctx, s, before)
 }
 
 // findHooks points the tree at the checkout's hooks if a relative core.hooksPath names

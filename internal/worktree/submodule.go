@@ -118,7 +118,7 @@ func (s Source) inner(store, path string) Source {
 
 // fillModules makes each submodule hold the commit that the index names, if the project has that commit, and
 // otherwise empties it. It discards what they held. before lists the submodules that the index had earlier.
-func (t Tree) fillModules(ctx context.Context, s Source, before []module) error {
+func (t Tree) fillModules(ctx context.Context, s Start, before []module) error {
 	modules, err := t.modules(ctx)
 	if err != nil {
 		return err
@@ -135,7 +135,7 @@ func holds(modules []module, m module) bool {
 	return slices.ContainsFunc(modules, func(other module) bool { return other.Gitlink.Path == m.Gitlink.Path })
 }
 
-func (t Tree) fillEach(ctx context.Context, s Source, modules []module) error {
+func (t Tree) fillEach(ctx context.Context, s Start, modules []module) error {
 	if len(modules) == 0 {
 		return nil
 	}
@@ -151,9 +151,10 @@ func (t Tree) fillEach(ctx context.Context, s Source, modules []module) error {
 	return nil
 }
 
-func (m module) fillFrom(ctx context.Context, outer Source, name string) error {
-	for _, store := range outer.stores(name, m.Gitlink.Path) {
-		s, used := outer.inner(store, m.Gitlink.Path), m.store() == store
+func (m module) fillFrom(ctx context.Context, outer Start, name string) error {
+	keeps := keepsWithin(m.Gitlink.Path, outer.Keeps)
+	for _, store := range outer.Source.stores(name, m.Gitlink.Path) {
+		s, used := outer.Source.inner(store, m.Gitlink.Path), m.store() == store
 		if !used {
 			format := "sha1"
 			if len(m.Commit) == 2*sha256.Size {
@@ -174,17 +175,29 @@ func (m module) fillFrom(ctx context.Context, outer Source, name string) error {
 		} else if found == "" {
 			continue
 		}
-		if err := m.checkout(ctx, Start{Source: s, Commit: m.Commit}); err != nil {
+		if err := m.checkout(ctx, Start{Source: s, Commit: m.Commit, Keeps: keeps}); err != nil {
 			return err
 		}
 		if used {
-			if err := m.repo.CleanExcept(ctx, nil); err != nil {
+			if err := m.repo.CleanExcept(ctx, keeps); err != nil {
 				return err
 			}
 		}
 		return m.note(notes{Base: m.Commit})
 	}
 	return m.empty()
+}
+
+// keepsWithin returns the gitignore patterns as they read from inside a folder.
+func keepsWithin(dir string, patterns []string) (within []string) {
+	for _, p := range patterns {
+		if rest, ok := strings.CutPrefix(p, dir+"/"); ok {
+			within = append(within, "/"+cmp.Or(rest, "*"))
+		} else if strings.HasPrefix(p, "**/") || !strings.Contains(strings.TrimSuffix(p, "/"), "/") {
+			within = append(within, p)
+		}
+	}
+	return within
 }
 
 // followModules runs a merge, and takes the submodules along. Left behind, they would undo the
@@ -220,7 +233,7 @@ func (t Tree) followModules(ctx context.Context, s Source, merge func() error) e
 			_ = m.repo.Detach(ctx, m.Commit) // if git refuses, the pointer differs, and only the operator lands that
 		}
 	}
-	return t.fillEach(ctx, s, refill)
+	return t.fillEach(ctx, Start{Source: s}, refill)
 }
 
 // dropModule removes what is left of a submodule that the index no longer has.
