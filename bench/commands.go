@@ -64,6 +64,9 @@ func commands(m *machine) table {
 		}
 		return o.took
 	})
+	row("`diff`", noTarget, prints("new file", "diff", key))
+	row("`exec SESSION -- echo`", noTarget, prints("hello", "exec", key, "--", "echo", "hello"))
+	row("`runs describe`", noTarget, prints(key, "runs", "describe"))
 	row("`hub status`", noTarget, prints(strconv.Itoa(r.hubPID()), "hub", "status"))
 
 	// An installed agent would be run, and its start-up timed as orch's.
@@ -82,6 +85,9 @@ func commands(m *machine) table {
 		key := m.name("task")
 		added = append(added, key)
 		return r.orch("task", "add", key, "--command", "true").saying(key)
+	})
+	row("`task edit`", noTarget, func() time.Duration {
+		return r.orch("task", "edit", added[0], "--check", m.name("check")).saying(added[0])
 	})
 	row("`task cancel --json`", noTarget, func() time.Duration {
 		key := added[0]

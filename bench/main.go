@@ -30,6 +30,7 @@ var suites = []suite{
 	{"dispatch", dispatch},
 	{"sandbox", confinement},
 	{"report", report},
+	{"check", checkTree},
 	{"land", land},
 	{"plan", wholePlan},
 	{"mail", mail},

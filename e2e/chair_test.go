@@ -118,6 +118,26 @@ func TestChairIsToldOfMailWhileBusy(t *testing.T) {
 	})
 }
 
+func TestChairIsWokenOnceForABurstOfNotes(t *testing.T) {
+	forEachAgent(t, func(t *testing.T, u *agentUser, agent string) {
+		u.model.Script("Say hello", agents.Say("Hello there."), agents.Say("Notes can wait."), agents.Say("That cannot wait."))
+		term := u.openSeat(agent)
+		term.submit("Say hello")
+		term.awaitReply("Hello there")
+		u.must("sh", "-c", "for n in $(seq 500); do orch msg Note$n || exit; done")
+		term.awaitReply("Notes can wait")
+		u.must("orch", "escalate", "The roof leaks")
+		term.awaitReply("That cannot wait")
+
+		told := u.conversation("Say hello").Told()
+		if wakes := strings.Count(told, "orch: unread mail"); wakes != 2 {
+			t.Errorf("want one wake-up for the notes and one for the escalation, got %d", wakes)
+		}
+		wantText(t, told, "up to m501")
+		term.end(syscall.SIGHUP)
+	})
+}
+
 func TestChairKeepsTheUsersArguments(t *testing.T) {
 	forEachAgent(t, func(t *testing.T, u *agentUser, agent string) {
 		own, again := []string{"--append-system-prompt", "Speak plainly"}, []string{"--continue"}
