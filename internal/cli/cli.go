@@ -55,6 +55,7 @@ func (a *app) root() *cobra.Command {
   orch claude
   orch run plan.yaml
   orch dispatch --prompt 'Fix the login test' --check 'go test ./...' --wait`,
+		Version:       api.ThisVersion().String(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {

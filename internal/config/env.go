@@ -2,20 +2,20 @@ package config
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"orch/internal/userfile"
+	"orch/internal/work"
 )
 
-var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+var variableName = work.Pattern(`^[A-Za-z_][A-Za-z0-9_]*$`)
 
 func validateEnv(file *userfile.File, env *map[string]string) error {
 	for _, name := range slices.Sorted(maps.Keys(*env)) {
 		line := file.KeyLine(env, name)
 		switch {
-		case !variableName.MatchString(name):
+		case !variableName().MatchString(name):
 			return file.Errorf(line, "%s is not a valid variable name", userfile.Quote(name)).
 				Then("write `NAME: value`, with only letters, digits and _ in the name, and no digit first")
 		case strings.HasPrefix(name, "ORCH_"):

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -15,6 +14,7 @@ import (
 	"orch/internal/project"
 	"orch/internal/sandbox"
 	"orch/internal/userfile"
+	"orch/internal/work"
 )
 
 // User is the user's own configuration. Its zero value has the built-in agents.
@@ -44,7 +44,7 @@ type agentEntry struct {
 
 var (
 	builtIn   = []string{string(agent.Claude), string(agent.Codex)}
-	agentName = regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN_.-]*$`)
+	agentName = work.Pattern(`^[\pL\pN_][\pL\pM\pN_.-]*$`)
 )
 
 // ReadUser reads orch/config.yaml in env's XDG configuration folder, if there is one. With an error come the defaults, which are the strictest.
@@ -69,7 +69,7 @@ func readUser(env proc.Env) (User, error) {
 	u := User{Agents: map[string]agent.Agent{}}
 	for _, name := range slices.Sorted(maps.Keys(written.Agents)) {
 		line, key := file.KeyLine(&written.Agents, name), strings.ToLower(name)
-		if !agentName.MatchString(name) {
+		if !agentName().MatchString(name) {
 			return User{}, file.Errorf(line, "%s cannot name an agent", userfile.Quote(name)).Then("use letters, digits and dashes")
 		}
 		if other, taken := u.Agents[key]; taken {
@@ -95,7 +95,7 @@ func (e *agentEntry) resolve(file *userfile.File, name string, line int, env pro
 	if a.Provider = strings.ToLower(cmp.Or(e.Provider, driver)); a.Provider == string(agent.Command) {
 		a.Provider = strings.ToLower(name)
 	}
-	if !agentName.MatchString(a.Provider) {
+	if !agentName().MatchString(a.Provider) {
 		return a, file.Errorf(file.Line(&e.Provider), "%s cannot name a provider", userfile.Quote(e.Provider)).Then("use letters, digits and dashes")
 	}
 	for _, variable := range slices.Sorted(maps.Keys(e.Env)) {

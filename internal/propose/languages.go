@@ -2,6 +2,7 @@ package propose
 
 import (
 	"cmp"
+	"orch/internal/work"
 	"path"
 	"regexp"
 	"slices"
@@ -34,9 +35,9 @@ func (s *survey) rust() {
 
 var (
 	requirements = []string{"requirements.txt", "requirements-dev.txt", "requirements_dev.txt", "dev-requirements.txt", "requirements-test.txt", "test-requirements.txt"}
-	extrasTable  = regexp.MustCompile(`(?ms)^\[(project\.optional-dependencies|tool\.poetry\.extras)\].*?(^\[|\z)`)
-	devExtra     = regexp.MustCompile(`(?m)^(dev|tests?|testing|lint) *=`)
-	pythonTest   = regexp.MustCompile(`(^|/)test[^/]*\.py$`)
+	extrasTable  = work.Pattern(`(?ms)^\[(project\.optional-dependencies|tool\.poetry\.extras)\].*?(^\[|\z)`)
+	devExtra     = work.Pattern(`(?m)^(dev|tests?|testing|lint) *=`)
+	pythonTest   = work.Pattern(`(^|/)test[^/]*\.py$`)
 )
 
 func (s *survey) python() {
@@ -57,7 +58,7 @@ func (s *survey) python() {
 		if uses("mypy") {
 			s.check("types", dir, run+"mypy .", "mypy is a dependency")
 		}
-		i := slices.IndexFunc(s.files, func(file string) bool { return under(dir, file) && pythonTest.MatchString(file) })
+		i := slices.IndexFunc(s.files, func(file string) bool { return under(dir, file) && pythonTest().MatchString(file) })
 		if uses("pytest") || uses(`pytest-[\w-]+`) {
 			s.check("test", dir, run+"python -m pytest", "pytest is a dependency")
 		} else if i >= 0 {
@@ -81,7 +82,7 @@ func (s *survey) unittest(dir, run, test string) {
 func (s *survey) pythonSetUp(dir string) (run, declared string) {
 	pyproject := s.read(dir, "pyproject.toml")
 	var extras []string
-	for _, match := range devExtra.FindAllStringSubmatch(extrasTable.FindString(pyproject), -1) {
+	for _, match := range devExtra().FindAllStringSubmatch(extrasTable().FindString(pyproject), -1) {
 		extras = append(extras, match[1])
 	}
 	each := func(flag string, values []string) string {
@@ -143,20 +144,20 @@ func (s *survey) makefile() {
 }
 
 var unfitting = []struct {
-	sign *regexp.Regexp
+	sign func() *regexp.Regexp
 	why  string
 }{
-	{regexp.MustCompile(`no test specified`), "it is npm's placeholder"},
-	{regexp.MustCompile(`--watch(All)?(=true)?($|[\s"'])|\b(nodemon|watchexec|entr|ptw)\s|\b(vitest|cargo) (watch|dev)\b|\b(tsc|mocha|vitest|ava|rollup|webpack)\b[^&|;]* -w\b`), "it watches, and never ends"},
-	{regexp.MustCompile(`\bcypress open\b|--(ui|interactive|pdb|inspect-brk)($|\s)|\bread -p\b`), "it waits for a person"},
-	{regexp.MustCompile(`--(fix|write)($|\s)`), "it mends files, so it could pass a commit that needs mending"},
+	{work.Pattern(`no test specified`), "it is npm's placeholder"},
+	{work.Pattern(`--watch(All)?(=true)?($|[\s"'])|\b(nodemon|watchexec|entr|ptw)\s|\b(vitest|cargo) (watch|dev)\b|\b(tsc|mocha|vitest|ava|rollup|webpack)\b[^&|;]* -w\b`), "it watches, and never ends"},
+	{work.Pattern(`\bcypress open\b|--(ui|interactive|pdb|inspect-brk)($|\s)|\bread -p\b`), "it waits for a person"},
+	{work.Pattern(`--(fix|write)($|\s)`), "it mends files, so it could pass a commit that needs mending"},
 }
 
 // unfit says why a script cannot be a check, or is "".
 func unfit(script string) string {
 	script = strings.NewReplacer("--watch false", "", "--watchAll false", "").Replace(script)
 	for _, u := range unfitting {
-		if u.sign.MatchString(script) {
+		if u.sign().MatchString(script) {
 			return u.why
 		}
 	}

@@ -3,8 +3,8 @@ package propose
 import (
 	"cmp"
 	"encoding/json"
+	"orch/internal/work"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -127,16 +127,16 @@ func (s *survey) install(root manifest, members []manifest) string {
 	return manager
 }
 
-var harmless = regexp.MustCompile(`^(husky( install)?|lefthook install|simple-git-hooks|patch-package)?$`)
+var harmless = work.Pattern(`^(husky( install)?|lefthook install|simple-git-hooks|patch-package)?$`)
 
 // generates reports whether installing runs a script whose output may rest on any file.
 func (m manifest) generates() bool {
-	return !harmless.MatchString(m.Scripts["postinstall"]) || !harmless.MatchString(m.Scripts["prepare"])
+	return !harmless().MatchString(m.Scripts["postinstall"]) || !harmless().MatchString(m.Scripts["prepare"])
 }
 
 var (
-	runsScript = regexp.MustCompile(`\b(?:npm|pnpm|yarn|bun|run-[sp]|npm-run-all)((?: +[\w:-]+)+)`)
-	delegates  = regexp.MustCompile(`\b(turbo|nx|lerna|workspaces?)\b|\s(-r|-ws|--recursive|--filter)\b`)
+	runsScript = work.Pattern(`\b(?:npm|pnpm|yarn|bun|run-[sp]|npm-run-all)((?: +[\w:-]+)+)`)
+	delegates  = work.Pattern(`\b(turbo|nx|lerna|workspaces?)\b|\s(-r|-ws|--recursive|--filter)\b`)
 )
 
 // unfit also judges the scripts that a script runs.
@@ -146,7 +146,7 @@ func (m manifest) unfit(name string, seen map[string]bool) string {
 	}
 	seen[name] = true
 	why := unfit(m.Scripts[name])
-	for _, match := range runsScript.FindAllStringSubmatch(m.Scripts[name], -1) {
+	for _, match := range runsScript().FindAllStringSubmatch(m.Scripts[name], -1) {
 		for word := range strings.FieldsSeq(match[1]) {
 			why = cmp.Or(why, m.unfit(word, seen))
 		}
@@ -167,7 +167,7 @@ func (s *survey) script(manager string, m manifest, members []manifest, scripts 
 		}
 		command, why := manager+" run "+name, m.unfit(name, map[string]bool{})
 		for _, member := range members {
-			if theirs := member.unfit(name, map[string]bool{}); why == "" && theirs != "" && delegates.MatchString(m.Scripts[name]) {
+			if theirs := member.unfit(name, map[string]bool{}); why == "" && theirs != "" && delegates().MatchString(m.Scripts[name]) {
 				why = "it may run the script in " + member.dir + ", and " + theirs
 			}
 		}

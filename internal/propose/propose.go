@@ -45,7 +45,7 @@ type survey struct {
 }
 
 // foreign are folders whose manifests describe something other than the project.
-var foreign = regexp.MustCompile(`(^|/)(\.[^/]+|_+[^/]*|node_modules|vendor|third_party|testdata|fixtures?|examples?|templates?)/`)
+var foreign = work.Pattern(`(^|/)(\.[^/]+|_+[^/]*|node_modules|vendor|third_party|testdata|fixtures?|examples?|templates?)/`)
 
 // For surveys the checkout that repo is at the top of.
 func For(ctx context.Context, repo git.Repo) (Proposal, error) {
@@ -56,7 +56,7 @@ func For(ctx context.Context, repo git.Repo) (Proposal, error) {
 	s := &survey{root: repo.Dir, tracked: map[string]bool{}, covered: map[string]bool{}}
 	s.Proposal = Proposal{Setup: []Step{}, Checks: []Item{}, Includes: []Item{}, LeftOut: []Item{}}
 	for _, file := range files {
-		if s.tracked[file] = true; !foreign.MatchString(file) {
+		if s.tracked[file] = true; !foreign().MatchString(file) {
 			s.files = append(s.files, file)
 		}
 	}

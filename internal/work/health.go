@@ -2,9 +2,7 @@ package work
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
-	"sync"
 	"time"
 )
 
@@ -52,9 +50,7 @@ type Signs struct {
 	Progress int64     `json:"progress"` // rises with each changed file, and each output that is not a repeat
 }
 
-var dialog = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)([\[(]y(es)?/no?[\])]\W*$|press (enter|any key)|pass(word|phrase)[^:]*:$|do you (trust|want to) .*\?)`)
-})
+var dialog = Pattern(`(?i)([\[(]y(es)?/no?[\])]\W*$|press (enter|any key)|pass(word|phrase)[^:]*:$|do you (trust|want to) .*\?)`)
 
 // Health judges the signs. stalled says that there has been no progress for the project's stall_after.
 func (s Signs) Health(now time.Time, stalled bool) Health {

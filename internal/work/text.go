@@ -2,7 +2,9 @@ package work
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
+	"sync"
 )
 
 // ShellWord quotes a name, if need be, for a command that someone will paste.
@@ -83,4 +85,9 @@ func tally[K ~string](counts map[K]int, order ...K) string {
 		}
 	}
 	return strings.Join(parts, ", ")
+}
+
+// Pattern compiles a regular expression at its first use, so that no command pays for it at start-up.
+func Pattern(expr string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) })
 }
