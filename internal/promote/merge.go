@@ -170,5 +170,5 @@ func (p *Promoter) message(job work.Job, merged []work.Result) (string, error) {
 		}
 	}
 	subject := fmt.Sprintf("Promote %s: %s", job.Task.Key, job.Task.Title)
-	return job.Task.CommitMessage(subject, strings.Join(append(body, a.Verdict.Caveats()...), "\n")), nil
+	return job.Task.CommitMessage(subject, strings.Join(append(body, a.Verdict.Remarks()...), "\n")), nil
 }

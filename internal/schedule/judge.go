@@ -138,7 +138,7 @@ func remarks(t work.Task, v work.Verdict, all []string) string {
 	if t.Guarded {
 		all = append(all, "only the operator may land its change to "+work.List(v.Guarded))
 	}
-	return strings.Join(slices.Concat(all, v.Caveats()), "; ")
+	return strings.Join(slices.Concat(all, v.Remarks()), "; ")
 }
 
 // Check runs checks as a verdict would, and records nothing.

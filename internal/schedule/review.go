@@ -94,7 +94,7 @@ func readReview(r *store.Reader, id int64) (*work.Review, error) {
 	review := &work.Review{Agent: t.Agent, Session: t.Session, Summary: a.Report.Summary}
 	for _, f := range t.Criteria {
 		if f.State == work.Unmet {
-			review.Findings = append(review.Findings, f.Text+": "+f.Evidence)
+			review.Findings = append(review.Findings, "not met: "+f.Text+": "+f.Evidence)
 		}
 	}
 	return review, nil

@@ -62,7 +62,7 @@ func pushRemote(config git.Config, base string) (remote, branch string) {
 }
 
 // writeUp gathers the sections of a description.
-type writeUp struct{ changes, verified, claimed, caveats, left []string }
+type writeUp struct{ changes, verified, claimed, reviewed, caveats, left []string }
 
 func describe(r *store.Reader, run work.Run) (d api.Description, err error) {
 	tasks, err := r.Tasks(`run = ? AND reviews = 0 AND target = ? ORDER BY id`, run.ID, run.Target)
@@ -96,10 +96,10 @@ func describe(r *store.Reader, run work.Run) (d api.Description, err error) {
 		items []string
 	}{
 		{"Changes", w.changes}, {"Verified: orch ran these checks", w.verified}, {"Claimed: only the worker's word", w.claimed},
-		{"Worth a look", w.caveats}, {"Not landed", w.left},
+		{"Reviewed: a second agent's word", w.reviewed}, {"Worth a look", w.caveats}, {"Not landed", w.left},
 	} {
 		if len(section.items) > 0 {
-			body.WriteString("## " + section.title + "\n\n" + list(section.items, maxDescription/5) + "\n")
+			body.WriteString("## " + section.title + "\n\n" + list(section.items, maxDescription/6) + "\n")
 		}
 	}
 	d.Body = strings.TrimSuffix(body.String(), "\n")
@@ -132,6 +132,11 @@ func (w *writeUp) add(t work.Task, a work.Attempt) {
 		w.verified = append(w.verified, key+" passed "+strings.Join(passed, ", "))
 	} else {
 		w.caveats = append(w.caveats, key+": no check ran")
+	}
+	if review := a.Verdict.Review; review != nil && len(review.Findings) == 0 {
+		w.reviewed = append(w.reviewed, key+": approved by "+code(review.Agent))
+	} else if review != nil {
+		w.caveats = append(w.caveats, key+": accepted although its review found: "+code(strings.Join(review.Findings, "; ")))
 	}
 	for _, caveat := range a.Verdict.Caveats() {
 		w.caveats = append(w.caveats, key+": "+code(caveat))

@@ -171,10 +171,18 @@ func (v Verdict) Caveats() (all []string) {
 	for _, how := range v.Weakened {
 		all = append(all, "the Chair "+how)
 	}
-	if v.Review != nil {
-		all = append(all, fmt.Sprintf("reviewed by %s, with %s", v.Review.Agent, Count(len(v.Review.Findings), "finding")))
-	}
 	return all
+}
+
+// Remarks are the Caveats, and the review's word.
+func (v Verdict) Remarks() []string {
+	switch {
+	case v.Review == nil:
+		return v.Caveats()
+	case len(v.Review.Findings) == 0:
+		return append(v.Caveats(), "reviewed by "+v.Review.Agent+", which approved")
+	}
+	return append(v.Caveats(), fmt.Sprintf("reviewed by %s, with %s", v.Review.Agent, Count(len(v.Review.Findings), "finding")))
 }
 
 // Repeats reports whether the work is refused as it was the time before, with nothing changed.
