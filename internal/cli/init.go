@@ -59,6 +59,7 @@ func (a *app) printProposal(p propose.Proposal, files []propose.File, dry bool) 
 	}
 	section("Set-up", steps...)
 	section("Checks", p.Checks...)
+	section("Variables", p.Env...)
 	section("Copied into each tree", p.Includes...)
 	section("Left out", p.LeftOut...)
 	if len(p.Checks) == 0 {

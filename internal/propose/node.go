@@ -50,9 +50,21 @@ func (s *survey) node() {
 				s.memberScripts(manager, root, members, scripts)
 			}
 		}
+		s.port(append(members, root))
 		if dir != "." && len(s.Checks) == checks { // a documentation site or a tool, most likely
 			s.leaveOut(s.Setup[steps].Value, "no check needs it")
 			s.Setup = s.Setup[:steps]
+		}
+	}
+}
+
+// port keeps the servers of trees that are in use at once from meeting on one port. Most Node servers obey PORT.
+func (s *survey) port(packages []manifest) {
+	for _, m := range packages {
+		for _, name := range []string{"dev", "start", "serve"} {
+			if m.Scripts[name] != "" && len(s.Env) == 0 {
+				s.Env = append(s.Env, Item{"PORT: $ORCH_PORT", path.Join(m.dir, "package.json") + " has a " + name + " script, and each tree's server needs its own port"})
+			}
 		}
 	}
 }

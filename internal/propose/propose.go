@@ -18,6 +18,7 @@ import (
 type Proposal struct {
 	Setup    []Step `json:"setup"`
 	Checks   []Item `json:"checks"`
+	Env      []Item `json:"env"` // each is NAME: VALUE
 	Includes []Item `json:"includes"`
 	LeftOut  []Item `json:"left_out"`
 }
@@ -54,7 +55,7 @@ func For(ctx context.Context, repo git.Repo) (Proposal, error) {
 		return Proposal{}, err
 	}
 	s := &survey{root: repo.Dir, tracked: map[string]bool{}, covered: map[string]bool{}}
-	s.Proposal = Proposal{Setup: []Step{}, Checks: []Item{}, Includes: []Item{}, LeftOut: []Item{}}
+	s.Proposal = Proposal{Setup: []Step{}, Checks: []Item{}, Env: []Item{}, Includes: []Item{}, LeftOut: []Item{}}
 	for _, file := range files {
 		if s.tracked[file] = true; !foreign().MatchString(file) {
 			s.files = append(s.files, file)

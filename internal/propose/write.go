@@ -73,6 +73,13 @@ func (p Proposal) settings() string {
 		b.WriteString(list("  # What it makes, and a check tree keeps.\n  keeps:\n", "    ", keeps))
 		b.WriteString("\n")
 	}
+	if len(p.Env) > 0 {
+		b.WriteString("# Variables for each tree, which has ten ports of its own from $ORCH_PORT.\nenv:\n")
+		for _, variable := range p.Env {
+			b.WriteString("  " + variable.Value + "\n")
+		}
+		b.WriteString("\n")
+	}
 	var checks []string
 	for _, c := range p.Checks {
 		checks = append(checks, c.Value)
