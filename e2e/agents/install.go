@@ -33,7 +33,7 @@ var (
 
 func required() bool { return os.Getenv("ORCH_TEST_AGENTS") == "require" }
 
-// Bin returns a folder that holds claude and codex, or skips the test. Neither needs Node.
+// Bin returns a folder that holds claude, codex and pnpm, or skips the test. None needs Node.
 func Bin(t testing.TB) string {
 	t.Helper()
 	bin, err := installed()
@@ -116,6 +116,7 @@ func link(dir, bin string) error {
 	for name, pattern := range map[string]string{
 		"claude": "node_modules/@anthropic-ai/claude-code-*/claude",
 		"codex":  "node_modules/@openai/codex-*/vendor/*/bin/codex",
+		"pnpm":   "node_modules/@pnpm/exe.*/pnpm",
 	} {
 		// npm may install a musl build too. It sorts last.
 		found, _ := fs.Glob(os.DirFS(dir), pattern)
