@@ -2,11 +2,12 @@ package propose
 
 import (
 	"cmp"
-	"orch/internal/work"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
+
+	"orch/internal/work"
 )
 
 // golang needs no set-up, since Go fetches into a cache that trees share. A module's ./... stops at those within it.

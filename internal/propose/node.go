@@ -3,13 +3,14 @@ package propose
 import (
 	"cmp"
 	"encoding/json"
-	"orch/internal/work"
 	"path"
 	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
 	"go.yaml.in/yaml/v3"
+
+	"orch/internal/work"
 )
 
 // manifest is a package.json.
