@@ -1,11 +1,13 @@
 package e2e
 
 import (
+	"context"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"orch/internal/proc"
 )
@@ -93,7 +95,9 @@ func (u *user) command(program string, args ...string) *exec.Cmd {
 	if err != nil {
 		u.t.Fatal(err)
 	}
-	cmd := exec.CommandContext(u.t.Context(), path, args...)
+	ctx, cancel := context.WithTimeout(u.t.Context(), 3*time.Minute) // so that a hang fails one test, and not all
+	u.t.Cleanup(cancel)
+	cmd := exec.CommandContext(ctx, path, args...)
 	cmd.Dir, cmd.Env = u.repo, u.env
 	return cmd
 }

@@ -41,11 +41,11 @@ jobs:
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
         # With exec, the signal that cancels the job reaches orch.
         run: exec orch run plan.yaml --target "$BRANCH" --unattended --deadline 50m --out "$RUNNER_TEMP/orch"
-      - name: Pack what landed
+      - name: See whether work landed
         id: pack
         if: always()
         run: |
-          if git bundle create "$RUNNER_TEMP/orch/landed.bundle" "HEAD..$BRANCH"; then
+          if [ -e "$RUNNER_TEMP/orch/landed.bundle" ]; then
             echo landed=true >> "$GITHUB_OUTPUT"
           fi
       - uses: actions/upload-artifact@v4

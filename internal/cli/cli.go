@@ -36,6 +36,7 @@ type app struct {
 
 	deadline time.Duration
 	outDir   string
+	outRoot  *os.Root
 
 	began     bool // the arguments were parsed, and the command is running
 	readStdin bool

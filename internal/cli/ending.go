@@ -38,6 +38,9 @@ func (a *app) makeOut() (err error) {
 	if a.outDir, err = a.absolute(a.outDir); err == nil {
 		err = os.MkdirAll(filepath.Join(a.outDir, "checks"), 0o777)
 	}
+	if err == nil {
+		a.outRoot, err = os.OpenRoot(a.outDir) // work that lands there could hold links
+	}
 	if err != nil {
 		return fault.New(fault.Usage, "cannot use --out: %v", err).Then("name a folder that you can write")
 	}
@@ -53,9 +56,13 @@ func (a *app) absolute(path string) (string, error) {
 }
 
 func (a *app) writeOut(ctx context.Context, s api.Status, d api.Description) error {
-	write := func(name string, data []byte) error { return os.WriteFile(filepath.Join(a.outDir, name), data, 0o666) }
+	write := func(name string, data []byte) error { return a.outRoot.WriteFile(name, data, 0o666) }
 	status, err := json.MarshalIndent(s, "", "  ")
-	err = errors.Join(err, write("status.json", append(status, '\n')), write("description.md", []byte(d.Body)), a.bundle(ctx, s))
+	err = errors.Join(err, write("status.json", append(status, '\n')), write("description.md", []byte(d.Body)),
+		a.bundle(ctx, "unlanded.bundle", unlanded(s)))
+	if d.Landed > 0 {
+		err = errors.Join(err, a.bundle(ctx, "landed.bundle", []string{git.BranchRef(s.Run.Target)}))
+	}
 	for _, t := range s.Tasks {
 		if t.Attempts > 0 || t.FailedStart != nil {
 			detail, showErr := client.Call(ctx, a.client(), api.ShowTask, "", api.ShowRequest{TaskRef: api.TaskRef{InRun: api.InRun{Run: t.Run}, Key: t.Key}})
@@ -81,31 +88,44 @@ func checkLog(d api.TaskDetail) string {
 	return log.String() + d.Feedback
 }
 
-// bundle writes the branches of the work that did not land, and the snapshots of their uncommitted files.
-func (a *app) bundle(ctx context.Context, s api.Status) error {
-	file := filepath.Join(a.outDir, "unlanded.bundle")
-	_ = os.Remove(file)
+// unlanded lists the branches of the work that did not land, and the snapshots of their uncommitted files.
+func unlanded(s api.Status) (refs []string) {
 	open := map[string]bool{}
 	for _, t := range s.Tasks {
 		open[t.Session] = !t.State.Succeeded() && t.Reviews == 0
 	}
-	var globs, bases []string
 	for _, w := range s.Workers {
 		if open[w.Session] && (w.Head != w.Base || w.Saved != "") {
-			globs, bases = append(globs, git.BranchRef(w.Branch), "refs/orch/workers/"+w.Session+"/saved"), append(bases, w.Base)
+			refs = append(refs, git.BranchRef(w.Branch), "refs/orch/workers/"+w.Session+"/saved")
 		}
 	}
+	return refs
+}
+
+// bundle writes those of the refs that exist, unless they hold nothing new.
+func (a *app) bundle(ctx context.Context, name string, wanted []string) error {
+	_ = a.outRoot.Remove(name)
 	p, err := a.client().Project()
-	if err != nil || len(globs) == 0 {
+	if err != nil || len(wanted) == 0 {
 		return err
 	}
 	repo := p.Repo(a.client().Env)
-	refs, err := repo.Refs(ctx, globs...)
+	refs, err := repo.Refs(ctx, wanted...)
+	if err != nil {
+		return err
+	}
 	names := make([]string, len(refs))
 	for i, ref := range refs {
 		names[i] = ref.Name
 	}
-	return cmp.Or(err, repo.Bundle(ctx, file, names, bases))
+	if news, err := repo.Unpushed(ctx, names); err != nil || !news {
+		return err
+	}
+	file, err := a.outRoot.Create(name)
+	if err != nil {
+		return err
+	}
+	return errors.Join(repo.Bundle(ctx, file, names), file.Close())
 }
 
 // pullRequest prints how to open one, if the Run is on a branch of its own.

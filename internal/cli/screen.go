@@ -176,7 +176,17 @@ func columns(value any) (n int) {
 }
 
 func (s *screen) json(value any) error {
-	encoder := json.NewEncoder(s.w)
+	var out strings.Builder
+	encoder := json.NewEncoder(&out)
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	// JSON leaves these control characters raw, and some terminals obey them.
+	text := out.String()
+	for r := rune(0x80); r < 0xa0 && strings.Contains(text, "\xc2"); r++ {
+		text = strings.ReplaceAll(text, string(r), fmt.Sprintf(`\u%04x`, r))
+	}
+	_, err := io.WriteString(s.w, text)
+	return err
 }

@@ -2,7 +2,7 @@ package git
 
 import (
 	"context"
-	"slices"
+	"io"
 	"strings"
 )
 
@@ -32,12 +32,13 @@ func (r Repo) CleanExcept(ctx context.Context, patterns []string) error {
 	return r.run(ctx, args...)
 }
 
-// Bundle writes refs to a file, without the history of the commits in have.
-func (r Repo) Bundle(ctx context.Context, file string, refs, have []string) error {
-	revs := slices.Clone(refs)
-	for _, commit := range have {
-		revs = append(revs, "^"+commit)
-	}
-	_, err := r.feed(ctx, strings.Join(revs, "\n")+"\n", "bundle", "create", "--quiet", file, "--stdin")
-	return err
+// Unpushed reports whether any of the refs has a commit that no remote is known to have.
+func (r Repo) Unpushed(ctx context.Context, refs []string) (bool, error) {
+	commit, err := r.feed(ctx, strings.Join(refs, "\n"), "rev-list", "--max-count=1", "--stdin", "--not", "--remotes")
+	return len(commit) > 0, err
+}
+
+// Bundle writes refs with all of their history that a fresh clone would lack.
+func (r Repo) Bundle(ctx context.Context, to io.Writer, refs []string) error {
+	return r.stream(ctx, strings.NewReader(strings.Join(refs, "\n")), to, "bundle", "create", "--quiet", "-", "--stdin", "--not", "--remotes")
 }

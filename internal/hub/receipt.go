@@ -26,6 +26,9 @@ func receiptID(from api.Caller, request string) string {
 // once runs an operation, unless its request already has a receipt.
 func (h *hub) once(ctx context.Context, op handler, from api.Caller, call api.Call) (json.RawMessage, error) {
 	if op.Effect < api.Changes {
+		if call.Problem != nil {
+			return nil, call.Problem
+		}
 		return marshal(op.run(ctx, from, call.Args))
 	}
 	if err := h.fence(from); err != nil {

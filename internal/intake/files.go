@@ -7,11 +7,13 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"orch/internal/fault"
 	"orch/internal/git"
 	"orch/internal/proc"
 	"orch/internal/project"
+	"orch/internal/sandbox"
 	"orch/internal/work"
 )
 
@@ -19,7 +21,7 @@ import (
 const maxAttached = 32 << 20
 
 // attach reads files, whose paths are from the root of the checkout. room is what is left of maxAttached.
-func attach(checkout string, paths []string, room *int64) (files []work.Attachment, err error) {
+func attach(checkout string, paths []string, room *int64, box func() *sandbox.Box) (files []work.Attachment, err error) {
 	for _, path := range paths {
 		if !filepath.IsAbs(path) {
 			path = filepath.Join(checkout, path)
@@ -27,6 +29,10 @@ func attach(checkout string, paths []string, room *int64) (files []work.Attachme
 		f := work.Attachment{Name: filepath.Base(path)}
 		if slices.ContainsFunc(files, func(other work.Attachment) bool { return strings.EqualFold(other.Name, f.Name) }) {
 			return nil, fault.New(fault.Usage, "two attachments of one task are named %s", f.Name).Then("rename one")
+		}
+		if !box().Readable(path) { // it may be a link that a worker made
+			return nil, fault.New(fault.Denied, "cannot attach %s: it is, or links to, a file that the sandbox hides from workers", f.Name).
+				Then("if they may read it, attach a copy")
 		}
 		if f.Data, err = readAtMost(path, *room+1); err != nil {
 			return nil, fault.New(fault.Usage, "cannot attach %s: %v", f.Name, err).Then("name a file, by its path from the root of the checkout or from /")
@@ -39,8 +45,29 @@ func attach(checkout string, paths []string, room *int64) (files []work.Attachme
 	return files, nil
 }
 
+// hiding returns a sandbox that hides what every worker's does.
+func hiding(p project.Project, env proc.Env, settings sandbox.Settings) *sandbox.Box {
+	home, _ := p.Home()
+	home.CommonDir = p.CommonDir
+	return sandbox.New(sandbox.Policy{
+		Read: settings.Read, Write: settings.Write, Private: project.Private(home, env), Secret: append(sandbox.Secrets(env), settings.Hide...),
+	})
+}
+
+// linkedConfig lists, as globs, the files of the checkout to which its configuration is only a link.
+func linkedConfig(checkout string) (globs []string) {
+	root, _ := filepath.EvalSymlinks(checkout)
+	for _, name := range []string{work.ConfigFile, work.IncludeFile} {
+		file, _ := filepath.EvalSymlinks(filepath.Join(root, name))
+		if path, err := filepath.Rel(root, file); err == nil && filepath.IsLocal(path) && path != name && path != "." {
+			globs = append(globs, work.EscapeGlob(path))
+		}
+	}
+	return globs
+}
+
 func readAtMost(path string, n int64) ([]byte, error) {
-	f, err := os.Open(path)
+	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0) // opening a FIFO must not wait
 	if err != nil {
 		return nil, err
 	}

@@ -16,6 +16,7 @@ import (
 	"orch/internal/plan"
 	"orch/internal/proc"
 	"orch/internal/project"
+	"orch/internal/sandbox"
 	"orch/internal/userfile"
 	"orch/internal/work"
 )
@@ -42,17 +43,15 @@ func Order(ctx context.Context, p project.Project, env proc.Env, pl plan.Plan) (
 	}
 	order.Policy.CheckJobs = cmp.Or(conf.CheckJobs, order.Jobs)
 	repo := p.In(p.Checkout, env)
-	if order.Base, order.BaseGiven = cmp.Or(pl.Base, branch), pl.Base != ""; order.BaseGiven {
-		if order.Policy.Head, err = commitOf(ctx, repo, pl.Base); err != nil || order.Policy.Head == "" {
-			return order, cmp.Or[error](err, fault.New(fault.Usage, "the base %q names no commit", pl.Base).Then("name a branch, a tag or a commit that you have; fetch it first if need be"))
-		}
+	if err := setBase(ctx, repo, &order, pl.Base, branch); err != nil {
+		return order, err
 	}
 
 	agents, err := readAgents(env, cmp.Or(pl.Agent, conf.Agent))
 	if err != nil {
 		return order, err
 	}
-	room := int64(maxAttached)
+	room, hidden := int64(maxAttached), sync.OnceValue(func() *sandbox.Box { return hiding(p, env, agents.user.Sandbox) })
 	for _, t := range pl.Tasks {
 		if t.From == "" && !order.Pinned { // there is no new target to start there
 			t.From = pl.Base
@@ -70,12 +69,15 @@ func Order(ctx context.Context, p project.Project, env proc.Env, pl plan.Plan) (
 				task.Promote = work.Manual
 			}
 		}
+		if t.Review != "" && t.ReadOnly {
+			return order, fault.New(fault.Usage, "a read-only task has no change for %s to review", t.Review).Then("leave out its review, or add a second read-only task that needs it")
+		}
 		if t.Review != "" {
 			if task.Definition.Review, err = agents.pick(t.Review); err != nil {
 				return order, err
 			}
 		}
-		if task.Attachments, err = attach(p.Checkout, t.Attach, &room); err != nil {
+		if task.Attachments, err = attach(p.Checkout, t.Attach, &room, hidden); err != nil {
 			return order, err
 		}
 		task.Attempts = cmp.Or(t.Attempts, pl.Attempts, conf.Attempts, task.Attempts)
@@ -83,6 +85,28 @@ func Order(ctx context.Context, p project.Project, env proc.Env, pl plan.Plan) (
 		order.Tasks = append(order.Tasks, task)
 	}
 	return order, cmp.Or(resolveFroms(ctx, repo, pl, order.Tasks), agents.check(ctx))
+}
+
+// setBase says where a new target starts. With no target named, the base is only where tasks start.
+func setBase(ctx context.Context, repo git.Repo, order *work.Order, base, branch string) error {
+	if order.Pinned {
+		order.Base = cmp.Or(base, branch, "HEAD")
+	}
+	if order.BaseGiven = base != ""; !order.BaseGiven {
+		return nil
+	}
+	commit, err := commitOf(ctx, repo, base)
+	if err != nil || commit == "" {
+		return cmp.Or[error](err, fault.New(fault.Usage, "the base %q names no commit", base).Then("name a branch, a tag or a commit that you have; fetch it first if need be"))
+	}
+	if !order.Pinned && branch != "" {
+		if within, err := repo.IsAncestor(ctx, commit, order.Policy.Head); err != nil || !within {
+			return cmp.Or[error](err, fault.New(fault.Usage, "the base %q has commits that %s lacks, and they would land there with the work", base, branch).
+				Then("name a new branch with --target, or use `from` if you mean that"))
+		}
+	}
+	order.Policy.Head = commit
+	return nil
 }
 
 func commitOf(ctx context.Context, repo git.Repo, ref string) (string, error) {
@@ -136,7 +160,7 @@ func resolve(checks []plan.Check) []work.Check {
 
 // readCheckout returns the project's policy and the branch that is checked out.
 func readCheckout(ctx context.Context, p project.Project, env proc.Env, conf config.Project) (policy work.Policy, branch string, err error) {
-	policy = work.Policy{Checkout: p.Checkout, Checks: resolve(conf.Checks), Env: conf.Env, Protected: conf.Protected, Clarify: conf.Clarify}
+	policy = work.Policy{Checkout: p.Checkout, Checks: resolve(conf.Checks), Env: conf.Env, Protected: append(conf.Protected, linkedConfig(p.Checkout)...), Clarify: conf.Clarify}
 	policy.StallAfter = max(userfile.DurationOr(conf.StallAfter, work.DefaultStallAfter), 100*time.Millisecond)
 	if conf.Setup != nil {
 		s := conf.Setup

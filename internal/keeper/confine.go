@@ -15,7 +15,7 @@ func (s Spec) temp() string { return s.file(".tmp") }
 // policy is what any process in the tree may touch.
 func (k *keeper) policy(tree string) sandbox.Policy {
 	k.mu.Lock()
-	home, env := k.home, k.env
+	home, env := k.home, k.env.Env
 	k.mu.Unlock()
 	settings := k.spec.Sandbox
 	p := sandbox.Policy{

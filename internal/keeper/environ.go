@@ -10,8 +10,18 @@ import (
 	"orch/internal/work"
 )
 
-// Environ is the environment of a job's tree: its caller's, orch's variables, then the project's.
-func Environ(home project.Home, job work.Job, slot int, base string) proc.Env {
+// Variables are a tree's environment. The project's are apart, since the sandbox follows
+// variables such as HOME and GOCACHE, and a repository must not steer that.
+type Variables struct {
+	Env     proc.Env // the caller's, and orch's own
+	Project []string
+}
+
+// All returns what a process in the tree gets.
+func (v Variables) All() proc.Env { return v.Env.With(v.Project...) }
+
+// Environ returns the variables of a job's tree.
+func Environ(home project.Home, job work.Job, slot int, base string) Variables {
 	env := proc.Env(job.Env)
 	env = env.With(
 		"PATH="+home.Bin()+string(os.PathListSeparator)+env.Path(),
@@ -31,5 +41,5 @@ func Environ(home project.Home, job work.Job, slot int, base string) proc.Env {
 			return cmp.Or(env.Get(variable), "$"+variable)
 		}))
 	}
-	return env.With(configured...)
+	return Variables{env, configured}
 }

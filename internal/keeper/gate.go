@@ -33,16 +33,20 @@ func (k *keeper) fence(l *agent.Launch, t Turn) error {
 		}
 		k.notice(Notice{Text: "it runs with no sandbox, because " + err.Error()})
 	}
+	k.mu.Lock()
+	users := *l // as it would be with none of the project's variables
+	users.Env = k.confinedEnv(k.env.Env).With(t.Agent.Env...)
+	k.mu.Unlock()
 	state := agent.State{Write: t.Agent.State}
 	if driver, ok := drivers.For(t.Agent.Protocol).(agent.Stateful); ok {
-		state = driver.State(*l)
+		state = driver.State(users)
 		state.Write = append(state.Write, t.Agent.State...)
 	}
 	confined := k.confinement()
 	if len(state.Write) > 0 {
 		confined = k.confine(func() sandbox.Policy {
 			p := k.policy(k.spec.Tree)
-			p.Write, p.Shown = append(p.Write, state.Write...), append(p.Shown, besideConfig(t.Agent, l.Env)...)
+			p.Write, p.Shown = append(p.Write, state.Write...), append(p.Shown, besideConfig(t.Agent, users.Env)...)
 			p.Secret = slices.DeleteFunc(p.Secret, func(secret string) bool { // its own login
 				return slices.Contains(state.Write, filepath.Dir(secret))
 			})

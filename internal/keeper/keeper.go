@@ -48,7 +48,7 @@ type keeper struct {
 	mu        sync.Mutex
 	listeners map[string]*net.UnixListener
 	confined  func() confinement // for the tree, under env
-	env       proc.Env
+	env       Variables
 	home      project.Home    // the spec's, until the repository is moved
 	work      context.Context // what Stop cancels; losing the hub does not
 	cancel    context.CancelFunc
@@ -156,7 +156,7 @@ func exclusive[Req, Res any](k *keeper, fn func(context.Context, Req) (Res, erro
 
 func (k *keeper) open(ctx context.Context, spec Spec) (none wire.None, err error) {
 	k.spec, k.home = spec, spec.Home
-	k.setEnv(spec.Env)
+	k.setEnv(spec.Variables)
 	if spec.Tree != "" {
 		if err := k.takeTree(ctx); err != nil {
 			return none, err

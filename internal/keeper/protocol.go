@@ -85,7 +85,7 @@ type Spec struct {
 	Name string // short and unique in the project
 	Tree string
 	Lock project.Lock // held by the tree's one keeper
-	Env  proc.Env
+	Variables
 
 	Checkout string // the user's, if it is known
 	Sandbox  sandbox.Settings
@@ -117,8 +117,8 @@ func (s Spec) mark() string { return project.EnvWorktree + "=" + s.Tree }
 
 // Preparation is what a tree must hold before work starts in it.
 type Preparation struct {
-	Env         proc.Env // in place of the keeper's
-	Fresh       bool     // it is a check tree, so whatever it holds goes
+	Variables        // in place of the keeper's
+	Fresh       bool // it is a check tree, so whatever it holds goes
 	Start       worktree.Start
 	Merge       string // a commit of the target to merge in, or ""
 	Setup       *Setup

@@ -28,10 +28,10 @@ const chunkBytes = 1 << 20
 func (k *keeper) environ() proc.Env {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	return k.confinedEnv(worktree.Confine(k.spec.Tree, k.env)).With(k.spec.mark())
+	return k.confinedEnv(worktree.Confine(k.spec.Tree, k.env.All())).With(k.spec.mark())
 }
 
-func (k *keeper) setEnv(env proc.Env) {
+func (k *keeper) setEnv(env Variables) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.env, k.confined = env, sync.OnceValue(func() confinement { return k.confineTo(k.spec.Tree) })
@@ -67,7 +67,7 @@ func (k *keeper) sweep() error {
 }
 
 func (k *keeper) prepare(ctx context.Context, p Preparation) (done Prepared, err error) {
-	if k.setEnv(p.Env); p.Lease != "" && p.Lease != k.lease.Path() {
+	if k.setEnv(p.Variables); p.Lease != "" && p.Lease != k.lease.Path() {
 		k.lease.Release()
 		k.lease, _ = gate.Share(p.Lease) // the hub has it meanwhile
 	}

@@ -11,9 +11,9 @@ import (
 // runs there was written by the worker. The caller starts it, and then removes temp.
 func Visit(spec Spec, argv []string) (visit proc.Spec, temp string, err error) {
 	spec.Name = "visit-" + rand.Text()[:6]
-	k := &keeper{spec: spec, home: spec.Home, env: spec.Env}
+	k := &keeper{spec: spec, home: spec.Home, env: spec.Variables}
 	// It does not get the tree's mark, which would have it ended with the worker's orphans.
-	visit = proc.Spec{Argv: argv, Dir: spec.Tree, Env: k.confinedEnv(spec.Env)}
+	visit = proc.Spec{Argv: argv, Dir: spec.Tree, Env: k.confinedEnv(spec.All())}
 	if err = os.MkdirAll(spec.temp(), 0o700); err == nil {
 		visit.Sandbox = k.confineTo(spec.Tree)
 	}

@@ -78,8 +78,12 @@ func (p *Promoter) finish(ctx context.Context, job work.Job, l landing) error {
 		if err != nil {
 			return err
 		}
-		t.Landed, t.Behind, t.Feedback = l.new, false, ""
-		return tx.Move(&t, work.Promoted, "")
+		a, err := tx.LastAttempt(t.ID)
+		if err != nil {
+			return err
+		}
+		t.Landed, t.Behind, t.Feedback, a.Verdict.Landed = l.new, false, "", true
+		return errors.Join(tx.MoveAttempt(&a, a.State), tx.Move(&t, work.Promoted, ""), queueHeirs(tx, t))
 	})
 	if err != nil && failure == nil {
 		unknown := fault.New(fault.Unknown, "%v", err).Then("%s, then promote it again", fault.From(err).Next)

@@ -126,7 +126,9 @@ func (p *Promoter) try(ctx context.Context, id int64, from *api.Caller, target s
 		return promotion, nil
 	}
 
-	promotion.Commit, err = p.land(step, job)
+	if err = p.landSource(step, job, from); err == nil {
+		promotion.Commit, err = p.land(step, job)
+	}
 	switch {
 	case err == nil:
 		promotion.Note = strings.Trim(p.leftBehind(ctx, job)+"; "+p.unpushed(ctx, job, promotion.Commit), "; ")

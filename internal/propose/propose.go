@@ -129,12 +129,10 @@ func in(dir, command string) string {
 	return "(cd " + work.ShellWord(dir) + " && " + command + ")"
 }
 
-var escapeGlob = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`, `{`, `\{`, `!`, `\!`).Replace
-
 // globs puts patterns under a folder.
 func globs(dir string, patterns ...string) (all []string) {
 	for _, pattern := range patterns {
-		all = append(all, path.Join(escapeGlob(dir), pattern))
+		all = append(all, path.Join(work.EscapeGlob(dir), pattern))
 	}
 	return all
 }

@@ -37,7 +37,7 @@ func (b *Box) advise(path string) string {
 	switch secret := slices.IndexFunc(p.Secret, func(s string) bool { return in(path, s) }); {
 	case inAny(path, slices.Concat(p.Private, p.Locked, p.Sealed)):
 		return fmt.Sprintf("the sandbox keeps %s from every worker, and no setting opens it; work in the worktree", short(path))
-	case secret >= 0 && !b.readable(path):
+	case secret >= 0 && !b.Readable(path):
 		return fmt.Sprintf("the sandbox hides %s; the user can allow it with `sandbox: {read: [%q]}` in %s", short(path), short(p.Secret[secret]), configFile)
 	}
 	// A rule can name only what exists, and none can let a file be made beside something sealed.

@@ -87,7 +87,8 @@ func (b *Box) Writable(path string) bool {
 	return inAny(path, p.Own) || granted(path, p.Write, p.unwritable())
 }
 
-func (b *Box) readable(path string) bool {
+// Readable reports whether a confined process may read the path.
+func (b *Box) Readable(path string) bool {
 	p := b.policy
 	path = resolve(path)
 	return b.Writable(path) || inAny(path, p.Shown) || granted(path, append([]string{"/"}, p.Read...), p.unreadable())

@@ -38,7 +38,7 @@ func TestTheOSAgreesWithThePolicy(t *testing.T) {
 		var want, got strings.Builder
 		for _, dir := range dirs {
 			file := filepath.Join(dir, "file")
-			want.WriteString(map[bool]string{true: "r"}[box.readable(file)] + map[bool]string{true: "w"}[box.Writable(file)] + "\n")
+			want.WriteString(map[bool]string{true: "r"}[box.Readable(file)] + map[bool]string{true: "w"}[box.Writable(file)] + "\n")
 		}
 		_, err := proc.Run(t.Context(), proc.Spec{
 			Argv: slices.Concat(proc.Shell(`for dir; do true < $dir/file && printf r; true >> $dir/file && printf w; echo; done`), []string{"sh"}, dirs),

@@ -12,6 +12,7 @@ import (
 	"orch/internal/awake"
 	"orch/internal/config"
 	"orch/internal/failpoint"
+	"orch/internal/fault"
 	"orch/internal/keeper"
 	"orch/internal/mail"
 	"orch/internal/proc"
@@ -169,6 +170,11 @@ func (s *supervisor) turnEnded(ctx context.Context, job work.Job, a work.Attempt
 	if end.Denial != "" {
 		end.Output = strings.TrimPrefix(end.Output+"; "+end.Denial, "; ")
 	}
+	if runner.Protocol == agent.Command && end.Exit != nil && end.Exit.Code == fault.MailUnseen.Exit() {
+		if letters, err := s.queuedMail(job.Task.Session); err != nil || len(letters) > 0 {
+			return cmp.Or(err, s.runAgainWith(job, letters))
+		}
+	}
 	switch {
 	case end.TimedOut:
 		return s.timedOut(job, a, end)
@@ -191,6 +197,24 @@ func (s *supervisor) turnEnded(ctx context.Context, job work.Job, a work.Attempt
 		return s.endUnreported(job, a, end.Status, withOutput(fmt.Sprintf("ended without a report (%s)", end.Exit), end.Output), true)
 	}
 	return s.nextTurn(ctx, job, a, end)
+}
+
+// runAgainWith puts mail in the next prompt of a command that ended because it held its report. That costs no attempt.
+func (s *supervisor) runAgainWith(job work.Job, letters []keeper.Letter) error {
+	if len(letters) == 0 {
+		return nil
+	}
+	return s.change(job.Task, func(tx *store.Tx, t *work.Task) error {
+		const why = "mail held its report"
+		counted, err := closeAttempt(tx, t, why)
+		if counted {
+			t.MaxAttempts++
+		}
+		for _, letter := range letters {
+			t.Feedback += "\n" + letter.Text + "\n"
+		}
+		return errors.Join(err, mail.Taken(tx, work.WorkerInbox(t.Session), letters[len(letters)-1].ID), tx.Move(t, work.Running, why))
+	})
 }
 
 // nextTurn gives an idle agent its mail or, failing that, a reminder.

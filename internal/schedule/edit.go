@@ -97,6 +97,8 @@ func redefine(tx *store.Tx, from api.Caller, req api.EditRequest, t *work.Task) 
 		return err
 	case newAgent && (def.Spec == "" || t.Seat != ""):
 		return fault.New(fault.Usage, "%s has no spec for an agent, or is open in a seat", t.Key).Then("give it one with --prompt, and close any seat")
+	case from.Role == api.Chair && slices.ContainsFunc(before.Guards, func(glob string) bool { return !slices.Contains(def.Guards, glob) }):
+		return fault.New(fault.Denied, "only the operator can drop one of the guards of %s: %s", t.Key, work.List(before.Guards)).Then("keep them all, or ask the user")
 	case from.Role == api.Chair:
 		def.Weakened = append(def.Weakened, def.Weaker(before)...)
 	}
@@ -107,10 +109,27 @@ func redefine(tx *store.Tx, from api.Caller, req api.EditRequest, t *work.Task) 
 	if req.Criteria != nil {
 		t.Criteria = work.AllUnmet(def.Criteria)
 	}
-	if err := tx.Redefine(*t, def); err != nil {
+	if err := errors.Join(tx.Redefine(*t, def), renumberClaims(tx, *t, before.Criteria, def.Criteria)); err != nil {
 		return err
 	}
 	return tellEdit(tx, from, t, fmt.Sprintf("the %s changed its %s", from.Role, strings.Join(changed, ", ")), newAgent)
+}
+
+// renumberClaims keeps the last report's word only on the criteria that its worker saw.
+func renumberClaims(tx *store.Tx, t work.Task, before, now []work.Criterion) error {
+	last, err := tx.LastAttempt(t.ID)
+	if err != nil || last.Report == nil {
+		return err
+	}
+	var kept []work.Claim
+	for _, claim := range last.Report.Criteria {
+		if i := slices.IndexFunc(now, func(c work.Criterion) bool { return c.Text == before[claim.Number-1].Text }); i >= 0 {
+			claim.Number = i + 1
+			kept = append(kept, claim)
+		}
+	}
+	last.Report.Criteria = kept
+	return tx.MoveAttempt(&last, last.State)
 }
 
 // tellEdit gets the change to the task's worker: as mail if it is at work, and otherwise with its next attempt.

@@ -67,7 +67,7 @@ func (s *Scheduler) firstPrompt(r *store.Reader, result *api.Seated) (prompt wor
 		return prompt, err
 	}
 	w, err := r.Worker(job.Task.Session)
-	result.Target, result.Dir, result.Prompt, result.Env = job.Task.Target, w.Path, prompt.Text, s.Workers.Environ(job, w)
+	result.Target, result.Dir, result.Prompt, result.Env = job.Task.Target, w.Path, prompt.Text, s.Workers.Environ(job, w).All()
 	return prompt, err
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"orch/internal/api"
 	"orch/internal/breaker"
@@ -297,6 +298,11 @@ func startOn(tx *store.Tx, t *work.Task, def work.Definition) error {
 	other, err := tx.FindTask(t.Run, def.From)
 	if fault.Is(err, fault.NotFound) && def.FromCommit == "" {
 		other, err = tx.FindTask("", def.From)
+	}
+	if _, session, isBranch := strings.Cut("/"+def.From, "/orch/"); isBranch && err != nil { // a worker's branch stands for its task
+		if w, unknown := tx.Worker(session); unknown == nil {
+			other, err = tx.Task(w.Task)
+		}
 	}
 	switch {
 	case err == nil && other.ID != t.ID:

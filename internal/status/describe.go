@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -43,11 +44,16 @@ func (v Viewer) Describe(ctx context.Context, from api.Caller, req api.RunRef) (
 	if run.Base == "" || run.Base == run.Target || d.Landed == 0 {
 		return d, nil
 	}
-	config, err := v.Home.Project().Repo(from.Env).Config(ctx)
+	repo := v.Home.Project().Repo(from.Env)
+	config, err := repo.Config(ctx)
 	remote, base := pushRemote(config, run.Base)
+	create := "gh pr create"
+	if refs, _ := repo.Refs(ctx, git.BranchRef(run.Base), "refs/remotes/"+run.Base); len(refs) > 0 && base != "HEAD" { // otherwise gh takes the default branch
+		create += " --base " + work.ShellWord(base)
+	}
 	d.Commands = []string{
 		fmt.Sprintf("git push -u %s %s", work.ShellWord(remote), work.ShellWord(run.Target)),
-		fmt.Sprintf("gh pr create --base %s --head %s --title %s --body-file %s", work.ShellWord(base), work.ShellWord(run.Target), work.ShellWord(d.Title), work.ShellWord(d.File)),
+		fmt.Sprintf("%s --head %s --title %s --body-file %s", create, work.ShellWord(run.Target), work.ShellWord(d.Title), work.ShellWord(d.File)),
 	}
 	return d, err
 }
@@ -69,14 +75,18 @@ func describe(r *store.Reader, run work.Run) (d api.Description, err error) {
 	var w writeUp
 	var titles []string
 	for _, t := range tasks {
-		a, err := r.LastAttempt(t.ID)
-		switch {
-		case err != nil:
+		history, err := r.Attempts(t.ID)
+		if err != nil {
 			return d, err
-		case t.State == work.Promoted:
-			titles = append(titles, t.Title)
+		}
+		landed := slices.DeleteFunc(history, func(a work.Attempt) bool { return a.Verdict == nil || !a.Verdict.Landed })
+		for _, a := range landed { // a task that was reopened lands again
 			w.add(t, a)
-		case t.State != work.Done && t.State != work.Cancelled:
+		}
+		if len(landed) > 0 {
+			titles = append(titles, t.Title)
+		}
+		if !t.State.Succeeded() && t.State != work.Cancelled {
 			w.left = append(w.left, fmt.Sprintf("%s is %s: %s", code(t.Key), t.State, code(t.Reason)))
 		}
 	}
@@ -112,7 +122,7 @@ func (w *writeUp) add(t work.Task, a work.Attempt) {
 		change += "\n  " + strings.ReplaceAll(strings.TrimSpace(work.Fenced(visible(work.Clip(summary, 2000)))), "\n", "\n  ")
 	}
 	w.changes = append(w.changes, change)
-	for _, f := range t.Criteria {
+	for _, f := range a.Verdict.Criteria {
 		switch f.State {
 		case work.Verified:
 			w.verified = append(w.verified, key+": "+code(f.Text))

@@ -53,7 +53,7 @@ const pushing = `
 git push ¦ git -C x -c a=b --no-pager push -f ¦ git --git-dir=x send-pack y ¦ /usr/bin/git push ¦ \git pu"sh" ¦ g'i't $'\x70ush'
 git -c alias.x=push x ¦ git -c 'alias.x=!git push' x ¦ git config alias.p push ¦ git lfs push o ¦ git subtree -P a push o m
 git submodule foreach 'git push' ¦ git rebase --exec='git push' m ¦ gh pr create ¦ gh -R a/b pr merge 1 ¦ gh release create v1
-npm publish ¦ npm --fetch-retries 3 publish ¦ cargo +nightly publish ¦ docker push x ¦ docker buildx build --push . ¦ python -m twine upload x
+mvn -q deploy ¦ ./gradlew publish ¦ npm publish ¦ npm --fetch-retries 3 publish ¦ cargo +nightly publish ¦ docker push x ¦ docker buildx build --push . ¦ python -m twine upload x
 x=push; git $x ¦ c="git push"; $c ¦ for v in status push; do git $v; done ¦ x=log; while :; do git $x; x=push; done
 x=push; false && x=log; git $x ¦ export x=push; git $x ¦ echo ${x:$(git push)} ¦ cat <<EOF⏎$(git push)⏎EOF ¦ x=$(git push)
 env -S 'git push' ¦ flock f -c 'git push' ¦ watch -n1 git push ¦ npx -c 'git push' ¦ git pu\⏎sh ¦ ls > $(git push) ¦ coproc git push
@@ -62,7 +62,7 @@ env -S 'git push' ¦ flock f -c 'git push' ¦ watch -n1 git push ¦ npx -c 'git 
 const installing = `
 sudo ls ¦ su -c ls ¦ doas ls ¦ apt-get -y install x ¦ apt-get -o a=b install x ¦ dnf install x ¦ apk add x ¦ pacman -Syu x ¦ brew install x
 snap install x ¦ npm i -g x ¦ npm -g install x ¦ npm install x --global ¦ npm i --location=global x ¦ pnpm add -g x ¦ bun add -g x
-yarn global add x ¦ go install x.test/y@latest ¦ go install "x.test/y@$v" ¦ cargo install x ¦ gem install x ¦ pipx install x
+conda install x ¦ yarn global add x ¦ go install x.test/y@latest ¦ go install "x.test/y@$v" ¦ cargo install x ¦ gem install x ¦ pipx install x
 uv tool install x ¦ uv pip install --system x ¦ pip3 install --user x ¦ python3.12 -Im pip install --break-system-packages x
 python -mpip install --user x ¦ rustup install nightly ¦ rustup component add x
 `

@@ -40,6 +40,8 @@ var rules = [...]rule{
 	{kind: pushes, programs: "docker podman dotnet", verbs: "image|manifest|compose|nuget push"},
 	{kind: pushes, programs: "docker", verbs: "build|buildx", flags: "--push"},
 	{kind: pushes, programs: "twine", verbs: "upload"},
+	{kind: pushes, programs: "mvn mvnw", verbs: "deploy"},
+	{kind: pushes, programs: "gradle gradlew sbt", verbs: "publish"},
 
 	{kind: elevates, programs: elevators},
 	{kind: installs, programs: "apt apt-get aptitude dnf microdnf yum zypper apk brew port snap flatpak",
@@ -58,12 +60,13 @@ var rules = [...]rule{
 	{kind: installs, programs: "uv", verbs: "tool|python install|upgrade|uninstall"},
 	{kind: installs, programs: "uv", verbs: "pip install|sync|uninstall", flags: "--system --break-system-packages"},
 	{kind: installs, programs: "pip", verbs: "install|uninstall", flags: "--user --break-system-packages"},
+	{kind: installs, programs: "conda mamba micromamba", verbs: "install|update|remove", unless: "-p --prefix"},
 	{kind: installs, programs: "rustup", verbs: "install|update"},
 	{kind: installs, programs: "rustup", verbs: "toolchain|component|target install|add"},
 	{kind: installs, programs: "nvm fnm volta pyenv rbenv asdf sdk", verbs: "install"},
 	{kind: installs, programs: "dotnet", verbs: "tool install|update", flags: "-g --global"},
 
-	{kind: launches, programs: "claude codex gemini qwen opencode aider cursor-agent copilot codebuddy qodercli " +
+	{kind: launches, programs: "claude codex gemini qwen opencode aider cursor-agent copilot codebuddy qodercli amp crush droid kimi " +
 		"claude-code gemini-cli qwen-code opencode-ai aider-chat codebuddy-code"}, // and their packages, without the scope
 	// A tool for database migrations has the same name.
 	{kind: launches, programs: "goose", unless: "up up-by-one up-to down down-to redo reset status create fix validate"},

@@ -27,8 +27,9 @@ func (v *Verifier) treePath(slot int) string {
 func (v *Verifier) startKeeper(ctx context.Context, job work.Job, slot int, base string) (*keeper.Link, keeper.Spec, error) {
 	spec := keeper.Spec{
 		Home: v.Home, Name: "c" + strconv.Itoa(slot), Tree: v.treePath(slot), Lock: project.Lock(v.treePath(slot) + ".lock"),
-		Env: keeper.Environ(v.Home, job, slot, base).With("CI=true"), Checkout: job.Policy.Checkout,
+		Variables: keeper.Environ(v.Home, job, slot, base), Checkout: job.Policy.Checkout,
 	}
+	spec.Project = append(spec.Project, "CI=true")
 	link, err := v.Launcher.Start(ctx, spec, nil)
 	return link, spec, err
 }
@@ -63,7 +64,7 @@ func (v *Verifier) inCheckTree(ctx context.Context, s subject, checks []work.Che
 	defer link.Exit()
 
 	prepared, err := keeper.Prepare.Call(ctx, link.Peer, keeper.Preparation{
-		Env: spec.Env, Fresh: true, Setup: keeper.SetupOf(job.Policy),
+		Variables: spec.Variables, Fresh: true, Setup: keeper.SetupOf(job.Policy),
 		Start: worktree.Start{Source: source, Commit: s.commit, Target: job.Task.Target, Base: s.base},
 	})
 	if err != nil {

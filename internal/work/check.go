@@ -101,10 +101,5 @@ func (d Definition) Weaker(before Definition) (how []string) {
 			how = append(how, "dropped the check `"+Headline(c.Run, 80)+"`")
 		}
 	}
-	for _, glob := range before.Guards {
-		if !slices.Contains(d.Guards, glob) {
-			how = append(how, "dropped the guard "+glob)
-		}
-	}
 	return how
 }

@@ -128,6 +128,7 @@ type Verdict struct {
 
 	Deferred int      `json:"deferred,omitempty"` // how many checks run only when it is promoted
 	Merged   []Result `json:"merged,omitempty"`   // the checks of the merged tree that landed
+	Landed   bool     `json:"landed,omitempty"`
 	Review   *Review  `json:"review,omitempty"`
 	Weakened []string `json:"weakened,omitempty"`
 }
@@ -231,7 +232,9 @@ func (j Job) Objection(e Evidence) string {
 	}
 	outside := slices.DeleteFunc(slices.Clone(e.Changed), func(path string) bool { return Matches(def.Scope, path) })
 	for _, link := range e.Links {
-		if to := path.Join(path.Dir(link.Path), link.Target); path.IsAbs(link.Target) || !filepath.IsLocal(to) || !Matches(def.Scope, to) {
+		// A ".." after a name may follow another link, and so lead anywhere.
+		winds := slices.Contains(strings.Split(strings.TrimLeft(link.Target, "./"), "/"), "..")
+		if to := path.Join(path.Dir(link.Path), link.Target); winds || path.IsAbs(link.Target) || !filepath.IsLocal(to) || !Matches(def.Scope, to) {
 			outside = append(outside, link.Path+" (a link to "+Headline(link.Target, 100)+")")
 		}
 	}
@@ -325,3 +328,6 @@ func Matches(globs []string, path string) bool {
 		return glob == "." || doublestar.MatchUnvalidated(glob, path) || doublestar.MatchUnvalidated(glob+"/**", path)
 	})
 }
+
+// EscapeGlob returns the glob that matches just the path.
+var EscapeGlob = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`, `{`, `\{`, `!`, `\!`).Replace

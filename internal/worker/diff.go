@@ -31,7 +31,7 @@ func (p *Pool) Diff(ctx context.Context, from api.Caller, req api.DiffRequest) (
 		want.To = cmp.Or(job.Task.Commit, w.Head)
 		return p.Home.Project().Repo(from.Env).Patch(ctx, want)
 	}
-	link, err := p.Launcher.Start(ctx, keeper.Spec{Home: p.Home, Name: "diff", Env: from.Env}, nil)
+	link, err := p.Launcher.Start(ctx, keeper.Spec{Home: p.Home, Name: "diff", Variables: keeper.Variables{Env: from.Env}}, nil)
 	if err != nil {
 		return git.Patch{}, err
 	}

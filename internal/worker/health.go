@@ -25,7 +25,7 @@ func (p *Pool) Examine(ctx context.Context, w work.Worker, t work.Task) (work.He
 			h.Evidence += "; its folder is gone"
 		}
 		return h, nil
-	case link == nil && p.spec(w, nil).Lock.Taken() && w.State != work.WorkerStarting:
+	case link == nil && p.spec(w).Lock.Taken() && w.State != work.WorkerStarting:
 		return work.Health{Condition: work.Uncertain, Evidence: keeper.ErrSilent.Error()}, nil
 	case link == nil || w.State != work.WorkerWorking || t.Seat != "":
 		return w.Health, nil
@@ -44,7 +44,7 @@ func (p *Pool) Examine(ctx context.Context, w work.Worker, t work.Task) (work.He
 
 // Doubt says why a worker is not proved dead, or is "". The proof is that nobody holds its keeper's lock or bears its mark.
 func (p *Pool) Doubt(ctx context.Context, w work.Worker) string {
-	spec := p.spec(w, nil)
+	spec := p.spec(w)
 	switch link := p.Link(w.Session); {
 	case link != nil && link.Answers(ctx):
 		return "it is alive, and " + string(w.State)
@@ -59,7 +59,7 @@ func (p *Pool) Doubt(ctx context.Context, w work.Worker) string {
 
 // KeeperOf returns the pid of a session's keeper, or 0. The store need not know the session.
 func (p *Pool) KeeperOf(session string) int {
-	if lock := p.spec(work.Worker{Session: session}, nil).Lock; lock.Taken() {
+	if lock := p.spec(work.Worker{Session: session}).Lock; lock.Taken() {
 		return lock.Holder().PID
 	}
 	return 0

@@ -59,7 +59,8 @@ func (h *Hold) Link(ctx context.Context) (*keeper.Link, error) {
 	if err := cmp.Or(err, p.ours(w)); err != nil {
 		return nil, err
 	}
-	spec := p.spec(w, p.Environ(h.job, w)) // one that replaces a dead keeper may get a turn with no Prepare
+	spec := p.spec(w)
+	spec.Variables = p.Environ(h.job, w) // one that replaces a dead keeper may get a turn with no Prepare
 	spec.Checkout = h.job.Policy.Checkout
 	link, err := p.Launcher.Attach(spec, p.mux(w))
 	if errors.Is(err, keeper.ErrGone) {
@@ -141,13 +142,13 @@ func (h *Hold) preparation(ctx context.Context, job work.Job) (prep keeper.Prepa
 		err = h.revive(ctx, w)
 	}
 
-	prep.Env, prep.Setup = h.pool.Environ(job, work.Worker{ID: w.ID, Base: cmp.Or(tip, w.Base)}), keeper.SetupOf(job.Policy)
+	prep.Variables, prep.Setup = h.pool.Environ(job, work.Worker{ID: w.ID, Base: cmp.Or(tip, w.Base)}), keeper.SetupOf(job.Policy)
 	prep.Start.Commit, prep.Start.Branch, prep.Start.Target, prep.Start.Base = w.Head, w.Branch, job.Task.Target, w.Base
 	return prep, err
 }
 
 // Environ is the environment of a worker's tree.
-func (p *Pool) Environ(job work.Job, w work.Worker) proc.Env {
+func (p *Pool) Environ(job work.Job, w work.Worker) keeper.Variables {
 	return keeper.Environ(p.Home, job, checkSlots+int(w.ID%(project.Slots-checkSlots)), w.Base)
 }
 
@@ -207,7 +208,7 @@ func (h *Hold) Release(ctx context.Context) error {
 	}
 	last, err := h.stop(ctx, w)
 	for deaths := 0; (keeper.Died(err) || errors.Is(err, keeper.ErrSilent)) && deaths < 10 && ctx.Err() == nil; deaths++ {
-		if err = keeper.EndAll(h.pool.spec(w, nil)); err == nil {
+		if err = keeper.EndAll(h.pool.spec(w)); err == nil {
 			proc.Within(project.Settling, ctx.Done())
 			last, err = h.stop(ctx, w)
 		}

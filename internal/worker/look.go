@@ -25,7 +25,7 @@ func (p *Pool) withTree(session string) (w work.Worker, job work.Job, err error)
 func (p *Pool) Locate(_ context.Context, from api.Caller, req api.SessionRef) (keeper.Spec, error) {
 	w, job, err := p.withTree(req.Session)
 	job.Env = from.Env
-	return keeper.Spec{Home: p.Home, Tree: w.Path, Env: p.Environ(job, w), Checkout: job.Policy.Checkout}, err
+	return keeper.Spec{Home: p.Home, Tree: w.Path, Variables: p.Environ(job, w), Checkout: job.Policy.Checkout}, err
 }
 
 // Capture returns a worker's job, and a commit that the project has of its work as it stands. No ref keeps that.

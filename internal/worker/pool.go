@@ -56,9 +56,9 @@ func (p *Pool) setLink(session string, link *keeper.Link) {
 	}
 }
 
-func (p *Pool) spec(w work.Worker, env proc.Env) keeper.Spec {
+func (p *Pool) spec(w work.Worker) keeper.Spec {
 	dir := records(p.Home, w)
-	return keeper.Spec{Home: p.Home, Name: fmt.Sprint("w", w.ID), Tree: w.Path, Lock: project.Lock(filepath.Join(dir, "keeper.lock")), Env: env, Records: dir}
+	return keeper.Spec{Home: p.Home, Name: fmt.Sprint("w", w.ID), Tree: w.Path, Lock: project.Lock(filepath.Join(dir, "keeper.lock")), Records: dir}
 }
 
 // borrow starts a keeper for the tree of a worker that has ended. The caller has taken the worker.
@@ -66,8 +66,8 @@ func (p *Pool) borrow(ctx context.Context, w work.Worker, env proc.Env) (*keeper
 	if err := p.ours(w); err != nil {
 		return nil, err
 	}
-	spec := p.spec(w, env)
-	spec.Records = ""
+	spec := p.spec(w)
+	spec.Env, spec.Records = env, ""
 	return p.Launcher.Start(ctx, spec, nil)
 }
 

@@ -34,7 +34,7 @@ func (p *Pool) Recover() (found Survivors, err error) {
 	var group errgroup.Group
 	for i, w := range live {
 		group.Go(func() error {
-			links[i], failures[i] = p.Launcher.Attach(p.spec(w, nil), p.mux(w))
+			links[i], failures[i] = p.Launcher.Attach(p.spec(w), p.mux(w))
 			return nil
 		})
 	}

@@ -23,7 +23,7 @@ func (p *Pool) Survey(ctx context.Context, from api.Caller, _ api.None) (api.Tre
 		return result, err
 	}
 	// One keeper with no tree of its own reads them all, so that no worker is held up.
-	link, err := p.Launcher.Start(ctx, keeper.Spec{Home: p.Home, Name: "survey", Env: from.Env}, nil)
+	link, err := p.Launcher.Start(ctx, keeper.Spec{Home: p.Home, Name: "survey", Variables: keeper.Variables{Env: from.Env}}, nil)
 	if err != nil {
 		return result, err
 	}

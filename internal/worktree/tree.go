@@ -152,14 +152,17 @@ func (t Tree) markTarget(target, commit string) error {
 // Reset makes a check tree hold the commit and the included files, and nothing else.
 // Files that did not change keep their times, so that build caches stay warm.
 func (t Tree) Reset(ctx context.Context, s Start) error {
-	if t.Unlock(); t.Exists() && t.fill(ctx, s) == nil {
-		return nil
+	if t.Exists() && t.distrust() == nil && t.fill(ctx, s) == nil {
+		return t.trust(ctx)
 	}
 	// The last check may have done anything to the tree, and it holds nobody's work.
 	if err := RemoveAll(t.Path); err != nil {
 		return err
 	}
-	return t.Create(ctx, s)
+	if err := t.Create(ctx, s); err != nil {
+		return err
+	}
+	return t.trust(ctx)
 }
 
 // Lacks reports whether path is a file that the work itself should have supplied in
