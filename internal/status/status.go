@@ -42,8 +42,9 @@ func (v Viewer) Status(_ context.Context, from api.Caller, req api.RunRef) (api.
 		if s.Tasks, err = r.Tasks(`run = ? AND (reviews = 0 OR state IN ('running', 'verifying')) ORDER BY id`, run.ID); err != nil {
 			return s, err
 		}
-		if s.Others, err = store.All(r, store.Value[string], `SELECT DISTINCT run FROM task INDEXED BY task_open
-			WHERE state IN ('waiting', 'ready', 'running', 'verifying', 'accepted') AND run != ?`, run.ID); err != nil {
+		// A plan that was loaded and never started is not open.
+		if s.Others, err = store.All(r, store.Value[string], `SELECT DISTINCT run FROM task INDEXED BY task_begun
+			WHERE (state IN ('running', 'verifying', 'accepted') OR state = 'ready' AND (attempts > 0 OR NOT held)) AND run != ?`, run.ID); err != nil {
 			return s, err
 		}
 		if s.Questions, err = mail.OpenQuestions(r, run.ID); err != nil {

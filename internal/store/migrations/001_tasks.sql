@@ -56,6 +56,7 @@ CREATE INDEX task_startable ON task (run) WHERE state = 'ready' AND NOT held;
 CREATE INDEX task_review ON task (reviews) WHERE reviews != 0;
 CREATE INDEX task_review_startable ON task (id) WHERE reviews != 0 AND state = 'ready' AND NOT held;
 CREATE INDEX task_queued ON task (moved) WHERE queued;
+CREATE INDEX task_begun ON task (run) WHERE state IN ('running', 'verifying', 'accepted') OR state = 'ready' AND (attempts > 0 OR NOT held);
 CREATE INDEX task_open ON task (env) WHERE state IN ('waiting', 'ready', 'running', 'verifying', 'accepted');
 
 -- Apart from task, so that listing tasks does not read their specs.
