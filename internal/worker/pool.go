@@ -31,6 +31,8 @@ type Pool struct {
 	// Serve answers a call that a worker's keeper forwards.
 	Serve func(ctx context.Context, session string, call keeper.Forwarded) (json.RawMessage, error)
 
+	pruning sync.Mutex // so that a prune does not take an earlier one's hold on a tree for its worker's
+
 	mu    sync.Mutex
 	links map[string]*keeper.Link
 	held  map[string]chan struct{} // closed when the holder lets go

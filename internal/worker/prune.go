@@ -57,6 +57,8 @@ func (p *Pool) Prune(ctx context.Context, from api.Caller, req api.PruneRequest)
 }
 
 func (p *Pool) prune(ctx context.Context, session string, from api.Caller, req api.PruneRequest) (api.Pruning, error) {
+	p.pruning.Lock()
+	defer p.pruning.Unlock()
 	if p.take(session) != nil {
 		return api.Pruning{Reason: "its worker is active"}, nil
 	}
