@@ -171,8 +171,12 @@ func (s *supervisor) turnEnded(ctx context.Context, job work.Job, a work.Attempt
 		end.Output = strings.TrimPrefix(end.Output+"; "+end.Denial, "; ")
 	}
 	if runner.Protocol == agent.Command && end.Exit != nil && end.Exit.Code == fault.MailUnseen.Exit() {
-		if letters, err := s.queuedMail(job.Task.Session); err != nil || len(letters) > 0 {
-			return cmp.Or(err, s.runAgainWith(job, letters))
+		letters, err := s.queuedMail(job.Task.Session)
+		if err != nil {
+			return err
+		}
+		if len(letters) > 0 {
+			return s.runAgainWith(job, letters)
 		}
 	}
 	switch {
@@ -201,15 +205,9 @@ func (s *supervisor) turnEnded(ctx context.Context, job work.Job, a work.Attempt
 
 // runAgainWith puts mail in the next prompt of a command that ended because it held its report. That costs no attempt.
 func (s *supervisor) runAgainWith(job work.Job, letters []keeper.Letter) error {
-	if len(letters) == 0 {
-		return nil
-	}
 	return s.change(job.Task, func(tx *store.Tx, t *work.Task) error {
 		const why = "mail held its report"
-		counted, err := closeAttempt(tx, t, why)
-		if counted {
-			t.MaxAttempts++
-		}
+		err := excuseAttempt(tx, t, why)
 		for _, letter := range letters {
 			t.Feedback += "\n" + letter.Text + "\n"
 		}
@@ -292,14 +290,19 @@ func closeAttempt(tx *store.Tx, t *work.Task, why string) (counted bool, err err
 	return true, tx.MoveAttempt(&a, work.AttemptEnded)
 }
 
-// interrupt puts an active task back to wait for a resume. That is not the worker's failure, so it costs no attempt.
-func interrupt(tx *store.Tx, t *work.Task, why string) error {
+// excuseAttempt closes a task's open attempt at no cost to the task.
+func excuseAttempt(tx *store.Tx, t *work.Task, why string) error {
 	counted, err := closeAttempt(tx, t, why)
-	if err != nil {
-		return err
-	}
 	if counted {
 		t.MaxAttempts++
+	}
+	return err
+}
+
+// interrupt puts an active task back to wait for a resume. That is not the worker's failure, so it costs no attempt.
+func interrupt(tx *store.Tx, t *work.Task, why string) error {
+	if err := excuseAttempt(tx, t, why); err != nil {
+		return err
 	}
 	t.Held, t.Seat = true, ""
 	return tx.Move(t, work.Ready, why)

@@ -145,10 +145,8 @@ func tellEdit(tx *store.Tx, from api.Caller, t *work.Task, why string, newAgent 
 		letter := work.Message{Inbox: work.WorkerInbox(t.Session), Kind: work.Letter, From: from.Name(), Text: notice}
 		return errors.Join(mail.Post(tx, &letter), tx.Restate(t, why))
 	case last.State.Open():
-		if counted, err := closeAttempt(tx, t, why); err != nil {
+		if err := excuseAttempt(tx, t, why); err != nil {
 			return err
-		} else if counted {
-			t.MaxAttempts++
 		}
 		return tx.Move(t, work.Running, why)
 	case last.State == work.AttemptReported, t.State == work.Accepted: // the work was for the old task
