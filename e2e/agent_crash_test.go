@@ -67,7 +67,8 @@ func TestAgentAfterAReboot(t *testing.T) {
 
 		wantText(t, u.must("orch", "inbox", "--wait", "1m"), "as in a reboot", "orch resume")
 		task, _ := u.wantTask("halves", work.Ready, 1)
-		eventually(func() bool { return len(u.processes()) == 0 }) // a keeper saves the tree first
+		// A keeper saves the tree first, and between two of its gits there is no process either.
+		u.awaitOutput(`"state":"stopped"`, "worker", "show", "halves", "--json")
 		if left := u.processes(); !task.Held || len(left) > 0 || u.conversation("Write two halves").Requests != 2 {
 			t.Fatalf("something restarted unasked: %+v, with processes %v", task, left)
 		}
