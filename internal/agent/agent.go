@@ -61,6 +61,8 @@ type MCPServer struct {
 
 // A Driver speaks one protocol.
 type Driver interface {
+	// Abilities says what orch can do with the agent.
+	Abilities(a Agent) Abilities
 	// Check returns a fault.AgentMissing or fault.AgentLoggedOut error if the agent
 	// could not work with env. It calls no model.
 	Check(ctx context.Context, a Agent, env proc.Env) error
@@ -68,6 +70,16 @@ type Driver interface {
 	// Start returns once the agent is ready for a prompt and has orch's tools. ctx
 	// bounds only the start. If the conversation cannot be continued, it starts a new one.
 	Start(ctx context.Context, l Launch, sink Sink) (Session, error)
+}
+
+// Abilities are what an agent's protocol lets orch do, beyond giving it a task.
+type Abilities struct {
+	Gates   bool `json:"gates_tools"` // it asks before it edits a file or runs a command
+	Tokens  bool `json:"tokens"`      // it says what each model call used, before the next but one
+	Cost    bool `json:"cost"`        // and what that cost
+	Quota   bool `json:"quota"`       // it says how much of a subscription's window is used
+	Steers  bool `json:"mid_turn_mail"`
+	Resumes bool `json:"resumes"`
 }
 
 // A Session is one running agent.
@@ -92,13 +104,16 @@ type Session interface {
 	Done() <-chan struct{}
 }
 
-// A Sink hears what an agent does. Its methods may be called concurrently, and must not block.
+// A Sink hears what an agent does. Its methods may be called concurrently, and but for Proceed they do not block.
 type Sink interface {
 	// Record adds to the transcript.
 	Record(kind Kind, text string)
 
-	// Used gives the worker's total usage so far, Launch.Usage included.
+	// Used gives the worker's total usage so far, Launch.Usage included, after each model call. No count ever falls.
 	Used(total work.Usage)
+	// Proceed waits until all that Used has said is on the books. If it returns false the budget is spent,
+	// and the agent is about to be ended: the driver must not let it go on to another model call.
+	Proceed() bool
 
 	// Limited comes before TurnEnded if the provider's plan limit ended the turn.
 	// until is when the limit resets, or zero if the agent did not say.

@@ -86,6 +86,9 @@ func (Discard) Record(Kind, string) {}
 // Used does nothing.
 func (Discard) Used(work.Usage) {}
 
+// Proceed has no objection.
+func (Discard) Proceed() bool { return true }
+
 // Limited does nothing.
 func (Discard) Limited(time.Time) {}
 

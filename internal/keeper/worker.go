@@ -145,6 +145,8 @@ func (w *worker) Used(total work.Usage) {
 	w.known.Usage = total
 }
 
+func (w *worker) Proceed() bool { return true }
+
 func (w *worker) TurnEnded(failure string) { w.endTurn(TurnEnd{Failure: failure}) }
 
 // endTurn keeps the first word on how the turn ended.

@@ -43,28 +43,6 @@ type Worker struct {
 	Health       Health `json:"health,omitzero"`        // in a list, only if it is not simply working or ended
 }
 
-// Usage is what an agent says it has used. What it does not say is unknown, not zero.
-type Usage struct {
-	Known        bool     `json:"known"`
-	InputTokens  int64    `json:"input_tokens"` // cached ones included
-	OutputTokens int64    `json:"output_tokens"`
-	CostUSD      *float64 `json:"cost_usd"`
-}
-
-// Plus adds two usages. The cost is that of those which have one.
-func (u Usage) Plus(more Usage) Usage {
-	u.Known = u.Known || more.Known
-	u.InputTokens += more.InputTokens
-	u.OutputTokens += more.OutputTokens
-	switch {
-	case u.CostUSD == nil:
-		u.CostUSD = more.CostUSD
-	case more.CostUSD != nil:
-		u.CostUSD = new(*u.CostUSD + *more.CostUSD)
-	}
-	return u
-}
-
 // AttemptState is where an attempt is in its life.
 type AttemptState string
 

@@ -20,6 +20,11 @@ import (
 // Driver is the agent.Driver for agent.Claude.
 type Driver struct{}
 
+// Abilities are all that there are.
+func (Driver) Abilities(agent.Agent) agent.Abilities {
+	return agent.Abilities{Gates: true, Tokens: true, Cost: true, Quota: true, Steers: true, Resumes: true}
+}
+
 // Check asks Claude Code whether it has a login. Only a clear no counts as logged out.
 func (Driver) Check(ctx context.Context, a agent.Agent, env proc.Env) error {
 	if err := a.Find(env); err != nil {

@@ -15,6 +15,11 @@ import (
 // Driver is the agent.Driver for agent.Codex.
 type Driver struct{}
 
+// Abilities lack a cost, since Codex knows no prices.
+func (Driver) Abilities(agent.Agent) agent.Abilities {
+	return agent.Abilities{Gates: true, Tokens: true, Quota: true, Steers: true, Resumes: true}
+}
+
 // Check asks an app-server for its account. `codex login status` knows nothing of
 // providers that need no login. Only a clear no counts as logged out.
 func (Driver) Check(ctx context.Context, a agent.Agent, env proc.Env) error {

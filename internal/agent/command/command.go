@@ -14,6 +14,9 @@ import (
 // Driver is the agent.Driver for agent.Command.
 type Driver struct{}
 
+// Abilities are none, since orch sees only its output.
+func (Driver) Abilities(agent.Agent) agent.Abilities { return agent.Abilities{} }
+
 // Check finds nothing: only the shell knows which programs the line needs.
 func (Driver) Check(context.Context, agent.Agent, proc.Env) error { return nil }
 

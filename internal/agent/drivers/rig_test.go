@@ -109,6 +109,8 @@ func (r *rig) Limited(until time.Time) { r.Errorf("told of a usage limit, until 
 
 func (r *rig) Quota(float64, time.Time) {}
 
+func (r *rig) Proceed() bool { return true }
+
 func (r *rig) TurnEnded(failure string) { r.turns <- failure }
 
 func (r *rig) ctx() context.Context {
