@@ -13,6 +13,7 @@ import (
 	"orch/internal/proc"
 	"orch/internal/project"
 	"orch/internal/sandbox"
+	"orch/internal/upstream"
 	"orch/internal/userfile"
 	"orch/internal/work"
 )
@@ -22,13 +23,15 @@ type User struct {
 	Agents  map[string]agent.Agent // the user's own, by name in lower case
 	Sandbox sandbox.Settings
 	Gates   gate.Settings
+	Tools   map[string]upstream.Server // by name in lower case
 }
 
 // UserFile is the user's configuration as they write it.
 type UserFile struct {
-	Agents  map[string]*agentEntry `json:"agents" jsonschema:"Your agents, by name"`
-	Sandbox sandboxEntry           `json:"sandbox" jsonschema:"What workers may touch"`
-	Gates   gatesEntry             `json:"gates" jsonschema:"What must hold before a worker starts, and what it may run"`
+	Agents  map[string]*agentEntry  `json:"agents" jsonschema:"Your agents, by name"`
+	Sandbox sandboxEntry            `json:"sandbox" jsonschema:"What workers may touch"`
+	Gates   gatesEntry              `json:"gates" jsonschema:"What must hold before a worker starts, and what it may run"`
+	Tools   map[string]*serverEntry `json:"tools" jsonschema:"MCP servers whose tools orch offers to agents, by name"`
 }
 
 // agentEntry is an agent as the user's file gives it.
@@ -82,11 +85,14 @@ func readUser(env proc.Env) (User, error) {
 	if u.Sandbox, err = written.Sandbox.resolve(file, env); err == nil {
 		u.Gates, err = written.Gates.resolve(file, u)
 	}
+	if err == nil {
+		err = u.addTools(file, &written.Tools, env)
+	}
 	return u, err
 }
 
 func (e *agentEntry) resolve(file *userfile.File, name string, line int, env proc.Env) (agent.Agent, error) {
-	driver, home := string(agent.Command), env.Get("HOME")
+	driver := string(agent.Command)
 	if lower := strings.ToLower(name); slices.Contains(builtIn, lower) {
 		name, driver = lower, lower
 	}
@@ -103,15 +109,11 @@ func (e *agentEntry) resolve(file *userfile.File, name string, line int, env pro
 	}
 	switch a.Protocol {
 	case agent.Claude, agent.Codex:
+		var err error
+		if a.Command, err = program(file, &e.Command, env); err != nil {
+			return a, err
+		}
 		a.Command = cmp.Or(a.Command, driver)
-		if rest, ok := strings.CutPrefix(a.Command, "~/"); ok && filepath.IsAbs(home) {
-			a.Command = filepath.Join(home, rest)
-		}
-		// A relative path would name a file of whichever repository the agent works in.
-		if strings.Contains(a.Command, "/") && !filepath.IsAbs(a.Command) {
-			return a, file.Errorf(file.Line(&e.Command), "command %s is a relative path", userfile.Quote(a.Command)).
-				Then("give the program's full path, or its name on PATH; its arguments go in `args`")
-		}
 	case agent.Command:
 		if strings.TrimSpace(a.Command) == "" {
 			return a, file.Errorf(line, "agent %q has no command", name).Then("give it a line of shell as its `command`, or set `driver` to claude or codex")
@@ -124,6 +126,19 @@ func (e *agentEntry) resolve(file *userfile.File, name string, line int, env pro
 		return a, file.Errorf(file.Line(&e.Driver), "unknown driver %s", userfile.Quote(e.Driver)).Then("write claude, codex or command")
 	}
 	return a, cmp.Or(validateEnv(file, &e.Env), expandPaths(file, e.State, env))
+}
+
+// program fills in a command's ~. It refuses a relative path, which could name a file of any repository.
+func program(file *userfile.File, written *string, env proc.Env) (string, error) {
+	command, home := *written, env.Get("HOME")
+	if rest, ok := strings.CutPrefix(command, "~/"); ok && filepath.IsAbs(home) {
+		command = filepath.Join(home, rest)
+	}
+	if strings.Contains(command, "/") && !filepath.IsAbs(command) {
+		return "", file.Errorf(file.Line(written), "command %s is a relative path", userfile.Quote(command)).
+			Then("give the program's full path, or its name on PATH; its arguments go in `args`")
+	}
+	return command, nil
 }
 
 // Agent returns the agent of that name, in any letter case.

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"os"
 	"path/filepath"
 	"slices"
 	"time"
@@ -63,11 +62,8 @@ func (Driver) Resumes(args []string) bool {
 	return slices.Contains(flags, "resume") || slices.Contains(flags, "fork")
 }
 
-// tether becomes its arguments, and ends their process group once descriptor 3 closes. A server
-// with a socket has no input to lose, so it would outlive a killed orch and keep its threads locked.
-const tether = `(read -r _ <&3; kill -INT 0; sleep 3; kill -KILL 0) >/dev/null 2>&1 & exec "$@" 3<&-`
-
-// serve returns once the server listens.
+// serve returns once the server listens. A server with a socket has no input to lose, so
+// without a tether it would outlive a killed orch and keep its threads locked.
 func serve(ctx context.Context, s agent.Seat, socket string) (stop func(), err error) {
 	theirs, _ := agent.SplitOperands(s.Args)
 	s.Agent.Args = slices.Concat(s.Agent.Args, configFlags(theirs))
@@ -75,27 +71,21 @@ func serve(ctx context.Context, s agent.Seat, socket string) (stop func(), err e
 	if err != nil {
 		return nil, err
 	}
-	theirEnd, ourEnd, err := os.Pipe()
-	if err != nil {
-		return nil, err
-	}
-	defer theirEnd.Close()
 	var output proc.Excerpt
-	server, err := proc.Start(proc.Spec{
-		Argv: slices.Concat(proc.Shell(tether), []string{"sh"}, s.Agent.Argv(
+	server, cut, err := proc.StartTethered(proc.Spec{
+		Argv: s.Agent.Argv(
 			"-c", "developer_instructions="+tomlString(instructions),
 			"-c", "mcp_servers."+agent.ServerName+"="+newMCPServer(s.Tools).toml(),
-			"app-server", "--listen", "unix://"+socket)),
-		Dir: s.Dir, Env: s.Env, Output: &output, Files: []*os.File{theirEnd},
+			"app-server", "--listen", "unix://"+socket),
+		Dir: s.Dir, Env: s.Env, Output: &output,
 	})
 	if err != nil {
-		ourEnd.Close()
 		return nil, fmt.Errorf("start agent %s: %w", s.Agent.Name, err)
 	}
 	stop = func() {
 		quit(server)
 		server.Stop()
-		ourEnd.Close()
+		cut()
 	}
 	for {
 		conn, err := dial(ctx, socket)
