@@ -83,6 +83,10 @@ func jwt(expires time.Time) string {
 }
 
 func (l *Login) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if strings.HasSuffix(r.URL.Path, "/accounts/check") { // without which Codex does not name its account
+		fmt.Fprintf(w, `{"accounts":[{"id":"made-up","workspace_backend_origin":"https://%s","account_routing_override":"NO_CONSTRAINT"}]}`, r.Host)
+		return
+	}
 	if !strings.HasSuffix(r.URL.Path, "/oauth/token") {
 		http.NotFound(w, r)
 		return

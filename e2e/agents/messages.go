@@ -43,19 +43,21 @@ func (messagesAPI) parse(header http.Header, body []byte) (Conversation, error) 
 }
 
 func (messagesAPI) reply(w io.Writer, id string, c Conversation, step Step) {
-	block, stop := `{"type":"text","text":""}`, "end_turn"
-	delta := fmt.Sprintf(`{"type":"text_delta","text":%s}`, quote(step.text))
-	if step.action != say {
-		tool, input := claudeTool(step)
-		block, stop = fmt.Sprintf(`{"type":"tool_use","id":"toolu_%s","name":%s,"input":{}}`, id, quote(tool)), "tool_use"
-		delta = fmt.Sprintf(`{"type":"input_json_delta","partial_json":%s}`, quote(input))
-	}
 	usage := fmt.Sprintf(`{"input_tokens":%d,"cache_read_input_tokens":%d,"output_tokens":1}`, InputTokens-cachedTokens, cachedTokens)
 	event(w, "message_start", `"message":{"id":"msg_%s","type":"message","role":"assistant","model":%s,"content":[],"usage":%s}`,
 		id, quote(c.Model), usage)
-	event(w, "content_block_start", `"index":0,"content_block":%s`, block)
-	event(w, "content_block_delta", `"index":0,"delta":%s`, delta)
-	event(w, "content_block_stop", `"index":0`)
+	stop := "end_turn"
+	for i, part := range append([]Step{step}, step.also...) {
+		block, delta := `{"type":"text","text":""}`, fmt.Sprintf(`{"type":"text_delta","text":%s}`, quote(part.text))
+		if part.action != say {
+			tool, input := claudeTool(part)
+			block, stop = fmt.Sprintf(`{"type":"tool_use","id":"toolu_%s_%d","name":%s,"input":{}}`, id, i, quote(tool)), "tool_use"
+			delta = fmt.Sprintf(`{"type":"input_json_delta","partial_json":%s}`, quote(input))
+		}
+		event(w, "content_block_start", `"index":%d,"content_block":%s`, i, block)
+		event(w, "content_block_delta", `"index":%d,"delta":%s`, i, delta)
+		event(w, "content_block_stop", `"index":%d`, i)
+	}
 	event(w, "message_delta", `"delta":{"stop_reason":%q},"usage":{"output_tokens":%d}`, stop, OutputTokens)
 	event(w, "message_stop", "")
 }

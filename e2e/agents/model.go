@@ -117,6 +117,13 @@ func (m *Model) Await(t testing.TB, marker string, requests int) Conversation {
 	}
 }
 
+// Requests is how many the model has had, in all conversations and for the agents' own errands.
+func (m *Model) Requests() int {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.replies
+}
+
 // Reset is the time that the latest Limit gave.
 func (m *Model) Reset() time.Time {
 	m.mu.Lock()

@@ -66,6 +66,9 @@ func (responsesAPI) reply(w io.Writer, id string, c Conversation, step Step) {
 		InputTokens, cachedTokens, OutputTokens, InputTokens+OutputTokens)
 	event(w, "response.created", `"response":{"id":"resp_%s"}`, id)
 	event(w, "response.output_item.done", `"item":%s`, codexItem(id, c, step))
+	for i, more := range step.also {
+		event(w, "response.output_item.done", `"item":%s`, codexItem(fmt.Sprint(id, "_", i), c, more))
+	}
 	event(w, "response.completed", `"response":{"id":"resp_%s","usage":%s}`, id, usage)
 }
 

@@ -25,6 +25,7 @@ type Step struct {
 	reset  time.Duration
 	after  <-chan struct{}
 	used   int
+	also   []Step
 }
 
 type action int
@@ -74,6 +75,12 @@ func Hang() Step { return Step{action: hang} }
 // Claude Code needs Subscribe.
 func (s Step) Using(percent int) Step {
 	s.used = percent
+	return s
+}
+
+// And adds calls of tools to the same reply.
+func (s Step) And(more ...Step) Step {
+	s.also = more
 	return s
 }
 

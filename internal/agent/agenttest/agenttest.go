@@ -2,6 +2,7 @@
 package agenttest
 
 import (
+	"cmp"
 	"encoding/json"
 	"strings"
 	"testing"
@@ -23,11 +24,17 @@ type Sink struct {
 
 // Used wants totals that never fall, and that can be sent to the hub.
 func (s *Sink) Used(total work.Usage) {
-	_, err := json.Marshal(total)
-	if err != nil || total.InputTokens < s.used.InputTokens || total.OutputTokens < s.used.OutputTokens || total.CostUSD != nil && *total.CostUSD < 0 {
-		s.T.Errorf("usage went from %+v to %+v: %v", s.used, total, err)
-	}
+	CheckUsage(s.T, s.used, total)
 	s.used = total
+}
+
+// CheckUsage fails the test if a count has fallen, or the new total cannot be sent.
+func CheckUsage(t *testing.T, was, total work.Usage) {
+	cost := func(u work.Usage) float64 { return *cmp.Or(u.CostUSD, new(0.0)) }
+	_, err := json.Marshal(total)
+	if err != nil || total.InputTokens < was.InputTokens || total.OutputTokens < was.OutputTokens || cost(total) < cost(was) {
+		t.Errorf("usage went from %+v ($%v) to %+v ($%v): %v", was, cost(was), total, cost(total), err)
+	}
 }
 
 // Limited wants a time that can be sent to the hub.

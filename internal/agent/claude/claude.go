@@ -15,6 +15,7 @@ import (
 
 	"orch/internal/agent"
 	"orch/internal/proc"
+	"orch/internal/work"
 )
 
 // Driver is the agent.Driver for agent.Claude.
@@ -77,7 +78,10 @@ func start(ctx context.Context, l agent.Launch, conversationFlag string, sink ag
 	if err != nil {
 		return nil, err
 	}
-	s := &session{Child: child, sink: sink, conversation: l.Conversation, gate: l.Gate, usage: l.Usage, parts: map[string][]string{}}
+	s := &session{Child: child, name: l.Agent.Name, sink: sink, conversation: l.Conversation, gate: l.Gate, parts: map[string][]string{}}
+	if s.meter.before = l.Usage; conversationFlag != "--resume" {
+		s.meter.origin = &work.Usage{}
+	}
 	child.Listen(s.handle)
 	if err := s.prepare(ctx, briefing); err != nil {
 		child.Stop()
@@ -89,6 +93,7 @@ func start(ctx context.Context, l agent.Launch, conversationFlag string, sink ag
 func (s *session) prepare(ctx context.Context, briefing string) error {
 	var ready struct {
 		HooksApplied bool `json:"hooks_applied"`
+		Account      account
 	}
 	err := s.control(ctx, request{Subtype: "initialize", Hooks: hooks(), AppendSystemPrompt: briefing}, &ready)
 	if err != nil {
@@ -101,7 +106,17 @@ func (s *session) prepare(ctx context.Context, briefing string) error {
 	if err := s.control(ctx, request{Subtype: "apply_flag_settings", Settings: []byte(settings)}, nil); err != nil {
 		return err
 	}
-	return s.awaitTools(ctx)
+	if err := s.awaitTools(ctx); err != nil {
+		return err
+	}
+	if s.meter.origin == nil {
+		if err := s.takeReading(ctx); err != nil {
+			return fmt.Errorf("ask Claude Code what the conversation has used: %w", err)
+		}
+	}
+	s.meter.before = s.meter.before.Plus(ready.Account.login())
+	s.sink.Used(s.meter.before)
+	return nil
 }
 
 // awaitTools waits for orch's server to connect. Claude Code itself would go on without it.

@@ -22,6 +22,12 @@ func FuzzHandle(f *testing.F) {
 {"type":"control_request","request":{"subtype":"hook_callback","input":{"hook_event_name":"PostToolUse","tool_use_id":"t"}}}
 {"type":"control_response","response":{"subtype":"error","request_id":"r"}}
 {"type":"system","subtype":"api_retry","attempt":1}`)
+	reading := func(usage string) string {
+		return `{"type":"control_response","response":{"subtype":"success","request_id":"usage-1","response":{"session":{"model_usage":{"m":` + usage + "}}}}}\n"
+	}
+	f.Add(started + reading(`{"inputTokens":5,"costUSD":1}`) + reading(`{"inputTokens":50,"costUSD":3}`) + reading(`{"outputTokens":9,"costUSD":0.5}`) +
+		`{"type":"stream_event","event":{"type":"message_stop"}}
+{"type":"result","model_usage_since_last_result":{"m":{"inputTokens":10,"costUSD":0.1}}}`)
 	child, gate := agenttest.Child(f), toolgate.Gate{Tree: f.TempDir()}
 	f.Fuzz(func(t *testing.T, frames string) {
 		sink := &agenttest.Sink{T: t}

@@ -6,7 +6,13 @@ import (
 	"orch/internal/agent"
 )
 
-const beforeTool = "PreToolUse"
+// The events of hooks. A model call may follow each of the last three.
+const (
+	beforeTool      = "PreToolUse"
+	afterTools      = "PostToolBatch"
+	afterCompaction = "PostCompact"
+	atStop          = "Stop"
+)
 
 type hook struct {
 	CallbackIDs []string `json:"hookCallbackIds"`
@@ -15,10 +21,15 @@ type hook struct {
 }
 
 // hooks has Claude Code ask before each tool, not run one that gets no answer, and look for mail after it.
+// It also asks before it goes on to another model call.
 func hooks() map[string][]hook {
 	timeout := int(agent.ToolTimeout.Seconds())
 	mail := []hook{{CallbackIDs: mailHookIDs(), Timeout: timeout}}
+	budget := []hook{{CallbackIDs: []string{"budget"}, Timeout: timeout}}
 	return map[string][]hook{
+		afterTools:           budget,
+		afterCompaction:      budget,
+		atStop:               budget,
 		beforeTool:           {{CallbackIDs: []string{"gate"}, Timeout: timeout, OnFailure: "block"}},
 		"PostToolUse":        mail,
 		"PostToolUseFailure": mail,

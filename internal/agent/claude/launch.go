@@ -21,6 +21,7 @@ const settings = `{"crossSessionInbound":"refuse","sandbox":{"enabled":false}}`
 func arguments(a agent.Agent, mcpConfig string) []string {
 	args := []string{
 		"--print", "--verbose", "--input-format", "stream-json", "--output-format", "stream-json",
+		"--include-partial-messages", // which alone say when a reply has ended
 		"--permission-mode", "dontAsk", "--disallowedTools", withheldTools,
 		"--strict-mcp-config", "--mcp-config", mcpConfig,
 	}

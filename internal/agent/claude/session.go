@@ -1,26 +1,28 @@
 package claude
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/google/uuid"
 
 	"orch/internal/agent"
-	"orch/internal/work"
 )
 
 type session struct {
 	*agent.Child
+	name         string
 	sink         agent.Sink
 	conversation string
 	gate         agent.Gate
 	mail         mailbox
 
-	// Only handle touches these.
-	usage    work.Usage
+	// Once the session has started, only handle touches these.
+	meter    meter
 	limit    planLimit
 	prompted bool
 	parts    map[string][]string // by tool call, the mail for those of its hooks that have yet to fire
@@ -34,6 +36,9 @@ type message struct {
 func (s *session) Conversation() string { return s.conversation }
 
 func (s *session) Send(ctx context.Context, text string) error {
+	if err := s.awaitBudget(ctx); err != nil {
+		return err
+	}
 	id := uuid.NewString()
 	_, err := s.Ask(ctx, id, struct {
 		Type     string  `json:"type"`
@@ -59,6 +64,8 @@ type request struct {
 	AppendSystemPrompt string            `json:"appendSystemPrompt,omitempty"`
 	Settings           json.RawMessage   `json:"settings,omitempty"`
 	CancelQueued       bool              `json:"cancel_queued,omitempty"`
+	SkipBehaviors      bool              `json:"skip_behaviors,omitempty"`
+	Detached           bool              `json:"detached,omitempty"`
 }
 
 // response answers a control request, in either direction.
@@ -87,8 +94,14 @@ func (s *session) control(ctx context.Context, r request, result any) error {
 
 func (s *session) handle(frame []byte) {
 	var head struct{ Type string }
-	agent.Decode(frame, &head)
+	if bytes.HasPrefix(frame, []byte(`{"type":"stream_event"`)) { // nearly all are
+		head.Type = "stream_event"
+	} else {
+		agent.Decode(frame, &head)
+	}
 	switch head.Type {
+	case "stream_event":
+		s.onStreamEvent(frame)
 	case "control_response":
 		s.onResponse(frame)
 	case "control_request":
@@ -112,6 +125,8 @@ func (s *session) onResponse(frame []byte) {
 	var err error
 	if f.Response.Subtype != "success" {
 		err = errors.New("refused by Claude Code: " + f.Response.Error)
+	} else if strings.HasPrefix(f.Response.RequestID, readingPrefix) {
+		s.onReading(f.Response.Response)
 	}
 	s.Answer(f.Response.RequestID, f.Response.Response, err)
 }
@@ -126,6 +141,10 @@ func (s *session) onRequest(frame []byte) {
 		}
 	}
 	agent.Decode(frame, &f)
+	if event := f.Request.Input.Event; event == afterTools || event == afterCompaction || event == atStop {
+		go s.checkpoint(f.RequestID, event)
+		return
+	}
 	r := response{Subtype: "error", RequestID: f.RequestID, Error: "nobody is here to answer"}
 	if f.Request.Subtype == "hook_callback" {
 		r = response{Subtype: "success", RequestID: f.RequestID, Response: s.onHook(f.Request.Input)}

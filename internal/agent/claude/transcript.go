@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"orch/internal/agent"
-	"orch/internal/work"
 )
 
 func (s *session) onMessage(role string, frame []byte) {
@@ -90,11 +89,7 @@ type result struct {
 	Reason          string `json:"terminal_reason"`
 	Status          int    `json:"api_error_status"`
 
-	// The running totals are of no use: a resume may or may not carry them over.
-	Models map[string]struct {
-		InputTokens, CacheReadInputTokens, CacheCreationInputTokens, OutputTokens int64
-		CostUSD                                                                   *float64
-	} `json:"model_usage_since_last_result"`
+	Models modelUsage `json:"model_usage_since_last_result"`
 }
 
 func (s *session) onResult(frame []byte) {
@@ -105,18 +100,8 @@ func (s *session) onResult(frame []byte) {
 	clear(s.parts)
 	var r result
 	agent.Decode(frame, &r)
-	for _, m := range r.Models {
-		more := work.Usage{
-			Known:        true,
-			InputTokens:  m.InputTokens + m.CacheReadInputTokens + m.CacheCreationInputTokens,
-			OutputTokens: m.OutputTokens,
-			CostUSD:      m.CostUSD,
-		}
-		if agent.Plausible(more) {
-			s.usage = s.usage.Plus(more)
-		}
-	}
-	s.sink.Used(s.usage)
+	s.meter.results = s.meter.results.Plus(r.Models.sum())
+	s.sink.Used(s.meter.total())
 	// With extra usage, turns go on past the limit and can fail for other reasons.
 	if s.limit.Status == "rejected" && r.Status == http.StatusTooManyRequests && r.failure() != "" {
 		s.sink.Limited(agent.ResetTime(s.limit.ResetsAt))

@@ -22,10 +22,12 @@ func FuzzHandle(f *testing.F) {
 	f.Add(`{"id":"prompt-1","result":{"turnId":"V"}}` + "\n" + `{"id":0,"method":"item/tool/requestUserInput"}` + "\n" + `{"id":"a","error":{}}`)
 	f.Add(`{"method":"item/started","params":{"item":{"id":"i","type":"fileChange","changes":[{"path":"a","kind":{"move_path":"../b"}}]}}}
 {"id":0,"method":"item/fileChange/requestApproval","params":{"itemId":"i"}}`)
+	f.Add(started + `{"method":"hook/completed","params":{"run":{"eventName":"postModelRequest","source":"sessionFlags"}}}` + "\n" + usage("1000") +
+		`{"method":"hook/started","params":{"run":{"eventName":"preModelRequest","source":"sessionFlags"}}}`)
 	child := agenttest.Child(f)
 	f.Fuzz(func(t *testing.T, frames string) {
 		sink := &agenttest.Sink{T: t}
-		sink.Feed(frames, (&session{Child: child, sink: sink, gate: toolgate.Gate{Tree: "/tree"}}).handle)
+		sink.Feed(frames, (&session{Child: child, sink: sink, turnstile: &turnstile{pipe: -1}, gate: toolgate.Gate{Tree: "/tree"}}).handle)
 	})
 }
 

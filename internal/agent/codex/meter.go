@@ -7,25 +7,32 @@ import (
 
 type tokens struct{ InputTokens, OutputTokens int64 } // input includes cached
 
-// A meter turns a thread's running totals into the worker's. The two differ
-// once a worker has had more than one thread.
+// A meter keeps two tallies of what this process has used. A thread's running total
+// grows only after a reply's tools have run. The turnstile hears of each reply at once.
 type meter struct {
-	total work.Usage
-	last  tokens
+	before  work.Usage // the worker's, at launch
+	growth  work.Usage // of the thread's total
+	replies work.Usage
+	last    tokens // the thread's total
 }
+
+func (m *meter) total() work.Usage { return m.before.Plus(agent.Higher(m.growth, m.replies)) }
 
 // read takes the thread's total, and reports whether the worker's grew. A total that
 // is not from the running turn, as a resume gives, has been counted before.
 func (m *meter) read(thread tokens, running bool) bool {
-	more := work.Usage{
-		Known:        true,
-		InputTokens:  max(0, thread.InputTokens-m.last.InputTokens),
-		OutputTokens: max(0, thread.OutputTokens-m.last.OutputTokens),
-	}
+	more := tokens{max(0, thread.InputTokens-m.last.InputTokens), max(0, thread.OutputTokens-m.last.OutputTokens)}
 	m.last = thread
-	if !running || !agent.Plausible(more) || more.InputTokens+more.OutputTokens == 0 {
+	return running && m.add(&m.growth, more)
+}
+
+// add adds to one of the tallies, and reports whether the worker's total grew.
+func (m *meter) add(tally *work.Usage, t tokens) bool {
+	more := work.Usage{Known: true, InputTokens: t.InputTokens, OutputTokens: t.OutputTokens}
+	if !agent.Plausible(more) || t == (tokens{}) {
 		return false
 	}
-	m.total = m.total.Plus(more)
-	return true
+	was := m.total()
+	*tally = tally.Plus(more)
+	return m.total() != was
 }

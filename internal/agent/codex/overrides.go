@@ -14,7 +14,7 @@ import (
 // seatInstructions adds the briefing to the user's own instructions, which it would otherwise
 // replace. Only Codex knows which of its layers of configuration they are in.
 func seatInstructions(ctx context.Context, s agent.Seat) (string, error) {
-	server, err := connect(ctx, agent.Launch{Agent: s.Agent, Dir: s.Dir, Env: s.Env}, agent.Discard{})
+	server, err := connect(ctx, agent.Launch{Agent: s.Agent, Dir: s.Dir, Env: s.Env}, agent.Discard{}, nil)
 	if err != nil {
 		return "", err
 	}

@@ -40,9 +40,9 @@ func TestResumeOutlastsARefreshedLogin(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer child.Stop()
-	s := &session{Child: child, sink: agent.Discard{}}
+	s := &session{Child: child, sink: agent.Discard{}, turnstile: &turnstile{}}
 	child.Listen(s.handle)
-	if err := s.open(t.Context(), agent.Launch{Conversation: "old", Tools: agent.MCPServer{Argv: []string{"orch"}}}); err != nil || s.thread != "old" {
+	if _, err := s.open(t.Context(), agent.Launch{Conversation: "old", Tools: agent.MCPServer{Argv: []string{"orch"}}}); err != nil || s.thread != "old" {
 		t.Errorf("opened thread %q: %v", s.thread, err)
 	}
 }

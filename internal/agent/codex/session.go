@@ -25,7 +25,9 @@ type session struct {
 	gate   agent.Gate
 	thread string
 
-	// Only handle touches these.
+	turnstile *turnstile
+
+	// Once the session has started, only handle touches these.
 	meter   meter
 	limits  rateLimits
 	prompts []string            // ids of those that the running turn was given
@@ -150,6 +152,7 @@ func (s *session) onNotification(method string, params json.RawMessage) {
 		Turn            turn
 		Item            item
 		TokenUsage      struct{ Total tokens }
+		Run             hookRun
 		Error           problem
 		WillRetry       bool
 		RateLimits      rateLimits
@@ -171,7 +174,15 @@ func (s *session) onNotification(method string, params json.RawMessage) {
 		n.Item.recordEnd(s.sink)
 	case "thread/tokenUsage/updated":
 		if s.meter.read(n.TokenUsage.Total, n.TurnID != "" && n.TurnID == s.running()) {
-			s.sink.Used(s.meter.total)
+			s.sink.Used(s.meter.total())
+		}
+	case "hook/completed":
+		if n.Run.is("postModelRequest") && s.meter.add(&s.meter.replies, s.turnstile.lastReply()) {
+			s.sink.Used(s.meter.total())
+		}
+	case "hook/started":
+		if n.Run.is("preModelRequest") {
+			s.turnstile.admit(s.sink.Proceed)
 		}
 	case "account/rateLimits/updated":
 		s.limits = n.RateLimits
@@ -187,6 +198,7 @@ func (s *session) onNotification(method string, params json.RawMessage) {
 
 func (s *session) endTurn(t turn) {
 	s.setRunning("")
+	s.turnstile.endTurn()
 	var failure string
 	if t.Status == "failed" {
 		failure = cmp.Or(t.Error.String(), "the turn failed")

@@ -33,6 +33,8 @@ type config struct {
 	LoginShell bool `json:"allow_login_shell"`
 
 	Tools mcpServer `json:"mcp_servers.orch"`
+
+	hookConfig
 }
 
 type mcpServer struct {
@@ -45,14 +47,14 @@ type mcpServer struct {
 	OmitFrom []string          `json:"omit_tools_from"`
 }
 
-func newThreadParams(l agent.Launch) threadParams {
+func newThreadParams(l agent.Launch, hook hookConfig) threadParams {
 	return threadParams{
 		Model:          l.Agent.Model,
 		ApprovalPolicy: "untrusted", // which has Codex ask before each command and patch
 		Reviewer:       "user",      // that is orch, and not a model
 		Sandbox:        noSandbox,
 		Instructions:   l.Briefing,
-		Config:         config{Tools: newMCPServer(l.Tools)},
+		Config:         config{Tools: newMCPServer(l.Tools), hookConfig: hook},
 	}
 }
 

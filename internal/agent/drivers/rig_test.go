@@ -16,6 +16,7 @@ import (
 
 	"orch/e2e/agents"
 	"orch/internal/agent"
+	"orch/internal/agent/agenttest"
 	"orch/internal/agent/drivers"
 	"orch/internal/proc"
 	"orch/internal/work"
@@ -63,6 +64,7 @@ type rig struct {
 	mu         sync.Mutex
 	transcript []string
 	used       work.Usage
+	proceed    func(used work.Usage) bool // nil for no budget
 }
 
 // forBoth runs a test for each real agent.
@@ -102,6 +104,7 @@ func (r *rig) Record(kind agent.Kind, text string) {
 func (r *rig) Used(total work.Usage) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	agenttest.CheckUsage(r.T, r.used, total)
 	r.used = total
 }
 
@@ -109,7 +112,12 @@ func (r *rig) Limited(until time.Time) { r.Errorf("told of a usage limit, until 
 
 func (r *rig) Quota(float64, time.Time) {}
 
-func (r *rig) Proceed() bool { return true }
+func (r *rig) Proceed() bool {
+	r.mu.Lock()
+	proceed, used := r.proceed, r.used
+	r.mu.Unlock()
+	return proceed == nil || proceed(used)
+}
 
 func (r *rig) TurnEnded(failure string) { r.turns <- failure }
 
