@@ -6,7 +6,8 @@ import (
 )
 
 // tether becomes its arguments, and ends their process group once descriptor 3 closes.
-const tether = `(read -r _ <&3; kill -INT 0; sleep 3; kill -KILL 0) >/dev/null 2>&1 & exec "$@" 3<&-`
+// Its watcher outlasts a SIGTERM to the group, in case this process dies before the SIGKILL.
+const tether = `(trap '' TERM; read -r _ <&3; kill -INT 0; sleep 3; kill -KILL 0) >/dev/null 2>&1 & exec "$@" 3<&-`
 
 // StartTethered starts a process whose group ends when this process does, however that happens,
 // or when cut is called: SIGINT, then SIGKILL after Grace. The spec may have no Files.
