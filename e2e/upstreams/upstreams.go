@@ -55,7 +55,7 @@ type Fake struct {
 // Call is a line of the log.
 type Call struct{ Tool, ID string }
 
-// Stdio prepares a server for its client to start. `go run ./fake -h` lists the flags.
+// Stdio prepares a server for its client to start. The flags are in fake/main.go.
 func Stdio(t testing.TB, flags ...string) *Fake {
 	t.Helper()
 	dir := t.TempDir()
