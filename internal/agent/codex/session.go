@@ -29,6 +29,7 @@ type session struct {
 
 	// Once the session has started, only handle touches these.
 	meter   meter
+	unheld  bool // the turnstile has missed a call
 	limits  rateLimits
 	prompts []string            // ids of those that the running turn was given
 	edits   map[string][]string // by item, the paths of file changes that have started
@@ -175,6 +176,7 @@ func (s *session) onNotification(method string, params json.RawMessage) {
 	case "thread/tokenUsage/updated":
 		if s.meter.read(n.TokenUsage.Total, n.TurnID != "" && n.TurnID == s.running()) {
 			s.sink.Used(s.meter.total())
+			s.catchUp(n.TurnID)
 		}
 	case "hook/completed":
 		if n.Run.is("postModelRequest") && s.meter.add(&s.meter.replies, s.turnstile.lastReply()) {
@@ -194,6 +196,19 @@ func (s *session) onNotification(method string, params json.RawMessage) {
 	case "warning":
 		s.sink.Record(agent.Note, n.Message)
 	}
+}
+
+// catchUp follows a call that the turnstile did not hear of. The next may have begun, so all it can do is end the turn.
+func (s *session) catchUp(turn string) {
+	if !s.unheld {
+		s.unheld = true
+		s.sink.Record(agent.Note, "Codex did not run orch's hooks, so a budget may be overshot by more than one model call")
+	}
+	go func() {
+		if !s.sink.Proceed() {
+			_ = s.call(context.Background(), "turn/interrupt", turnParams{ThreadID: s.thread, TurnID: turn}, nil)
+		}
+	}()
 }
 
 func (s *session) endTurn(t turn) {

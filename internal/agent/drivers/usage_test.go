@@ -2,8 +2,11 @@ package drivers_test
 
 import (
 	"context"
+	"crypto/sha256"
+	"fmt"
 	"math"
 	"net/http"
+	"os"
 	"path/filepath"
 	"slices"
 	"syscall"
@@ -221,6 +224,33 @@ func TestClaudeStopHookCannotOutrunBudget(t *testing.T) {
 	r.budget(3)
 	r.turn(r.start(), "the job")
 	r.wantSpent(3)
+}
+
+func TestCodexWithoutHooksIsInterrupted(t *testing.T) {
+	r := newRig(t, agent.Codex)
+	r.Agent.Args = []string{"-c", "features.hooks=false"}
+	r.model.Script("the job", append(slices.Repeat([]agents.Step{agents.Builtin("no_such_tool", "{}")}, 100), agents.Hang())...)
+	r.proceed = func(used work.Usage) bool { return calls(used) < 3 }
+	r.turn(r.start(), "the job")
+	r.wantEntry(agent.Note, "did not run orch's hooks")
+	t.Logf("a budget of 3 calls allowed %d", r.model.Requests())
+}
+
+func TestCodexKeepsTheUsersHooks(t *testing.T) {
+	r := newRig(t, agent.Codex)
+	file := filepath.Join(r.home, ".codex/config.toml")
+	config, err := os.ReadFile(file)
+	r.must(err)
+	hash := sha256.Sum256([]byte(`{"event_name":"pre_model_request","hooks":[{"async":false,"command":"echo x >>ran","timeout":30,"type":"command"}]}`))
+	r.write(file, fmt.Sprintf(`%s
+[hooks]
+PreModelRequest = [{hooks = [{type = "command", command = "echo x >>ran", timeout = 30}]}]
+state."%s:pre_model_request:0:0".trusted_hash = "sha256:%x"
+`, config, file, hash))
+	r.model.Script("the job", agents.Shell("true"))
+	r.turn(r.start(), "the job")
+	r.wantFile(r.inTree("ran"), "x\nx\n")
+	r.wantSpent(2)
 }
 
 func TestLogin(t *testing.T) {
