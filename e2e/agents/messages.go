@@ -58,6 +58,9 @@ func (messagesAPI) reply(w io.Writer, id string, c Conversation, step Step) {
 		event(w, "content_block_delta", `"index":%d,"delta":%s`, i, delta)
 		event(w, "content_block_stop", `"index":%d`, i)
 	}
+	if step.cut {
+		stop = "max_tokens"
+	}
 	event(w, "message_delta", `"delta":{"stop_reason":%q},"usage":{"output_tokens":%d}`, stop, OutputTokens)
 	event(w, "message_stop", "")
 }

@@ -26,6 +26,7 @@ type Step struct {
 	after  <-chan struct{}
 	used   int
 	also   []Step
+	cut    bool
 }
 
 type action int
@@ -81,6 +82,12 @@ func (s Step) Using(percent int) Step {
 // And adds calls of tools to the same reply.
 func (s Step) And(more ...Step) Step {
 	s.also = more
+	return s
+}
+
+// CutShort has the reply say that it met the limit on output tokens. Only Claude Code is told.
+func (s Step) CutShort() Step {
+	s.cut = true
 	return s
 }
 

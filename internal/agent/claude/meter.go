@@ -99,6 +99,15 @@ func (s *session) onReading(answer json.RawMessage) {
 func (s *session) onStreamEvent(frame []byte) {
 	if bytes.Contains(frame, []byte(`"message_stop"`)) {
 		s.Tell(readingRequest())
+	} else if bytes.Contains(frame, []byte(`"stop_reason":"max_tokens"`)) {
+		go s.catchUp()
+	}
+}
+
+// catchUp follows a reply that was cut short. Claude Code asks for the rest with no hook, so all it can do is end the turn.
+func (s *session) catchUp() {
+	if s.takeReading(context.Background()) == nil && !s.sink.Proceed() {
+		_ = s.Interrupt(context.Background())
 	}
 }
 

@@ -226,6 +226,14 @@ func TestClaudeStopHookCannotOutrunBudget(t *testing.T) {
 	r.wantSpent(3)
 }
 
+func TestClaudeIsInterruptedAfterACutReply(t *testing.T) {
+	r := newRig(t, agent.Claude)
+	r.model.Script("the job", agents.Say("It was a").CutShort(), agents.Hang())
+	r.proceed = func(used work.Usage) bool { return calls(used) < 1 }
+	r.turn(r.start(), "the job")
+	r.wantSpent(1)
+}
+
 func TestCodexWithoutHooksIsInterrupted(t *testing.T) {
 	r := newRig(t, agent.Codex)
 	r.Agent.Args = []string{"-c", "features.hooks=false"}
