@@ -90,6 +90,7 @@ func TestBudgetIsNotOvershot(t *testing.T) {
 			s := r.start()
 			r.must(s.Send(r.ctx(), "the job"))
 			r.await("a refusal", refused)
+			proc.Within(150*time.Millisecond, s.Done()) // nothing shows a call that is not made, so leave time for one
 			r.stop(s)
 			if made := r.model.Requests(); made != most {
 				r.Fatalf("a budget of %d calls allowed %d", most, made)
