@@ -88,7 +88,7 @@ type endpoint struct {
 	schema string
 	// aboutTask marks the capabilities and the snapshot, whose local failures have TASK_ codes.
 	aboutTask bool
-	// absent are the statuses that, with no known code, mean that the hub is too old to have the endpoint.
+	// absent are the statuses of a hub too old to have the endpoint. With aboutTask, a known code outranks them.
 	absent []int
 }
 
@@ -104,14 +104,13 @@ func (k *call) fetch(ctx context.Context, at endpoint, body []byte, out Validato
 	}
 	if r.status != http.StatusOK {
 		e := k.refused(r)
-		status, bare := r.status, e.Code == CodeUnknownFailure
 		switch {
-		case bare && slices.Contains(at.absent, status):
+		case slices.Contains(at.absent, r.status) && (e.Code == CodeUnknownFailure || !at.aboutTask):
 			e = k.local(foreign, nil)
-		case bare && at.aboutTask && status >= http.StatusInternalServerError:
+		case at.aboutTask && r.code() == "" && r.status >= http.StatusInternalServerError:
 			e = k.local(CodeTaskUnavailable, nil)
 		}
-		e.Status = status
+		e.Status = r.status
 		return e
 	}
 	err := DecodeResponse(r.body, out)
