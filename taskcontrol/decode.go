@@ -111,7 +111,7 @@ func decodeValue(data []byte, v reflect.Value, closed bool) error {
 	if string(data) == "null" {
 		return &FieldError{Problem: "must not be null"}
 	}
-	if own, ok := v.Addr().Interface().(json.Unmarshaler); ok {
+	if own, ok := reflect.TypeAssert[json.Unmarshaler](v.Addr()); ok {
 		return own.UnmarshalJSON(data)
 	}
 	switch v.Kind() {

@@ -248,17 +248,17 @@ func equal[T comparable](t *testing.T, got, want T) {
 	}
 }
 
-func failure(t *testing.T, err error) *Error {
+func failure(t *testing.T, err error) Error {
 	t.Helper()
 	e, is := errors.AsType[*Error](err)
 	if !is {
 		t.Fatalf("got %v, want an *Error", err)
 	}
-	return e
+	return *e
 }
 
 // fails checks an error's code, origin, category, dispatch, next action, retryable and disposition, in that order.
-func fails(t *testing.T, err error, want string) *Error {
+func fails(t *testing.T, err error, want string) Error {
 	t.Helper()
 	e := failure(t, err)
 	equal(t, strings.TrimSpace(fmt.Sprintln(e.Code, e.Origin, e.Category, e.Dispatch, e.NextAction, e.Retryable, e.Disposition)), want)

@@ -155,7 +155,9 @@ func TestSession(t *testing.T) {
 		equal(t, h.stored(), "")
 		h.saw("session")
 		h.save("shop", func(*Credentials) {})
-		fails(t, errors.Unwrap(fails(t, h.do("session"), changed)), noAuth)
+		err = h.do("session")
+		fails(t, err, changed)
+		fails(t, errors.Unwrap(err), noAuth)
 	})
 	t.Run("401 spares rotated credentials", func(t *testing.T) {
 		h := newHub(t)
