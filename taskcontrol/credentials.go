@@ -113,7 +113,7 @@ func identityFields(hub, app, session string) error {
 		!strings.ContainsAny(hub, "?#")
 	return cmp.Or(
 		must(plain, "hub_url", "must be an http or https URL with no user, query or fragment"),
-		slugField("client_app_id", app),
+		appField(app),
 		uuidField("session_id", session),
 	)
 }

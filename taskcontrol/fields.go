@@ -124,8 +124,8 @@ func hexField(field, s string) error {
 	return must(IsHex64(s), field, "must be 64 lower-case hex digits")
 }
 
-func slugField(field, s string) error {
-	return must(IsSlug(s), field, "must match [a-z0-9][a-z0-9_-]{1,63}")
+func appField(s string) error {
+	return must(IsSlug(s), "client_app_id", "must match [a-z0-9][a-z0-9_-]{1,63}")
 }
 
 func workspaceField(field, s string) error {

@@ -29,7 +29,7 @@ type Session struct {
 func (s Session) Validate() error {
 	return cmp.Or(
 		uuidField("session_id", s.SessionID),
-		slugField("client_app_id", s.ClientAppID),
+		appField(s.ClientAppID),
 		length("device_label", s.DeviceLabel, 1, 128),
 		object("principal", s.Principal, MaxResponseBytes, ""),
 		length("on_behalf_of", s.OnBehalfOf, 1, 256),
@@ -52,7 +52,7 @@ func (t TokenRequest) Validate() error {
 	if t.GrantType != GrantRefreshToken {
 		return &FieldError{Field: "grant_type", Problem: "must be " + GrantRefreshToken, Code: CodeUnsupportedGrantType}
 	}
-	return cmp.Or(slugField("client_app_id", t.ClientAppID), tokenField("refresh_token", t.RefreshToken))
+	return cmp.Or(appField(t.ClientAppID), tokenField("refresh_token", t.RefreshToken))
 }
 
 // TokenResponse is the reply to a [TokenRequest]. Its lifetimes are in seconds.
@@ -76,7 +76,7 @@ func (t TokenResponse) Validate() error {
 		between("expires_in", t.ExpiresIn, 1, 31*day),
 		between("refresh_expires_in", t.RefreshExpiresIn, 1, 366*day),
 		uuidField("session_id", t.SessionID),
-		slugField("client_app_id", t.ClientAppID),
+		appField(t.ClientAppID),
 	)
 }
 

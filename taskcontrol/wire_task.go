@@ -93,7 +93,7 @@ type Member struct {
 func (m Member) Validate() error {
 	return cmp.Or(
 		uuidField("session_id", m.SessionID),
-		slugField("client_app_id", m.ClientAppID),
+		appField(m.ClientAppID),
 		workspaceField("workspace", m.Workspace),
 		idField("client_conversation_id", m.ClientConversationID),
 		names("allowed_tools", m.AllowedTools, 1, MaxAllowedTools, toolField),
