@@ -104,6 +104,7 @@ func (d Duration) Or(fallback time.Duration) (time.Duration, error) {
 // SeatRequest opens a seat. Its caller already holds the lock that ID names.
 type SeatRequest struct {
 	Forcing
+	Granting
 	ID         string `json:"id"`
 	Name       string `json:"name"`
 	Tools      bool   `json:"tools,omitempty"`
@@ -122,6 +123,7 @@ type Seated struct {
 	Target    string    `json:"target"`
 	Inherited bool      `json:"inherited,omitempty"` // its Run was there before it
 
+	Mandate *MandateView `json:"mandate,omitempty"`
 	// Last is the latest Chair of the same agent whose conversation can be continued.
 	Last *work.Seat `json:"last,omitempty"`
 

@@ -66,12 +66,13 @@ type Info struct {
 
 // Tool is an operation as the models of one role are shown it.
 type Tool struct {
-	For    Role
-	Name   string // by default the operation's
-	Text   string
-	Hide   []string // fields of the request that are not shown
-	Bare   bool     // the fields have no descriptions, because another tool gives them
-	Seated bool     // only in a seat
+	For      Role
+	Name     string // by default the operation's
+	Text     string
+	Hide     []string // fields of the request that are not shown
+	Bare     bool     // the fields have no descriptions, because another tool gives them
+	Seated   bool     // only in a seat
+	Governed bool     // only where there are outside tools
 
 	Op *Info
 }
@@ -79,10 +80,10 @@ type Tool struct {
 func chair(text string, hide ...string) []Tool { return []Tool{{For: Chair, Text: text, Hide: hide}} }
 
 // Tools lists a role's tools.
-func Tools(role Role, seated bool) (tools []Tool) {
+func Tools(role Role, seated, governed bool) (tools []Tool) {
 	for _, op := range table {
 		for _, tool := range op.Tools {
-			if tool.For == role && (seated || !tool.Seated) {
+			if tool.For == role && (seated || !tool.Seated) && (governed || !tool.Governed) {
 				tool.Name, tool.Op = cmp.Or(tool.Name, op.Name), op
 				tools = append(tools, tool)
 			}
@@ -155,6 +156,9 @@ type Caller struct {
 	Env     proc.Env
 	Order   *work.Order
 	Forced  bool // past the ledger
+
+	Mandate string // a Chair's, or the one that the operator names
+	Draft   *Draft // the one that the operator grants with the request
 
 	Seat string
 	Run  string // a seated Chair's

@@ -33,6 +33,7 @@ func (r *InRun) Default(run string) { r.Run = cmp.Or(r.Run, run) }
 // PlanRequest submits a plan, or the file that holds one.
 type PlanRequest struct {
 	Forcing
+	Granting
 	File       string     `json:"file"`
 	Plan       *plan.Plan `json:"plan,omitempty"`
 	Unattended bool       `json:"unattended,omitempty"`
@@ -52,6 +53,7 @@ func (r PlanRequest) Submitted() (plan.Plan, error) {
 // TaskRequest submits one task.
 type TaskRequest struct {
 	Forcing
+	Granting
 	InRun
 	Prompt        string      `json:"prompt" jsonschema:"The whole task; the worker has not seen this conversation"`
 	Name          string      `json:"name,omitempty" jsonschema:"The task's key, such as fix-login"`
@@ -129,6 +131,7 @@ type OverviewRequest struct {
 // ResumeRequest sets a Run going again.
 type ResumeRequest struct {
 	Forcing
+	Granting
 	InRun
 	Unattended bool `json:"unattended,omitempty"`
 }

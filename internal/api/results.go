@@ -14,12 +14,13 @@ import (
 
 // Begun is work that has been set going, or made ready.
 type Begun struct {
-	Run    string   `json:"run"`
-	Target string   `json:"target"`
-	Tasks  []string `json:"tasks"`
-	Whole  bool     `json:"whole,omitempty"` // they are all of the Run
-	After  int64    `json:"after"`           // the last event before it, to follow from
-	Unseen Unseen   `json:"unseen,omitzero"`
+	Run     string   `json:"run"`
+	Target  string   `json:"target"`
+	Tasks   []string `json:"tasks"`
+	Mandate string   `json:"mandate,omitempty"`
+	Whole   bool     `json:"whole,omitempty"` // they are all of the Run
+	After   int64    `json:"after"`           // the last event before it, to follow from
+	Unseen  Unseen   `json:"unseen,omitzero"`
 }
 
 // Dispatched is one new task. It has a worker unless it was only added.
@@ -32,6 +33,7 @@ type Dispatched struct {
 	Target  string `json:"target"`
 	Base    string `json:"base"`           // the target's tip now; a task that has to wait starts from the tip then
 	From    string `json:"from,omitempty"` // what it starts on instead
+	Mandate string `json:"mandate,omitempty"`
 	After   int64  `json:"after"`
 	Unseen  Unseen `json:"unseen,omitzero"`
 }
@@ -92,6 +94,10 @@ type Status struct {
 	Breaker   string                   `json:"breaker,omitempty"`     // why it is open
 	Strays    int                      `json:"stray_trees,omitempty"` // of an earlier store, if this one has no Run
 	Others    []string                 `json:"other_open_runs,omitempty"`
+
+	Mandates []MandateView `json:"mandates,omitempty"`
+	Spend    []work.Spend  `json:"spend"`
+	Calls    []work.Call   `json:"open_calls,omitempty"` // those that wait for someone
 }
 
 // Holds says what keeps workers from starting.
@@ -102,7 +108,20 @@ func (s Status) Holds() (holds []string) {
 	if s.Breaker != "" {
 		holds = append(holds, "the breaker is open until the user runs `orch resume`: "+s.Breaker)
 	}
+	for _, m := range s.Mandates {
+		if s.Bars(m) || m.Hold != nil && s.Chair != nil && s.Chair.Mandate == m.ID {
+			holds = append(holds, m.Hold.Message+"; only the user can go on: "+m.Hold.Next)
+		}
+		if !m.RateWait.IsZero() {
+			holds = append(holds, fmt.Sprintf("calls wait until %s for the rate of %s, which is %s", work.Moment(m.RateWait), m, m.Terms.Rate))
+		}
+	}
 	return holds
+}
+
+// Bars reports whether a Mandate keeps one of the tasks from going on.
+func (s Status) Bars(m MandateView) bool {
+	return m.Hold != nil && slices.ContainsFunc(s.Tasks, func(t work.Task) bool { return t.Barred && t.Mandate == m.ID })
 }
 
 // Overview is a Status in few words, for a model.
@@ -116,6 +135,7 @@ type Overview struct {
 	Unread    string         `json:"unread,omitempty"`
 	Holds     []string       `json:"holds,omitempty"` // why no worker starts
 	Ledger    string         `json:"ledger,omitempty"`
+	Budget    string         `json:"budget,omitempty"` // what has been used
 	Next      string         `json:"next"`
 }
 

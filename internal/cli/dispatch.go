@@ -44,7 +44,7 @@ func (f *taskFlags) bind(cmd *cobra.Command) *cobra.Command {
 	flags.StringVar(&f.CheckTimeout, "check-timeout", "", "end each --check after this `DURATION`")
 	flags.BoolVar(&f.ReadOnly, "read-only", false, "it must change no file")
 	flags.BoolVar(&f.AllowEmpty, "allow-empty", false, "it may change no file")
-	return cmd
+	return grantFlags(cmd, &f.Granting)
 }
 
 func (a *app) taskRequest(f *taskFlags) (api.TaskRequest, error) {

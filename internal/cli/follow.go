@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/signal"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -106,6 +107,13 @@ func (a *app) follow(ctx context.Context, begin func() (api.Begun, error)) (end 
 
 	if end.Status, err = call(ctx, a, api.GetStatus, api.RunRef{InRun: which.InRun}); len(which.Keys) > 0 {
 		end.Tasks = slices.DeleteFunc(end.Tasks, func(t work.Task) bool { return !slices.Contains(which.Keys, t.Key) })
+		end.Spend = slices.DeleteFunc(end.Spend, func(s work.Spend) bool {
+			key, _, _ := strings.Cut(s.Task, "-review")
+			return !slices.Contains(which.Keys, s.Task) && !slices.Contains(which.Keys, key)
+		})
+		end.Mandates = slices.DeleteFunc(end.Mandates, func(m api.MandateView) bool {
+			return !slices.ContainsFunc(end.Tasks, func(t work.Task) bool { return t.Mandate == m.ID })
+		})
 		end.Workers = slices.DeleteFunc(end.Workers, func(w work.Worker) bool {
 			return !slices.ContainsFunc(end.Tasks, func(t work.Task) bool { return t.Session == w.Session })
 		})

@@ -76,7 +76,7 @@ func (p *progress) add(events []work.Event) {
 
 // notable picks the events that stay on a terminal: those that say more than the live lines did.
 func notable(e work.Event) bool {
-	return e.Kind == work.RunEvent || e.Kind == work.MailEvent || e.Kind == work.HealthEvent || e.Kind == work.GateEvent ||
+	return e.Kind == work.RunEvent || e.Kind == work.MailEvent || e.Kind == work.HealthEvent || e.Kind == work.GateEvent || e.Kind == work.MandateEvent ||
 		e.Kind == work.TaskEvent && (e.Text != "" || e.State == work.Promoted)
 }
 

@@ -36,7 +36,7 @@ func reference() string {
 	describe(&b, root)
 
 	b.WriteString("\n## MCP tools\n\n| Tool | For | Description |\n|---|---|---|\n")
-	for _, tool := range append(api.Tools(api.Chair, true), api.Tools(api.Worker, true)...) {
+	for _, tool := range append(api.Tools(api.Chair, true, true), api.Tools(api.Worker, true, true)...) {
 		fmt.Fprintf(&b, "| `%s` | %s | %s |\n", tool.Name, tool.For, tool.Text)
 	}
 	return b.String()

@@ -64,7 +64,7 @@ func (a *app) run() *cobra.Command {
 		return a.followRun(ctx, func() (api.Begun, error) { return call(ctx, a, api.RunPlan, req) })
 	})
 	cmd.Flags().BoolVar(&detach, "detach", false, "start the Run and return; follow it later with orch resume")
-	a.endingFlags(cmd, &req.Unattended)
+	a.endingFlags(grantFlags(cmd, &req.Granting), &req.Unattended)
 	cmd.MarkFlagsMutuallyExclusive("detach", "deadline")
 	cmd.MarkFlagsMutuallyExclusive("detach", "out")
 	return a.dryFlag(a.patienceFlag(forceFlag(flags.bind(cmd), &req.Forcing)))
@@ -76,7 +76,7 @@ func (a *app) resume() *cobra.Command {
 		req.Run = cmp.Or(args...)
 		return a.followRun(ctx, func() (api.Begun, error) { return call(ctx, a, api.Resume, req) })
 	})
-	return a.endingFlags(a.patienceFlag(forceFlag(cmd, &req.Forcing)), &req.Unattended)
+	return a.endingFlags(a.patienceFlag(forceFlag(grantFlags(cmd, &req.Granting), &req.Forcing)), &req.Unattended)
 }
 
 // planReport is the result of `plan check`.
@@ -110,16 +110,17 @@ func (a *app) planCheck() *cobra.Command {
 
 func (a *app) planLoad() *cobra.Command {
 	var flags planFlags
-	return flags.bind(a.command(api.LoadPlan.Info, "load PLAN", "orch plan load plan.yaml", cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
+	var grant api.Granting
+	return grantFlags(flags.bind(a.command(api.LoadPlan.Info, "load PLAN", "orch plan load plan.yaml", cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
 		p, err := a.readPlan(args[0], &flags)
 		if err != nil {
 			return err
 		}
-		return show(ctx, a, api.LoadPlan, api.PlanRequest{Plan: &p}, func(b api.Begun) {
+		return show(ctx, a, api.LoadPlan, api.PlanRequest{Plan: &p, Granting: grant}, func(b api.Begun) {
 			a.out.printf("Loaded %s: %s for %s, none started.\nNext: orch task run KEY, or for all of them orch resume %s\n",
 				b.Run, work.Count(len(b.Tasks), "task"), b.Target, b.Run)
 		})
-	}))
+	})), &grant)
 }
 
 func (a *app) runsList() *cobra.Command {

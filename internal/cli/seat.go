@@ -32,7 +32,7 @@ func seatFlags(cmd *cobra.Command, req *api.SeatRequest) *cobra.Command {
 	flags.StringVar(&req.Base, "base", "", "the `REF` at which a new --target starts, and that its pull request is for")
 	flags.StringVar(&req.Run, "run", "", "the `RUN` to take over, or with --task to look in")
 	flags.StringVar(&req.Task, "task", "", "be the worker of the task `KEY`, not the Chair")
-	forceFlag(cmd, &req.Forcing)
+	forceFlag(grantFlags(cmd, &req.Granting), &req.Forcing)
 	cmd.MarkFlagsMutuallyExclusive("task", "force-chair")
 	cmd.MarkFlagsMutuallyExclusive("task", "target")
 	return cmd
@@ -143,6 +143,9 @@ func (a *app) sit(ctx context.Context, req api.SeatRequest, open func(api.Seated
 	defer os.RemoveAll(s.Temp)
 	if held.Inherited {
 		a.err.printf("You are the Chair of %s, with the tasks and mail that it already has.\n", held.Seat.Run)
+	}
+	if m := held.Mandate; m != nil && (req.Grant != api.Grant{} || len(m.Warnings) > 0 || m.Hold != nil) {
+		a.err.printf("This seat's workers are under %s (%s): %s. The Chair's own conversation is not metered.\n", m, paintMandate(*m), used(*m))
 	}
 	tui, err := open(held.Seated, s)
 	if err != nil {

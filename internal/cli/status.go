@@ -42,6 +42,8 @@ func (a *app) status() *cobra.Command {
 func (a *app) printStatus(s api.Status) {
 	a.out.printf("%s for %s  %s\n\n", paint(bold, "Run "+s.Run.ID), cmp.Or(s.Run.Target, "no target"), work.Headline(s.Run.Objective, 100))
 	a.printTasks(s.Tasks)
+	a.printSpend(s.Spend)
+	a.printOpenCalls(s.Calls)
 	for _, w := range s.Workers {
 		if w.Health != (work.Health{}) && w.Health.Condition != work.Asking {
 			a.out.printf("\n%s is %s", w.Session, paintHealth(w.Health))
@@ -62,7 +64,7 @@ func (a *app) printStatus(s api.Status) {
 	if len(s.Unread) > 0 {
 		a.out.printf("\nUnread: %s", work.Kinds(s.Unread))
 	}
-	a.out.printf("\nUsage: %s\n", usage(s.Tasks, s.Workers))
+	a.printBudget(s)
 	if slices.ContainsFunc(s.Tasks, work.Task.Interrupted) {
 		a.out.printf("Next: orch resume %s\n", s.Run.ID)
 	} else if next := nextStep(s.Tasks); next != "orch status" {

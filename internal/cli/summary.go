@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -26,11 +25,15 @@ func outcome(end followed, resume string) *fault.Error {
 		}
 	}
 	total := work.Count(len(end.Tasks), "task")
+	barring := slices.IndexFunc(end.Mandates, end.Bars)
 	switch {
 	case end.overdue && len(open) > 0:
 		return fault.New(fault.Timeout, "the deadline has passed: the workers are stopped, and their work is kept").Then("%s", resume)
 	case end.interrupted && len(open) > 0:
 		return fault.New(fault.Interrupted, "interrupted: the workers are stopped, and their work is kept").Then("%s", cmp.Or(resume, nextStep(open)))
+	case barring >= 0:
+		hold := end.Mandates[barring].Hold
+		return fault.New(hold.Code, "%s; %d of %s wait, and their work is kept", hold.Message, len(open), total).Then("%s && %s", hold.Next, cmp.Or(resume, "orch status"))
 	case len(end.unanswered) > 0:
 		q := end.unanswered[0]
 		return fault.New(fault.NeedsPerson, "%s waits for an answer to %s: %s", q.From, q.ID, work.Headline(q.Text, 200)).
@@ -84,7 +87,9 @@ func (a *app) summarise(result any, end followed, resume string) error {
 	case !slices.ContainsFunc(end.Tasks, func(t work.Task) bool { return !t.State.Succeeded() }):
 		next = "orch worktree prune"
 	}
-	a.out.printf("\nUsage: %s\nNext: %s\n", usage(end.Tasks, end.Workers), paint(bold, next))
+	a.printOpenCalls(end.Calls)
+	a.printBudget(end.Status)
+	a.out.printf("Next: %s\n", paint(bold, next))
 	if failure != nil {
 		return told{failure}
 	}
@@ -128,47 +133,4 @@ func proof(t work.Task) string {
 		parts = append(parts, work.Count(t.Attempts, "attempt"))
 	}
 	return strings.Join(parts, ", ")
-}
-
-// usage adds up what agents reported, and says which of them reported nothing.
-func usage(tasks []work.Task, workers []work.Worker) string {
-	byAgent := map[string]bool{}
-	for _, t := range tasks {
-		byAgent[t.Session] = t.Agent != "" && t.Attempts > 0
-	}
-	var total work.Usage
-	var agents, noTokens, noCost int
-	for _, w := range workers {
-		if byAgent[w.Session] || w.Usage.Known { // or it is a review's
-			agents++
-			total = total.Plus(w.Usage)
-			if !w.Usage.Known {
-				noTokens++
-			} else if w.Usage.CostUSD == nil {
-				noCost++
-			}
-		}
-	}
-	if agents == 0 {
-		return "no agent ran"
-	}
-	text := describeUsage(total)
-	if total.CostUSD != nil && noCost > 0 {
-		text += fmt.Sprintf(" plus an unknown cost for %s", work.Count(noCost, "worker"))
-	}
-	if total.Known && noTokens > 0 {
-		text += fmt.Sprintf("; unknown for %s", work.Count(noTokens, "more worker"))
-	}
-	return text
-}
-
-func describeUsage(u work.Usage) string {
-	if !u.Known {
-		return "unknown"
-	}
-	cost := "cost unknown"
-	if u.CostUSD != nil {
-		cost = fmt.Sprintf("$%.2f", *u.CostUSD)
-	}
-	return fmt.Sprintf("%d tokens in, %d out, %s", u.InputTokens, u.OutputTokens, cost)
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"orch/internal/api"
 	"orch/internal/fault"
@@ -166,6 +167,14 @@ func (c *Client) deliver(ctx context.Context, call api.Call) (json.RawMessage, e
 
 // order does the part of a request that needs the caller's own checkout, files and PATH.
 func (c *Client) order(ctx context.Context, op *api.Info, call *api.Call, req any) (err error) {
+	if r, ok := req.(interface{ Granted() api.Grant }); ok && r.Granted() != (api.Grant{}) {
+		if c.Role != api.Operator {
+			return api.ErrNotYoursToGrant()
+		}
+		if _, err := r.Granted().Terms(time.Now()); err != nil {
+			return err
+		}
+	}
 	var submitted plan.Plan
 	switch req := req.(type) {
 	case api.TaskRequest:

@@ -1,9 +1,11 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"slices"
+	"time"
 
 	"orch/internal/api"
 	"orch/internal/config"
@@ -32,10 +34,16 @@ func (c *Client) DryRun(ctx context.Context, op *api.Info, req any) (result api.
 	if err := c.decideLedger(ctx, call.Order.Policy, forced.Forced(), &result); err != nil {
 		return result, err
 	}
+	granted, _ := req.(interface{ Granted() api.Grant })
+	terms, err := c.decideMandate(ctx, granted.Granted(), user, call.Order, &result)
+	if err != nil {
+		return result, err
+	}
 	confined, _ := intake.Sandbox(user)
 	result.Decisions = append(result.Decisions, gate.Decision{Gate: "sandbox", Outcome: gate.Pass, Detail: confined})
 
 	launch := gate.Launch{Settings: user.Gates}
+	launch.Narrow(terms.MaxUsage, "--max-usage")
 	p, _ := c.Project()
 	if home, ok := p.Home(); ok {
 		launch.State = home.Shared()
@@ -76,4 +84,26 @@ func (c *Client) decideLedger(ctx context.Context, policy work.Policy, forced bo
 	}
 	result.Decisions = append(result.Decisions, d)
 	return nil
+}
+
+func (c *Client) decideMandate(ctx context.Context, grant api.Grant, user config.User, order *work.Order, result *api.Decisions) (work.Terms, error) {
+	terms, err := grant.Terms(time.Now())
+	if err != nil || grant == (api.Grant{}) {
+		return terms, err
+	}
+	d, refusal := gate.Decision{Gate: "mandate", Outcome: gate.Pass, Detail: "it has room, and can meter each agent"}, (*fault.Error)(nil)
+	if grant.Mandate != "" {
+		m, err := Call(ctx, c, api.ShowMandate, "", api.ShowMandateRequest{ID: grant.Mandate})
+		if terms, refusal = m.Terms, m.Hold; err != nil {
+			return terms, err
+		}
+	}
+	for _, t := range order.Tasks {
+		refusal = cmp.Or(refusal, user.Unmetered(terms, work.Task{Key: t.Key, Agent: t.Agent}, t.Definition))
+	}
+	if refusal != nil {
+		d.Outcome, d.Detail, result.Refusal = gate.Refuse, refusal.Message, cmp.Or(result.Refusal, refusal)
+	}
+	result.Decisions = append(result.Decisions, d)
+	return terms, nil
 }

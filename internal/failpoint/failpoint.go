@@ -22,6 +22,8 @@ const (
 	IndexSwitched Point = "index-switched" // and the target is not
 	TargetMoved   Point = "target-moved"   // and the store does not know
 	TreeRemoved   Point = "tree-removed"
+	CallPermitted Point = "call-permitted" // and not sent
+	CallAnswered  Point = "call-answered"  // and the store does not know
 )
 
 // In a keeper.

@@ -35,6 +35,8 @@ const (
 	AgentLoggedOut Code = "agent_logged_out"
 	NotFound       Code = "not_found"
 	WrongState     Code = "wrong_state"
+	NoServer       Code = "tool_server_not_found"
+	NoTool         Code = "tool_not_found"
 )
 
 // Refused: exit 3.
@@ -51,6 +53,17 @@ const (
 	BreakerOpen   Code = "breaker_open"
 	NoSandbox     Code = "no_sandbox"
 	NotProvedDead Code = "not_proved_dead"
+
+	BudgetExhausted  Code = "budget_exhausted"
+	Unmetered        Code = "unmetered" // an agent cannot be held to a limit
+	MandatePaused    Code = "mandate_paused"
+	MandateCancelled Code = "mandate_cancelled"
+	MandateExpired   Code = "mandate_expired"
+	MandateBlocked   Code = "mandate_blocked"
+	StaleRevision    Code = "stale_revision"
+	ToolNotAllowed   Code = "tool_not_allowed"
+	ToolChanged      Code = "tool_changed"
+	NoPermit         Code = "no_permit"
 )
 
 // A wait ran out or a person is needed, and nothing is lost: exit 4.
@@ -58,12 +71,16 @@ const (
 	NeedsPerson Code = "needs_person"
 	Interrupted Code = "interrupted"
 	Timeout     Code = "timeout"
+	RateWait    Code = "rate_wait"
 )
 
 // orch cannot vouch for the outcome: exit 5.
 const (
 	Unknown  Code = "unknown"
 	CutShort Code = "cut_short" // a process of orch's own was killed, and its step can be repeated
+
+	CallUnknown   Code = "reconciliation_required"
+	PermitInDoubt Code = "permit_in_doubt"
 )
 
 // Exit is the process exit status for the code.
@@ -72,11 +89,12 @@ func (c Code) Exit() int {
 	case Failed, Conflict, InTheWay:
 		return 1
 	case Usage, InvalidPlan, InvalidConfig, NoRepository, NoCommits, BadGit, BadStore, BadDisk, Mismatch,
-		AgentMissing, AgentLoggedOut, NotFound, WrongState:
+		AgentMissing, AgentLoggedOut, NotFound, WrongState, NoServer, NoTool:
 		return 2
-	case Denied, RequestReused, Inactive, Kept, ChairTaken, Fenced, LedgerOpen, MailUnseen, NoHub, BreakerOpen, NoSandbox, NotProvedDead:
+	case Denied, RequestReused, Inactive, Kept, ChairTaken, Fenced, LedgerOpen, MailUnseen, NoHub, BreakerOpen, NoSandbox, NotProvedDead,
+		BudgetExhausted, Unmetered, MandatePaused, MandateCancelled, MandateExpired, MandateBlocked, StaleRevision, ToolNotAllowed, ToolChanged, NoPermit:
 		return 3
-	case NeedsPerson, Interrupted, Timeout:
+	case NeedsPerson, Interrupted, Timeout, RateWait:
 		return 4
 	default:
 		return 5

@@ -46,7 +46,15 @@ type Launch struct {
 	Settings
 	State    string // orch's folder for all projects, which holds their trees
 	Provider string // "" for a command
+	Mandate  string // names the one whose MaxUsage this is, if it is not the user's own
 	Starting int    // agents that have only just started, and have yet to take their memory
+}
+
+// Narrow holds the launch to a Mandate's share of its provider's window, if that is less than the user's own.
+func (l *Launch) Narrow(share *int64, mandate string) {
+	if share != nil && int(*share) < l.MaxUsage {
+		l.MaxUsage, l.Mandate = int(*share), mandate
+	}
 }
 
 // Decide asks each gate, and takes nothing.

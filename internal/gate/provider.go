@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -134,7 +135,7 @@ func (l Launch) quota() Decision {
 	}
 	d := Decision{"quota", Pass, fmt.Sprintf("%s has used %.0f%% of its window, which resets at %s", l.Provider, q.Percent, work.Moment(q.Resets))}
 	if q.Percent >= float64(l.MaxUsage) {
-		d.Outcome, d.Detail = Wait, d.Detail+" (gates.max_usage)"
+		d.Outcome, d.Detail = Wait, fmt.Sprintf("%s, and work starts below %d%% (%s)", d.Detail, l.MaxUsage, cmp.Or(l.Mandate, "gates.max_usage"))
 	}
 	return d
 }

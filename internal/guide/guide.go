@@ -24,7 +24,7 @@ var page string
 // Whole returns the guide, with the tools that this binary has.
 func Whole() string {
 	var tools strings.Builder
-	for _, tool := range api.Tools(api.Chair, true) {
+	for _, tool := range api.Tools(api.Chair, true, false) {
 		fmt.Fprintf(&tools, "- %s: %s\n", tool.Name, tool.Text)
 	}
 	return fmt.Sprintf(page, Chair, tools.String())

@@ -14,6 +14,7 @@ import (
 	"orch/internal/keeper"
 	"orch/internal/proc"
 	"orch/internal/wire"
+	"orch/internal/work"
 )
 
 // serveConn answers a client until it goes.
@@ -47,6 +48,15 @@ func (h *hub) serveWorker(ctx context.Context, session string, forwarded keeper.
 		return nil, fault.New(fault.Usage, "bad call: %v", err)
 	}
 	return h.serve(ctx, api.Caller{Role: api.Worker, Session: session, Attempt: forwarded.Attempt}, call)
+}
+
+func (h *hub) meter(session string, total work.Usage) (bool, error) {
+	<-h.ready
+	proceed, err := h.scheduler.Meter(session, total)
+	if err != nil {
+		h.unlessStopping()
+	}
+	return proceed, err
 }
 
 func (h *hub) serve(ctx context.Context, from api.Caller, call api.Call) (json.RawMessage, error) {

@@ -20,9 +20,11 @@ import (
 	"orch/internal/breaker"
 	"orch/internal/config"
 	"orch/internal/fault"
+	"orch/internal/gateway"
 	"orch/internal/keeper"
 	"orch/internal/ledger"
 	"orch/internal/mail"
+	"orch/internal/mandate"
 	"orch/internal/proc"
 	"orch/internal/project"
 	"orch/internal/promote"
@@ -30,6 +32,7 @@ import (
 	"orch/internal/schedule"
 	"orch/internal/seat"
 	"orch/internal/store"
+	"orch/internal/upstream"
 	"orch/internal/verify"
 	"orch/internal/work"
 	"orch/internal/worker"
@@ -48,6 +51,7 @@ type hub struct {
 	promoter  *promote.Promoter
 	seats     *seat.Registry
 	ledger    ledger.Ledger
+	gateway   *gateway.Gateway
 	standby   *standby
 	handlers  map[string]handler
 	requests  requests
@@ -100,6 +104,7 @@ func Serve(ctx context.Context, p project.Project, started io.WriteCloser) error
 	<-h.life.Done()
 	listener.Close()
 	loops.Wait()
+	h.gateway.Close()
 	h.requests.drain()
 	return h.db.Close()
 }
@@ -136,6 +141,8 @@ func (h *hub) open(p project.Project) (_ *net.UnixListener, err error) {
 	h.db.OnMove = func(tx *store.Tx, t work.Task, from work.State) error {
 		return errors.Join(mail.TaskMoved(tx, t, from), breaker.TaskMoved(tx, t, from), schedule.TaskMoved(tx, t, from))
 	}
+	h.db.OnUsed = mandate.Charge
+	h.gateway = &gateway.Gateway{DB: h.db, Pool: &upstream.Pool{Env: os.Environ()}}
 	h.seats = &seat.Registry{DB: h.db, Home: h.home}
 	h.ledger = ledger.Ledger{DB: h.db, Project: p}
 	h.launcher = &keeper.Launcher{Key: h.key, Sandbox: func(env proc.Env) sandbox.Settings {
@@ -143,8 +150,9 @@ func (h *hub) open(p project.Project) (_ *net.UnixListener, err error) {
 		return user.Sandbox
 	}}
 	verifier := &verify.Verifier{DB: h.db, Home: h.home, Launcher: h.launcher}
-	h.workers = &worker.Pool{DB: h.db, Home: h.home, Launcher: h.launcher, Seated: h.seats.Alive, Serve: h.serveWorker}
-	h.scheduler = &schedule.Scheduler{DB: h.db, Project: p, Workers: h.workers, Seats: h.seats, Verifier: verifier}
+	h.workers = &worker.Pool{DB: h.db, Home: h.home, Launcher: h.launcher, Seated: h.seats.Alive, Serve: h.serveWorker, Meter: h.meter}
+	h.scheduler = &schedule.Scheduler{DB: h.db, Project: p, Workers: h.workers, Seats: h.seats, Verifier: verifier, Mandates: mandate.Office{DB: h.db, Project: p}}
+	h.seats.Regrant = h.scheduler.Regrant
 	h.promoter = promote.New(h.db, p, verifier)
 	h.standby = &standby{db: h.db, home: h.home}
 	h.route()
@@ -160,7 +168,7 @@ func (h *hub) open(p project.Project) (_ *net.UnixListener, err error) {
 func (h *hub) recover(movedFrom string) error {
 	alone := h.standby.survived()
 	workers, err := h.workers.Recover()
-	if err := errors.Join(err, h.seats.Recover()); err != nil {
+	if err := errors.Join(err, h.seats.Recover(), mandate.Recover(h.db)); err != nil {
 		return err
 	}
 	if movedFrom != "" {
@@ -222,7 +230,7 @@ func (h *hub) stopIfIdle() {
 	pending, _ := store.Read(h.db, schedule.Pending)
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.callers == 0 && !pending {
+	if h.callers == 0 && !pending && !h.gateway.Busy() {
 		h.stop()
 	}
 	h.idle.Reset(idleTime)

@@ -35,7 +35,7 @@ func (h *hub) identify(pid int, kept bool, call api.Call) (api.Caller, error) {
 		case err != nil || s.ID == call.Request && s.PID == pid: // its holder is repeating the request that opened it
 			return from, err
 		case s.Task == 0 && from.Role != api.Worker:
-			from.Role, from.Seat, from.Run = api.Chair, s.ID, s.Run
+			from.Role, from.Seat, from.Run, from.Mandate = api.Chair, s.ID, s.Run, s.Mandate
 			return from, nil
 		case s.Task == 0 || above == "": // a variable is not enough to speak for a worker
 			return api.Caller{Role: api.Worker}, nil

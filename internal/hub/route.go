@@ -8,6 +8,8 @@ import (
 	"orch/internal/api"
 	"orch/internal/mail"
 	"orch/internal/status"
+	"orch/internal/store"
+	"orch/internal/work"
 )
 
 type handler struct {
@@ -30,8 +32,26 @@ func handle[Req, Res any](h *hub, op api.Op[Req, Res], fn func(context.Context, 
 				return nil, err
 			}
 		}
+		if r, ok := any(req).(interface{ Granted() api.Grant }); ok && r.Granted() != (api.Grant{}) {
+			if err := h.grant(ctx, &from, r.Granted()); err != nil {
+				return nil, err
+			}
+		}
 		return fn(ctx, from, req)
 	}}
+}
+
+// grant gives the caller the Mandate that their request names or describes. Only the operator's may.
+func (h *hub) grant(ctx context.Context, from *api.Caller, g api.Grant) (err error) {
+	if from.Role != api.Operator {
+		return api.ErrNotYoursToGrant()
+	}
+	if from.Draft, err = h.gateway.Draft(ctx, g); err != nil || g.Mandate == "" {
+		return err
+	}
+	m, err := store.Read(h.db, func(r *store.Reader) (work.Mandate, error) { return r.Mandate(g.Mandate) })
+	from.Mandate = m.ID
+	return err
 }
 
 // route gives each operation of the table to the capability that does it.
@@ -123,6 +143,19 @@ func (h *hub) route() {
 	handle(h, api.AddPoint, h.ledger.Add)
 	handle(h, api.ResolvePoint, h.ledger.Resolve)
 	handle(h, api.ListPoints, h.ledger.List)
+
+	handle(h, api.CreateMandate, h.scheduler.Mandates.Create)
+	handle(h, api.ListMandates, h.scheduler.Mandates.List)
+	handle(h, api.ShowMandate, h.scheduler.Mandates.Show)
+	handle(h, api.ControlMandate, h.scheduler.ControlMandate)
+	handle(h, api.SupersedeMandate, h.scheduler.SupersedeMandate)
+	handle(h, api.ReconcileCall, h.scheduler.Mandates.Reconcile)
+	handle(h, api.DecideCall, h.scheduler.Mandates.Decide)
+
+	handle(h, api.ListOffers, h.gateway.Offers)
+	handle(h, api.CallTool, h.gateway.Call)
+	handle(h, api.ShowCall, h.gateway.Receipt)
+	handle(h, api.ResumeCall, h.gateway.ResumeCall)
 
 	handle(h, api.ShowReceipt, h.showRequest)
 	handle(h, api.Examine, view.Leftovers)

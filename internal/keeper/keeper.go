@@ -166,7 +166,7 @@ func (k *keeper) open(ctx context.Context, spec Spec) (none wire.None, err error
 		return none, err
 	}
 	if spec.Records != "" {
-		if k.worker, err = newWorker(spec.Records, k.denied); err != nil {
+		if k.worker, err = newWorker(spec.Records, k.denied, k.book); err != nil {
 			return none, err
 		}
 		if err := k.listen(); err != nil {

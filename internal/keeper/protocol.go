@@ -67,6 +67,9 @@ const Forward wire.Method[Forwarded, json.RawMessage] = "forward"
 // Tell is a keeper's own word to the hub.
 const Tell wire.Method[Notice, wire.None] = "tell"
 
+// Meter gives the hub a worker's total usage. The answer is whether its agent may make another model call.
+const Meter wire.Method[work.Usage, bool] = "meter"
+
 // Notice is something that a gate or the sandbox did.
 type Notice struct {
 	Text   string
@@ -155,6 +158,7 @@ type Turn struct {
 	Agent     agent.Agent
 	IsAgent   bool // and not a task's own command
 	QuotaFile string
+	Mandated  bool // its agent waits for the hub between model calls
 	Briefing  string
 	Resume    Status // what an earlier keeper of this worker last said
 
@@ -181,9 +185,7 @@ type Letter struct {
 // Update records the status in a worker. A keeper that has run no agent knows nothing newer.
 func (s Status) Update(w *work.Worker) {
 	w.PID, w.Conversation = s.PID, cmp.Or(s.Conversation, w.Conversation)
-	if s.Usage.Known {
-		w.Usage = s.Usage
-	}
+	w.Usage = w.Usage.Latest(s.Usage)
 }
 
 // TurnEnd is how a turn ended. None of it says that the task is done.

@@ -65,9 +65,7 @@ func (k *keeper) beginTurn(t Turn) error {
 	defer w.mu.Unlock()
 	last := w.turn
 	w.known.Conversation = cmp.Or(w.known.Conversation, t.Resume.Conversation) // a reboot can cut the journal short
-	if w.known.Usage.InputTokens < t.Resume.Usage.InputTokens {
-		w.known.Usage = t.Resume.Usage
-	}
+	w.known.Usage, w.mandated = t.Resume.Usage.Latest(w.known.Usage), t.Mandated
 	w.turn = &turn{attempt: t.Attempt, number: t.Number, prose: t.IsAgent && t.Agent.Protocol == agent.Command, ended: make(chan struct{})}
 	if err := w.note(nil); err != nil {
 		w.turn = last
@@ -185,11 +183,7 @@ func (k *keeper) startAgent(ctx context.Context, t Turn) (agent.Session, error) 
 
 	go func() {
 		<-session.Process().Done()
-		k.busy.Lock()
-		defer k.busy.Unlock()
-		if now, _ := w.current(); now == session {
-			_ = k.endAgent()
-		}
+		k.endSession(session)
 	}()
 	return session, nil
 }

@@ -23,7 +23,9 @@ type worker struct {
 	journal    journal
 	promptFile string
 	failed     func(output string) // hears what may tell of a denial
-	steering   sync.Mutex          // held while mail is on its way to the agent
+	book       func() bool
+	booking    sync.Mutex // held while usage is on its way to the hub
+	steering   sync.Mutex // held while mail is on its way to the agent
 
 	mu       sync.Mutex
 	session  agent.Session // nil while no agent runs
@@ -37,6 +39,8 @@ type worker struct {
 	printed  *proc.Excerpt
 
 	quotaFile string
+	mandated  bool
+	unbooked  bool // usage has risen, and a goroutine is about to say so
 	gate      toolgate.Gate
 	confined  confinement
 	settings  settingsDigest
@@ -61,11 +65,11 @@ func (t *turn) over() bool {
 	}
 }
 
-func newWorker(records string, failed func(string)) (w *worker, err error) {
+func newWorker(records string, failed func(string), book func() bool) (w *worker, err error) {
 	if err := os.MkdirAll(filepath.Join(records, AttachedDir), 0o700); err != nil {
 		return nil, err
 	}
-	w = &worker{promptFile: filepath.Join(records, promptFile), failed: failed, witness: newWitness(0), printed: &proc.Excerpt{}}
+	w = &worker{promptFile: filepath.Join(records, promptFile), failed: failed, book: book, witness: newWitness(0), printed: &proc.Excerpt{}}
 	prompt, err := os.OpenFile(w.promptFile, os.O_CREATE, 0o600) // the sandbox can show only a file that exists
 	if err != nil {
 		return nil, err
@@ -138,14 +142,6 @@ func (w *worker) Limited(until time.Time) {
 	defer w.mu.Unlock()
 	w.limit = &work.Limit{Until: until}
 }
-
-func (w *worker) Used(total work.Usage) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.known.Usage = total
-}
-
-func (w *worker) Proceed() bool { return true }
 
 func (w *worker) TurnEnded(failure string) { w.endTurn(TurnEnd{Failure: failure}) }
 

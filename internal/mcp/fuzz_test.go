@@ -19,7 +19,7 @@ func FuzzConform(f *testing.F) {
 	f.Add([]byte(`{"question":"Which?","options":["a",7],"Question":{}}`))
 	f.Add([]byte(`[]`))
 	var schemas []*jsonschema.Resolved
-	for _, tool := range slices.Concat(api.Tools(api.Chair, true), api.Tools(api.Worker, true)) {
+	for _, tool := range slices.Concat(api.Tools(api.Chair, true, true), api.Tools(api.Worker, true, true)) {
 		schema, err := jsonschema.ForType(tool.Op.Request, nil)
 		if err != nil {
 			f.Fatal(err)

@@ -53,11 +53,13 @@ func Serve(ctx context.Context, c *client.Client, env proc.Env) error {
 	}
 
 	server := sdk.NewServer(&sdk.Implementation{Name: "orch", Version: "0"}, options)
-	for _, tool := range api.Tools(c.Role, c.InSeat()) {
+	governed := (c.Role == api.Worker || c.InSeat()) && offer(ctx, c, server)
+	for _, tool := range api.Tools(c.Role, c.InSeat(), governed) {
 		whole, err := jsonschema.ForType(tool.Op.Request, nil)
 		if err != nil {
 			return err
 		}
+		delete(whole.Properties, "grant")
 		dropNulls(whole)
 		described := &sdk.Tool{Name: tool.Name, Description: tool.Text, InputSchema: shown(whole, tool)}
 		server.AddTool(described, func(ctx context.Context, req *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
@@ -156,6 +158,9 @@ func call(ctx context.Context, c *client.Client, tool api.Tool, schema *jsonsche
 	if len(args) == 0 || typeOf(args) == "null" {
 		args = json.RawMessage("{}")
 	}
+	if namesMandate(args) {
+		return failed(api.ErrNotYoursToGrant())
+	}
 	req := reflect.New(op.Request)
 	if err := cmp.Or(conform("", args, schema), json.Unmarshal(args, req.Interface())); err != nil {
 		return failed(fault.New(fault.Usage, "bad arguments: %v", err).Then("call %s again, as its schema says", tool.Name))
@@ -167,6 +172,9 @@ func call(ctx context.Context, c *client.Client, tool api.Tool, schema *jsonsche
 	result := reflect.New(op.Result).Interface()
 	if err := json.Unmarshal(data, result); err != nil {
 		return failed(err)
+	}
+	if receipt, ok := result.(*api.CallReceipt); ok {
+		return outcome(*receipt)
 	}
 	return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: compact(op, result)}}, IsError: api.Failure(result) != nil}
 }

@@ -78,7 +78,10 @@ type Criterion struct {
 
 // Read returns the valid plan in the file at path, or on stdin for "-".
 func Read(path string) (Plan, error) {
-	file := &userfile.File{Name: path, Code: fault.InvalidPlan, Limit: MaxBytes}
+	file := &userfile.File{Name: path, Code: fault.InvalidPlan, Limit: MaxBytes, Misplaced: map[string]string{}}
+	for _, name := range []string{"mandate", "max_cost", "max_tokens", "budget"} {
+		file.Misplaced[name] = "remove it: a model may write a plan, so only the operator's own flags, such as --mandate and --max-cost, give it a budget"
+	}
 	if path == "-" {
 		file.Name = "stdin"
 	}

@@ -1,6 +1,7 @@
 package schedule
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -25,6 +26,7 @@ func (s *Scheduler) launch(job work.Job) gate.Launch {
 	if a, err := user.Agent(job.Task.Agent); err == nil && job.Task.Seat == "" {
 		l.Provider = a.Provider
 	}
+	l.Narrow(job.Mandate.Terms.MaxUsage, job.Mandate.String())
 	if job.Task.Reviews != 0 { // it could wait for ever for a lease that its own task holds
 		l.Concurrency = nil
 	}
@@ -35,15 +37,20 @@ func (s *Scheduler) launch(job work.Job) gate.Launch {
 type admission struct {
 	leases  map[int64]*gate.Lease // of those that may start
 	reasons map[int64]string      // of those that must wait, if that is news
-	held    []string              // the agents of all that must wait
+	held    []string              // the agents and the Mandates for which they wait
 }
 
-func (s *Scheduler) admit(ids []int64) (a admission, err error) {
+// admit asks the gates. busy counts the workers of each Mandate, and is kept up to date.
+func (s *Scheduler) admit(ids []int64, busy map[string]int64) (a admission, err error) {
 	a.leases, a.reasons = map[int64]*gate.Lease{}, map[int64]string{}
 	for _, id := range ids {
 		job, err := store.Read(s.DB, func(r *store.Reader) (work.Job, error) { return r.Job(id) })
 		if err != nil {
 			return a, err
+		}
+		if most := job.Mandate.Terms.MaxWorkers; most != nil && busy[job.Mandate.ID] >= *most && job.Task.Reviews == 0 {
+			a.wait(job.Task, job.Mandate.ID, gate.Decision{Gate: "a worker's place", Detail: fmt.Sprintf("%s allows %d at once", job.Mandate, *most)})
+			continue
 		}
 		l := s.launch(job)
 		if s.warming = slices.DeleteFunc(s.warming, func(t time.Time) bool { return time.Since(t) > warmUp }); l.Provider != "" {
@@ -51,17 +58,29 @@ func (s *Scheduler) admit(ids []int64) (a admission, err error) {
 		}
 		lease, wait := l.Admit()
 		if wait == nil {
+			if job.Task.Reviews == 0 {
+				busy[job.Mandate.ID]++
+			}
 			if a.leases[id] = lease; l.Provider != "" {
 				s.warming = append(s.warming, time.Now())
 			}
 			continue
 		}
-		a.held = append(a.held, job.Task.Agent)
-		if why := "waits for " + wait.Gate + ": "; !strings.HasPrefix(job.Task.Reason, why) {
-			a.reasons[id] = why + wait.Detail
+		if wait.Gate == "quota" && l.Mandate != "" {
+			a.wait(job.Task, job.Task.Agent+job.Mandate.ID, *wait)
+		} else {
+			a.wait(job.Task, job.Task.Agent, *wait)
 		}
 	}
 	return a, nil
+}
+
+// wait has a task wait, and with it all that are alike: of the same agent, of the same Mandate, or of both.
+func (a *admission) wait(t work.Task, alike string, d gate.Decision) {
+	a.held = append(a.held, alike)
+	if why := "waits for " + d.Gate + ": "; !strings.HasPrefix(t.Reason, why) {
+		a.reasons[t.ID] = why + d.Detail
+	}
 }
 
 // record starts the tasks that were admitted, and says why the others wait.

@@ -15,6 +15,7 @@ import (
 	"orch/internal/fault"
 	"orch/internal/keeper"
 	"orch/internal/mail"
+	"orch/internal/mandate"
 	"orch/internal/proc"
 	"orch/internal/project"
 	"orch/internal/store"
@@ -28,6 +29,16 @@ const maxReminders = 2
 // begin makes the worker's tree ready, and records the attempt that follows last.
 func (s *supervisor) begin(ctx context.Context, job work.Job, last work.Attempt) error {
 	s.letFinish(ctx, job.Task)
+	if job.Task.Mandate != "" {
+		paid := false
+		err := s.change(job.Task, func(tx *store.Tx, t *work.Task) (err error) {
+			paid, err = pay(tx, t)
+			return err
+		})
+		if err != nil || !paid {
+			return err
+		}
+	}
 	if last.Ending != "" && strings.HasSuffix(job.Task.Reason, tryingAgain) {
 		awake.Sleep(ctx, work.Backoff(last.Number))
 	}
@@ -106,6 +117,9 @@ func (s *supervisor) turn(job work.Job, a work.Attempt) (keeper.Turn, error) {
 	if err != nil && job.Task.Agent != "" {
 		return keeper.Turn{}, err
 	}
+	if err := user.Unmetered(job.Mandate.Terms, job.Task, work.Definition{}); err != nil { // its configuration may have changed
+		return keeper.Turn{}, err
+	}
 	var letters []keeper.Letter
 	if p.scripted = runner.Protocol == agent.Command; !p.scripted {
 		if letters, err = s.queuedMail(job.Task.Session); err != nil {
@@ -115,7 +129,7 @@ func (s *supervisor) turn(job work.Job, a work.Attempt) (keeper.Turn, error) {
 	return keeper.Turn{
 		Attempt: a.ID, Number: a.Turn, Timeout: job.Definition.Timeout,
 		Prompt: p.whole(), FollowUp: p.followUp(len(letters) > 0), Again: again, Mail: letters,
-		Agent: runner, IsAgent: job.Task.Agent != "", Briefing: briefing, QuotaFile: s.launch(job).QuotaFile(),
+		Agent: runner, IsAgent: job.Task.Agent != "", Briefing: briefing, QuotaFile: s.launch(job).QuotaFile(), Mandated: job.Task.Mandate != "",
 		Scope: job.Definition.Scope, ReadOnly: job.Definition.ReadOnly, Only: job.Definition.AllowCommands, Allowed: user.Gates.Allow,
 		Resume: keeper.Status{Conversation: p.worker.Conversation, Usage: p.worker.Usage},
 	}, nil
@@ -158,7 +172,7 @@ func count(tx *store.Tx, t *work.Task, a *work.Attempt) error {
 	for i, f := range t.Criteria {
 		t.Criteria[i] = work.Finding{Text: f.Text, State: work.Unmet}
 	}
-	if err := tx.SaveTask(t); err != nil {
+	if err := errors.Join(mandate.Count(tx, t), tx.SaveTask(t)); err != nil {
 		return err
 	}
 	return tx.TaskEvent(*t, work.WorkerEvent, fmt.Sprintf("attempt %d of %d, by %s", a.Number, t.MaxAttempts, cmp.Or(t.Seat, t.Agent, "its command")))
@@ -304,6 +318,8 @@ func interrupt(tx *store.Tx, t *work.Task, why string) error {
 	if err := excuseAttempt(tx, t, why); err != nil {
 		return err
 	}
-	t.Held, t.Seat = true, ""
+	if t.Held, t.Seat = true, ""; t.Slot == work.SlotReserved {
+		t.Slot = ""
+	}
 	return tx.Move(t, work.Ready, why)
 }

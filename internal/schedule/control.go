@@ -11,6 +11,7 @@ import (
 	"orch/internal/breaker"
 	"orch/internal/fault"
 	"orch/internal/gate"
+	"orch/internal/mandate"
 	"orch/internal/store"
 	"orch/internal/work"
 )
@@ -67,7 +68,7 @@ func unhold(tx *store.Tx, t *work.Task) error {
 	if t.Held && t.State == work.Ready {
 		t.Reason = ""
 	}
-	t.Held = false
+	t.Held, t.Barred = false, false
 	return tx.SaveTask(t)
 }
 
@@ -86,13 +87,12 @@ func (s *Scheduler) RunTasks(ctx context.Context, from api.Caller, req api.Start
 		if t.State != work.Ready && t.State != work.Waiting {
 			return wrongState(*t, "started")
 		}
-		return cmp.Or(permit(tx, from, *t), unhold(tx, t))
+		return cmp.Or(permit(tx, from, *t), fund(tx, from, t), unhold(tx, t))
 	})
 }
 
 // Resume starts all of a Run that can start, and from then on promotes what passes.
 func (s *Scheduler) Resume(ctx context.Context, from api.Caller, req api.ResumeRequest) (api.Begun, error) {
-	gate.ForgetQuotas(s.Workers.Home.Shared())
 	announced := false
 	return s.setGoing(ctx, from, api.Selection{InRun: req.InRun}, func(tx *store.Tx, run work.Run, t *work.Task) error {
 		if !announced {
@@ -100,10 +100,27 @@ func (s *Scheduler) Resume(ctx context.Context, from api.Caller, req api.ResumeR
 			if err := errors.Join(tx.SaveRun(run), tx.RunEvent(run.ID, "resumed"), breaker.Lift(tx, s.Project, from), liftAll(tx)); err != nil {
 				return err
 			}
+			if err := s.regrantRun(tx, from, run); err != nil {
+				return err
+			}
 		}
 		t.Queued = t.State == work.Accepted && t.SelfPromotes()
 		return unhold(tx, t)
 	})
+}
+
+// regrantRun applies what a resume grants. Unless the Run is held to a share of a provider's window, what is known of that is forgotten.
+func (s *Scheduler) regrantRun(tx *store.Tx, from api.Caller, run work.Run) (err error) {
+	var m work.Mandate
+	if from.Mandate != "" || from.Draft != nil {
+		m, err = s.Regrant(tx, from, run.ID, run.Mandate)
+	} else {
+		m, err = mandate.Bind(tx, from, run.Mandate)
+	}
+	if err == nil && m.Terms.MaxUsage == nil {
+		gate.ForgetQuotas(s.Workers.Home.Shared())
+	}
+	return err
 }
 
 // liftAll has each limited agent tried again now, since the user may have bought more or changed their login.
@@ -127,7 +144,7 @@ func (s *Scheduler) Retry(ctx context.Context, from api.Caller, req api.RetryReq
 		if t.State.Succeeded() {
 			t.Behind, t.Landed, t.Feedback = true, "", "Your task had been accepted, and is open again.\n"
 		}
-		if err := permit(tx, from, *t); err != nil {
+		if err := cmp.Or(permit(tx, from, *t), fund(tx, from, t)); err != nil {
 			return err
 		}
 		if last.State == work.AttemptReported {
@@ -206,7 +223,7 @@ func (s *Scheduler) reopen(ctx context.Context, from api.Caller, ref api.TaskRef
 		if err != nil {
 			return err
 		}
-		if err := errors.Join(notLanding(tx, *t), prepare(tx, t, last)); err != nil {
+		if err := cmp.Or(notLanding(tx, *t), adopt(tx, from, t), prepare(tx, t, last)); err != nil {
 			return err
 		}
 		job, err := tx.Job(t.ID)
@@ -225,7 +242,7 @@ func (s *Scheduler) reopen(ctx context.Context, from api.Caller, ref api.TaskRef
 		if state == work.Ready {
 			reason = why
 		}
-		if t.Held = false; state == t.State {
+		if t.Held, t.Barred = false, false; state == t.State {
 			return tx.Restate(t, reason)
 		}
 		return tx.Move(t, state, reason)

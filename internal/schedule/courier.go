@@ -6,6 +6,7 @@ import (
 	"orch/internal/awake"
 	"orch/internal/keeper"
 	"orch/internal/mail"
+	"orch/internal/mandate"
 	"orch/internal/store"
 	"orch/internal/work"
 )
@@ -58,7 +59,7 @@ func (s *supervisor) awaitMail(ctx context.Context, job work.Job) (hasMail, time
 			if hasMail, err = mail.Unseen(r, session); err != nil {
 				return false, err
 			}
-			return mail.Asking(r, session)
+			return waitsForPerson(r, job)
 		})
 		if err != nil || hasMail || !asking {
 			return hasMail, false, err
@@ -71,4 +72,13 @@ func (s *supervisor) awaitMail(ctx context.Context, job work.Job) (hasMail, time
 			return false, false, ctx.Err()
 		}
 	}
+}
+
+// waitsForPerson reports whether a worker has asked a question, or made a call that someone is there to approve.
+func waitsForPerson(r *store.Reader, job work.Job) (bool, error) {
+	asking, err := mail.Asking(r, job.Task.Session)
+	if err != nil || asking || job.Run.Unattended {
+		return asking, err
+	}
+	return mandate.AwaitsApproval(r, job.Task.ID)
 }

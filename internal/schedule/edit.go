@@ -30,7 +30,7 @@ func (s *Scheduler) Edit(ctx context.Context, from api.Caller, req api.EditReque
 				return err
 			}
 		}
-		if err := cmp.Or(notLanding(tx, t), permit(tx, from, t), redefine(tx, from, req, &t)); err != nil {
+		if err := cmp.Or(notLanding(tx, t), permit(tx, from, t), adopt(tx, from, &t), redefine(tx, from, req, &t), metered(tx.Reader, userOf(from), t)); err != nil {
 			return err
 		}
 		if req.Needs != nil {

@@ -52,7 +52,7 @@ func startReview(tx *store.Tx, job work.Job, t *work.Task, a work.Attempt) (int6
 	def := reviewOf(job, a)
 	review := work.Task{
 		Run: t.Run, Title: "Review " + t.Key, State: work.Ready, Agent: job.Definition.Review, Target: t.Target, Promote: work.Manual,
-		MaxAttempts: 2, Criteria: work.AllUnmet(def.Criteria), Forced: true, Policy: t.Policy, Env: t.Env, Reviews: t.ID,
+		MaxAttempts: 2, Criteria: work.AllUnmet(def.Criteria), Forced: true, Policy: t.Policy, Env: t.Env, Reviews: t.ID, Mandate: t.Mandate,
 	}
 	if review.Key, err = freeKey(tx.Reader, t.Run, t.Key+"-review", false); err != nil {
 		return 0, err

@@ -17,6 +17,7 @@ import (
 	"orch/internal/gate"
 	"orch/internal/ledger"
 	"orch/internal/mail"
+	"orch/internal/mandate"
 	"orch/internal/project"
 	"orch/internal/seat"
 	"orch/internal/store"
@@ -35,6 +36,7 @@ type Scheduler struct {
 	Workers  *worker.Pool
 	Seats    *seat.Registry
 	Verifier *verify.Verifier
+	Mandates mandate.Office
 
 	warming []time.Time // when the latest agents were admitted; only a pass touches it
 
@@ -74,6 +76,8 @@ type agenda struct {
 	occupied  []int64 // tasks that are active or whose worker is; each takes one of its Run's jobs
 	startable []int64
 	limits    []work.Limit
+	mandated  []work.Task      // a running one of each Mandate
+	busy      map[string]int64 // the occupied ones, by Mandate
 }
 
 // pass returns when to make the next even if nothing changes, or zero.
@@ -84,7 +88,7 @@ func (s *Scheduler) pass(ctx context.Context, supervisors *sync.WaitGroup) (agai
 		if err != nil {
 			return again, err
 		}
-		admitted, err := s.admit(a.startable)
+		admitted, err := s.admit(a.startable, a.busy)
 		if err == nil && len(admitted.leases)+len(admitted.reasons) > 0 {
 			err = s.DB.Write(func(tx *store.Tx) error { return admitted.record(tx, a.startable) })
 		}
@@ -99,7 +103,8 @@ func (s *Scheduler) pass(ctx context.Context, supervisors *sync.WaitGroup) (agai
 			if len(held) > 0 {
 				reset = time.Now().Add(gateRetry)
 			}
-			return reset, cmp.Or(err, liftErr)
+			due, enforceErr := s.enforce(a.mandated)
+			return earliest(reset, due), cmp.Or(err, liftErr, enforceErr)
 		}
 	}
 }
@@ -127,12 +132,12 @@ func (s *Scheduler) supervise(ctx context.Context, supervisors *sync.WaitGroup, 
 
 func readAgenda(r *store.Reader, held []string) (a agenda, err error) {
 	type slot struct {
-		task int64
-		run  string
+		task         int64
+		run, mandate string
 	}
-	occupied, err := store.All(r, func(s *slot) []any { return []any{&s.task, &s.run} }, `
-		SELECT id, iif(reviews, '', run) FROM task INDEXED BY task_active WHERE state IN ('running', 'verifying') UNION
-		SELECT task.id, iif(reviews, '', run) FROM worker INDEXED BY worker_live CROSS JOIN task ON task.id = worker.task
+	occupied, err := store.All(r, func(s *slot) []any { return []any{&s.task, &s.run, &s.mandate} }, `
+		SELECT id, iif(reviews, '', run), mandate FROM task INDEXED BY task_active WHERE state IN ('running', 'verifying') UNION
+		SELECT task.id, iif(reviews, '', run), mandate FROM worker INDEXED BY worker_live CROSS JOIN task ON task.id = worker.task
 		WHERE worker.state IN ('starting', 'working', 'reported')`)
 	if err != nil {
 		return a, err
@@ -140,14 +145,22 @@ func readAgenda(r *store.Reader, held []string) (a agenda, err error) {
 	if a.limits, err = r.Limits(); err != nil {
 		return a, err
 	}
+	if a.mandated, err = r.Tasks(`id IN (SELECT min(id) FROM task INDEXED BY task_active
+		WHERE state IN ('running', 'verifying') AND state = 'running' AND mandate != '' GROUP BY mandate)`); err != nil {
+		return a, err
+	}
 	used := map[string]int{}
+	a.busy = map[string]int64{}
 	for _, s := range occupied {
 		a.occupied = append(a.occupied, s.task)
-		used[s.run]++
+		if used[s.run]++; s.run != "" {
+			a.busy[s.mandate]++
+		}
 	}
 
 	const startable = `FROM task INDEXED BY task_startable WHERE state = 'ready' AND NOT held`
-	const free = ` AND agent NOT IN (SELECT agent FROM usage_limit UNION SELECT value FROM json_each(?1))`
+	const free = ` AND agent NOT IN (SELECT agent FROM usage_limit UNION SELECT value FROM json_each(?1))
+		AND (mandate = '' OR NOT EXISTS (SELECT 1 FROM json_each(?1) WHERE value IN (mandate, agent || mandate)))`
 	// A review takes no job of its own.
 	if a.startable, err = store.All(r, store.Value[int64], `SELECT id FROM task INDEXED BY task_review_startable WHERE reviews != 0 AND state = 'ready' AND NOT held`+free, store.JSON(&held)); err != nil {
 		return a, err
@@ -178,7 +191,7 @@ func start(tx *store.Tx, ids []int64) error {
 	return err
 }
 
-// startOne also applies the ledger to a task whose turn has come since it was asked for.
+// startOne also applies the ledger and the Mandate to a task whose turn has come since it was asked for.
 func startOne(tx *store.Tx, id int64, unsettled string) error {
 	t, err := tx.Task(id)
 	if err != nil || t.State != work.Ready || t.Held {
@@ -192,6 +205,9 @@ func startOne(tx *store.Tx, id int64, unsettled string) error {
 		if t.Held = job.Policy.Clarify; t.Held {
 			return errors.Join(tx.Restate(&t, unsettled), mail.Notify(tx, work.RunInbox(t.Run), "Task %s was not started: %s.", t.Key, unsettled))
 		}
+	}
+	if paid, err := pay(tx, &t); !paid {
+		return err
 	}
 	return tx.Move(&t, work.Running, "")
 }

@@ -1,6 +1,7 @@
 package schedule
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -8,6 +9,7 @@ import (
 	"orch/internal/fault"
 	"orch/internal/keeper"
 	"orch/internal/mail"
+	"orch/internal/mandate"
 	"orch/internal/seat"
 	"orch/internal/store"
 	"orch/internal/work"
@@ -49,7 +51,11 @@ func (s *Scheduler) assign(ctx context.Context, from api.Caller, req api.SeatReq
 			return wrongState(*t, "opened in a seat")
 		}
 		t.Seat, taker.Task, taker.Run = taker.ID, t.ID, t.Run
-		return errors.Join(seat.Add(tx, taker), unhold(tx, t))
+		m, err := mandate.Bind(tx, from, "")
+		if from.Mandate = m.ID; err != nil {
+			return err
+		}
+		return cmp.Or(fund(tx, from, t), seat.Add(tx, taker), unhold(tx, t))
 	})
 	return err
 }

@@ -49,10 +49,14 @@ func pause(tx *store.Tx, t *work.Task, why string) error {
 		return tx.Restate(t, "interrupted before it was promoted")
 	case t.State == work.Ready && !t.Held:
 		t.Reason = work.NotStarted
+	case t.Barred: // or its Mandate's resume would start it
+		t.Barred, t.Reason = false, why
 	case t.State != work.Waiting:
 		return nil
 	}
-	t.Held = true
+	if t.Held = true; t.Slot == work.SlotReserved {
+		t.Slot = ""
+	}
 	return tx.SaveTask(t)
 }
 

@@ -28,7 +28,7 @@ func (s *Scheduler) LoadPlan(ctx context.Context, from api.Caller, req api.PlanR
 func (s *Scheduler) submitPlan(ctx context.Context, from api.Caller, req api.PlanRequest, start bool) (api.Begun, error) {
 	order := from.Order
 	run, err := store.Read(s.DB, func(r *store.Reader) (work.Run, error) { return runForPlan(r, from) })
-	if err := cmp.Or(err, s.permitOrder(from, start)); err != nil {
+	if err := cmp.Or(err, s.permitOrder(from, run, start)); err != nil {
 		return api.Begun{}, err
 	}
 	run.Promotes, run.Unattended, run.Base = run.Promotes || start, req.Unattended, baseOf(run, order)
@@ -44,10 +44,17 @@ func (s *Scheduler) submitPlan(ctx context.Context, from api.Caller, req api.Pla
 		if result.After, err = tx.LastEvent(); err != nil {
 			return err
 		}
+		if from.Mandate, err = bind(tx, from, run, start); err != nil {
+			return err
+		}
+		run.Mandate, result.Mandate = from.Mandate, from.Mandate
 		if err := saveRun(tx, run); err != nil {
 			return err
 		}
 		opening := fmt.Sprintf("%s for %s, which is at %s", work.Count(len(order.Tasks), "task"), run.Target, git.Short(tip))
+		if run.Mandate != "" {
+			opening += ", under Mandate " + work.ShortID(run.Mandate)
+		}
 		if err := tx.RunEvent(run.ID, opening); err != nil {
 			return err
 		}
@@ -63,15 +70,15 @@ func (s *Scheduler) submitPlan(ctx context.Context, from api.Caller, req api.Pla
 	return result, err
 }
 
-// permitOrder asks the breaker whether the caller may start the tasks of their Order, if they would start now.
-func (s *Scheduler) permitOrder(from api.Caller, start bool) error {
+// permitOrder asks the breaker and the Mandate whether the caller may have the tasks of their Order.
+func (s *Scheduler) permitOrder(from api.Caller, run work.Run, start bool) error {
 	_, err := store.Read(s.DB, func(r *store.Reader) (_ api.None, err error) {
 		for _, t := range from.Order.Tasks {
 			if start && err == nil {
 				err = breaker.Permit(r, from, t.Definition)
 			}
 		}
-		return api.None{}, err
+		return api.None{}, cmp.Or(err, mayAfford(r, from, run, start))
 	})
 	return err
 }
@@ -129,7 +136,7 @@ func (s *Scheduler) AddTask(ctx context.Context, from api.Caller, req api.TaskRe
 func (s *Scheduler) submitTask(ctx context.Context, from api.Caller, req api.TaskRequest, start bool) (result api.Dispatched, err error) {
 	order, draft := from.Order, &from.Order.Tasks[0]
 	run, err := store.Read(s.DB, func(r *store.Reader) (work.Run, error) { return runFor(r, req, order) })
-	if err := cmp.Or(err, s.permitOrder(from, start)); err != nil {
+	if err := cmp.Or(err, s.permitOrder(from, run, start)); err != nil {
 		return result, err
 	}
 	result.Run, result.Target = run.ID, cmp.Or(req.Target, run.Target)
@@ -152,11 +159,17 @@ func (s *Scheduler) submitTask(ctx context.Context, from api.Caller, req api.Tas
 		if draft.Key, err = freeKey(tx.Reader, run.ID, draft.Key, req.Name != ""); err != nil {
 			return err
 		}
+		if from.Mandate, err = bind(tx, from, run, start); err != nil {
+			return err
+		}
 		tasks, err := addTasks(tx, from, run.ID, result.Target, !start)
 		if err != nil {
 			return err
 		}
 		task := &tasks[0]
+		if result.Mandate = task.Mandate; start && task.Mandate != "" {
+			task.Slot = work.SlotReserved // it is stored with its worker
+		}
 		if err := tx.TaskEvent(*task, work.TaskEvent, task.Reason); err != nil {
 			return err
 		}
@@ -260,7 +273,7 @@ func addTasks(tx *store.Tx, from api.Caller, run, target string, held bool) ([]w
 		tasks[i] = work.Task{
 			Run: run, Key: draft.Key, Title: draft.Title, State: work.Ready, Agent: draft.Agent, Target: target,
 			Promote: draft.Promote, MaxAttempts: draft.Attempts, Criteria: work.AllUnmet(draft.Definition.Criteria),
-			Held: held, Forced: from.Forced, Policy: policy, Env: env,
+			Held: held, Forced: from.Forced, Policy: policy, Env: env, Mandate: from.Mandate,
 		}
 		if held {
 			tasks[i].Reason = work.NotStarted

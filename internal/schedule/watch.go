@@ -30,7 +30,7 @@ func (s *supervisor) watch(ctx context.Context, link *keeper.Link, job work.Job)
 		if cancel(); err != nil && !awake.Expired(asking) {
 			return
 		}
-		waiting, _ := store.Read(s.DB, func(r *store.Reader) (bool, error) { return mail.Asking(r, job.Task.Session) })
+		waiting, _ := store.Read(s.DB, func(r *store.Reader) (bool, error) { return waitsForPerson(r, job) })
 		if quiet++; waiting || signs.Progress != look.Progress {
 			quiet = 0
 		}

@@ -5,10 +5,12 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"orch/internal/api"
 	"orch/internal/audit"
 	"orch/internal/fault"
+	"orch/internal/mandate"
 	"orch/internal/store"
 	"orch/internal/work"
 )
@@ -64,6 +66,15 @@ func (g *Registry) TakeChair(_ context.Context, from api.Caller, req api.SeatReq
 				run.Base = ""
 			}
 		}
+		m, err := g.mandateFor(tx, from, run, result.Inherited)
+		if err != nil {
+			return err
+		}
+		view, err := mandate.View(tx.Reader, m)
+		if err != nil {
+			return err
+		}
+		s.Mandate, run.Mandate, result.Mandate = m.ID, m.ID, &view
 		result.Seat, result.Target = s, run.Target
 		tx.Notify(store.Topic(work.RunInbox(run.ID))) // its last reader must hear that it is fenced
 		return errors.Join(tx.SaveRun(run), Add(tx, &s), tx.TaskEvent(work.Task{Run: run.ID}, work.SeatEvent, describe(s)+" is the Chair"))
@@ -72,6 +83,35 @@ func (g *Registry) TakeChair(_ context.Context, from api.Caller, req api.SeatReq
 		g.Watch(result.Seat)
 	}
 	return result, err
+}
+
+// mandateFor gives every Chair a Mandate. One that inherits a Run inherits its budget, so that reopening a seat resets nothing.
+func (g *Registry) mandateFor(tx *store.Tx, from api.Caller, run work.Run, inherited bool) (work.Mandate, error) {
+	earlier, err := seats(tx.Reader, `run = ? AND mandate != '' ORDER BY rowid DESC LIMIT 1`, run.ID)
+	if err != nil {
+		return work.Mandate{}, err
+	}
+	current := run.Mandate
+	if len(earlier) > 0 { // the standing Run has none of its own
+		current = cmp.Or(current, earlier[0].Mandate)
+	}
+	if from.Role != api.Operator { // it may be what is left of an earlier seat, and must not bring that one's along
+		from.Mandate = ""
+	}
+	granted := from.Draft != nil || from.Mandate != ""
+	if current == "" && from.Mandate == "" {
+		d := *cmp.Or(from.Draft, &api.Draft{})
+		d.Terms = d.Terms.Over(work.Terms{MaxAttempts: new(int64(work.DefaultSeatAttempts))})
+		from.Draft = &d
+	}
+	if inherited && (granted || current == "" && run.ID != work.Standing) {
+		return g.Regrant(tx, from, run.ID, current)
+	}
+	m, err := mandate.Bind(tx, from, current)
+	if halt := m.Halt(time.Now()); err == nil && granted && halt != nil {
+		return m, halt
+	}
+	return m, err
 }
 
 // runFor picks a new Chair's Run: the one that it names, one that an earlier Chair left unfinished, or a new one.

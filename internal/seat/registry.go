@@ -13,6 +13,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"orch/internal/api"
 	"orch/internal/proc"
 	"orch/internal/project"
 	"orch/internal/store"
@@ -23,6 +24,8 @@ import (
 type Registry struct {
 	DB   *store.DB
 	Home project.Home
+	// Regrant puts a Run that exists under what the operator grants now.
+	Regrant func(tx *store.Tx, from api.Caller, run, current string) (work.Mandate, error)
 
 	mu   sync.Mutex
 	open map[string]*watched
@@ -44,9 +47,9 @@ func Find(r *store.Reader, id string) (work.Seat, error) {
 
 func seats(r *store.Reader, where string, args ...any) ([]work.Seat, error) {
 	return store.All(r, func(s *work.Seat) []any {
-		return []any{&s.ID, &s.Name, &s.Run, &s.PID, &s.Task, &s.Tools, &s.After, &s.Conversation}
+		return []any{&s.ID, &s.Name, &s.Run, &s.PID, &s.Task, &s.Tools, &s.After, &s.Conversation, &s.Mandate}
 	},
-		`SELECT id, name, run, pid, task, tools, after, conversation FROM seat WHERE `+where, args...)
+		`SELECT id, name, run, pid, task, tools, after, conversation, mandate FROM seat WHERE `+where, args...)
 }
 
 // Add stores a new seat. Call Watch once it is committed.
@@ -54,8 +57,8 @@ func Add(tx *store.Tx, s *work.Seat) (err error) {
 	if s.After, err = store.One(tx.Reader, store.Value[work.MessageID], `SELECT coalesce(max(id), 0) FROM message`); err != nil {
 		return err
 	}
-	return tx.Exec(`INSERT INTO seat (id, name, run, pid, task, tools, after, open) VALUES (?, ?, ?, ?, ?, ?, ?, TRUE)`,
-		s.ID, s.Name, s.Run, s.PID, s.Task, s.Tools, s.After)
+	return tx.Exec(`INSERT INTO seat (id, name, run, pid, task, tools, after, mandate, open) VALUES (?, ?, ?, ?, ?, ?, ?, ?, TRUE)`,
+		s.ID, s.Name, s.Run, s.PID, s.Task, s.Tools, s.After, s.Mandate)
 }
 
 // Recover watches the seats that were open under the last hub. Call it before serving anyone.

@@ -2,7 +2,9 @@ package status
 
 import (
 	"context"
+	"fmt"
 	"slices"
+	"strings"
 
 	"orch/internal/api"
 	"orch/internal/ledger"
@@ -36,6 +38,14 @@ func (v Viewer) Overview(ctx context.Context, from api.Caller, req api.OverviewR
 	}
 	o.Counts, o.Holds = work.States(counts), s.Holds()
 
+	for _, m := range s.Mandates {
+		if m.ID == from.Mandate {
+			o.Budget = strings.Join(m.Used, ", ")
+		}
+	}
+	for _, c := range s.Calls[:min(len(s.Calls), briefQuestions)] {
+		o.Holds = append(o.Holds, fmt.Sprintf("call %s to %s is %s; only the user can go on: %s", c.ID, c.Name(), c.State, c.Next()))
+	}
 	slices.SortStableFunc(s.Tasks, func(a, b work.Task) int { return urgency(a) - urgency(b) })
 	rest := s.Tasks[min(max(req.Skip, 0), len(s.Tasks)):]
 	for _, t := range rest[:min(len(rest), briefTasks)] {
@@ -88,7 +98,7 @@ func urgency(t work.Task) int {
 
 func nextTool(t work.Task) string {
 	switch {
-	case t.Busy():
+	case t.Busy(), t.Barred:
 		return ""
 	case t.State == work.Ready:
 		return "task_run"

@@ -10,6 +10,7 @@ import (
 	"orch/internal/api"
 	"orch/internal/breaker"
 	"orch/internal/mail"
+	"orch/internal/mandate"
 	"orch/internal/project"
 	"orch/internal/seat"
 	"orch/internal/store"
@@ -28,7 +29,7 @@ type Viewer struct {
 // Status returns a Run with its tasks and workers.
 func (v Viewer) Status(_ context.Context, from api.Caller, req api.RunRef) (api.Status, error) {
 	return store.Read(v.DB, func(r *store.Reader) (api.Status, error) {
-		s := api.Status{Tasks: []work.Task{}, Workers: []work.Worker{}, Questions: []work.Message{}, Unread: map[work.MessageKind]int{}}
+		s := api.Status{Tasks: []work.Task{}, Workers: []work.Worker{}, Questions: []work.Message{}, Unread: map[work.MessageKind]int{}, Spend: []work.Spend{}}
 		run, err := r.FindRun(req.Run)
 		if errors.Is(err, store.ErrNoRow) {
 			trees, _ := os.ReadDir(v.Home.Trees())
@@ -66,12 +67,26 @@ func (v Viewer) Status(_ context.Context, from api.Caller, req api.RunRef) (api.
 		if len(chairs) > 0 { // the Run's own, or else the project's
 			s.Chair = &chairs[max(0, slices.IndexFunc(chairs, func(c work.Seat) bool { return c.Run == run.ID }))]
 		}
+		if err := readBudget(r, from, &s); err != nil {
+			return s, err
+		}
 		s.Workers, err = r.Workers(`task IN (SELECT id FROM task WHERE run = ?) ORDER BY id`, run.ID)
 		for i, w := range s.Workers {
 			s.Workers[i].Health = healthOf(w, s.Questions)
 		}
 		return s, err
 	})
+}
+
+func readBudget(r *store.Reader, from api.Caller, s *api.Status) (err error) {
+	if from.Role == api.Worker {
+		return nil
+	}
+	var errs [3]error
+	s.Mandates, errs[0] = mandate.OfRun(r, *s.Run, s.Tasks, s.Chair)
+	s.Spend, errs[1] = mandate.Spend(r, `run = ?`, s.Run.ID)
+	s.Calls, errs[2] = r.OpenCalls(`run = ? AND permit != 'held' ORDER BY id`, s.Run.ID)
+	return errors.Join(errs[:]...)
 }
 
 func readHolds(r *store.Reader, s *api.Status) (err error) {

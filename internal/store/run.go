@@ -1,6 +1,7 @@
 package store
 
 import (
+	"database/sql/driver"
 	"errors"
 	"time"
 
@@ -8,10 +9,10 @@ import (
 	"orch/internal/work"
 )
 
-const runColumns = `id, objective, target, jobs, checks, promotes, pinned, reader, base, unattended`
+const runColumns = `id, objective, target, jobs, checks, promotes, pinned, reader, base, unattended, mandate`
 
 func runFields(r *work.Run) []any {
-	return []any{&r.ID, &r.Objective, &r.Target, &r.Jobs, JSON(&r.Checks), &r.Promotes, &r.Pinned, &r.Reader, &r.Base, &r.Unattended}
+	return []any{&r.ID, &r.Objective, &r.Target, &r.Jobs, JSON(&r.Checks), &r.Promotes, &r.Pinned, &r.Reader, &r.Base, &r.Unattended, &r.Mandate}
 }
 
 // Run returns a Run by its id.
@@ -38,9 +39,9 @@ func (r *Reader) Runs() ([]work.Run, error) {
 	return All(r, runFields, `SELECT `+runColumns+` FROM run ORDER BY rowid`)
 }
 
-// SaveRun stores a Run, new or changed.
+// SaveRun stores a Run, new or changed. Only a new one takes its Mandate from here.
 func (tx *Tx) SaveRun(run work.Run) error {
-	return tx.Exec(`INSERT INTO run (`+runColumns+`) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)
+	return tx.Exec(`INSERT INTO run (`+runColumns+`) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11)
 		ON CONFLICT DO UPDATE SET (target, jobs, promotes, pinned, reader, base, unattended) = (?3, ?4, ?6, ?7, ?8, ?9, ?10)`, runFields(&run)...)
 }
 
@@ -51,7 +52,7 @@ func (tx *Tx) RunEvent(run, text string) error {
 
 // TaskEvent appends an event about a task.
 func (tx *Tx) TaskEvent(t work.Task, kind work.EventKind, text string) error {
-	if tx.Notify(AnyEvent); kind != work.MailEvent && kind != work.HeartbeatEvent {
+	if tx.Notify(AnyEvent); kind != work.MailEvent && kind != work.HeartbeatEvent && kind != work.CallEvent {
 		tx.Notify(Work)
 	}
 	return tx.Exec(`INSERT INTO event (at, run, task, kind, state, text) VALUES (?, ?, ?, ?, ?, ?)`,
@@ -75,10 +76,12 @@ func (r *Reader) Events(run string, after int64, limit int) ([]work.Event, error
 	return All(r, fields, query+`AND run = ? ORDER BY seq LIMIT ?`, after, run, limit)
 }
 
-// Millis reads a column of Unix milliseconds.
+// Millis reads and writes a column of Unix milliseconds.
 func Millis(t *time.Time) any { return millis{t} }
 
 type millis struct{ time *time.Time }
+
+func (m millis) Value() (driver.Value, error) { return m.time.UnixMilli(), nil }
 
 func (m millis) Scan(column any) error {
 	ms, _ := column.(int64)

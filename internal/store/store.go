@@ -27,6 +27,8 @@ type DB struct {
 	// OnMove, if set before the first write, runs in the transaction of each change of a task's state.
 	OnMove func(tx *Tx, t work.Task, from work.State) error
 
+	// OnUsed is the same for each rise in a worker's usage.
+	OnUsed func(tx *Tx, t work.Task, more work.Usage) error
 	// OnLost, if set before the first write, is called when the file is found moved or deleted. No write succeeds then.
 	OnLost func()
 

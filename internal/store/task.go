@@ -12,20 +12,21 @@ import (
 // The columns of a task that change, and all of them, in the order of taskFields.
 const (
 	taskChanging = `agent, deferred, state, reason, target, session, attempts, max_attempts, criteria, checked,
-		accepted, landed, held, queued, behind, guarded, seat, forced, feedback, failed_start, policy, env`
-	taskSlots   = `?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?`
-	taskColumns = `id, run, key, title, promote, reviews, ` + taskChanging
+		accepted, landed, held, queued, behind, guarded, seat, forced, feedback, failed_start, policy, env, slot, barred`
+	taskSlots   = `?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?`
+	taskColumns = `id, run, key, title, promote, reviews, mandate, ` + taskChanging
 )
 
 func changingFields(t *work.Task) []any {
 	return []any{
 		&t.Agent, &t.Deferred, &t.State, &t.Reason, &t.Target, &t.Session, &t.Attempts, &t.MaxAttempts, JSON(&t.Criteria), &t.Checked,
 		&t.Commit, &t.Landed, &t.Held, &t.Queued, &t.Behind, &t.Guarded, &t.Seat, &t.Forced, &t.Feedback, JSON(&t.FailedStart), &t.Policy, &t.Env,
+		&t.Slot, &t.Barred,
 	}
 }
 
 func taskFields(t *work.Task) []any {
-	return append([]any{&t.ID, &t.Run, &t.Key, &t.Title, &t.Promote, &t.Reviews}, changingFields(t)...)
+	return append([]any{&t.ID, &t.Run, &t.Key, &t.Title, &t.Promote, &t.Reviews, &t.Mandate}, changingFields(t)...)
 }
 
 // Tasks returns the tasks that a WHERE clause picks.
@@ -71,6 +72,11 @@ func (r *Reader) Job(id int64) (j work.Job, err error) {
 	}
 	if j.Definition, err = r.Definition(id); err != nil {
 		return j, err
+	}
+	if j.Task.Mandate != "" {
+		if j.Mandate, err = r.Mandate(j.Task.Mandate); err != nil {
+			return j, err
+		}
 	}
 	j.Policy, err = One(r, document[work.Policy], `SELECT body FROM policy WHERE id = ?`, j.Task.Policy)
 	j.Env = r.db.readEnv(j.Task.Env)
@@ -121,7 +127,7 @@ func (tx *Tx) RewriteCheckouts(rewrite func(string) string) error {
 
 // AddTask stores a new task and sets its id.
 func (tx *Tx) AddTask(t *work.Task, def work.Definition) (err error) {
-	t.ID, err = tx.Insert(`INSERT INTO task (`+taskColumns+`) VALUES (NULL, ?, ?, ?, ?, ?, `+taskSlots+`)`, taskFields(t)[1:]...)
+	t.ID, err = tx.Insert(`INSERT INTO task (`+taskColumns+`) VALUES (NULL, ?, ?, ?, ?, ?, ?, `+taskSlots+`)`, taskFields(t)[1:]...)
 	if err != nil {
 		return err
 	}
@@ -157,7 +163,10 @@ func (tx *Tx) Move(t *work.Task, to work.State, reason string) error {
 	if !from.CanBecome(to) {
 		return fmt.Errorf("task %s cannot go from %s to %s", t.Key, from, to)
 	}
-	t.State = to
+	t.State, t.Barred = to, t.Barred && to == work.Ready && t.Held
+	if t.Slot == work.SlotReserved && to != work.Ready && to != work.Running && to != work.Waiting {
+		t.Slot = ""
+	}
 	if t.Queued = t.Queued && to == work.Accepted; to != work.Failed {
 		t.FailedStart = nil
 	}

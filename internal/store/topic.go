@@ -3,6 +3,8 @@ package store
 import (
 	"strconv"
 	"sync"
+
+	"orch/internal/work"
 )
 
 // Topic is something that can be waited on.
@@ -19,6 +21,12 @@ const (
 
 // TaskMoved changes when the task changes state, or leaves the promote queue.
 func TaskMoved(id int64) Topic { return Topic("task/" + strconv.FormatInt(id, 10)) }
+
+// MandateChanged changes with a Mandate's state and counts.
+func MandateChanged(id string) Topic { return Topic("mandate/" + id) }
+
+// CallChanged changes with a call through the gateway.
+func CallChanged(id work.CallID) Topic { return Topic("call/" + id.String()) }
 
 type topics struct {
 	mu        sync.Mutex

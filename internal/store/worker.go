@@ -47,8 +47,18 @@ func (tx *Tx) UpdateWorker(session string, change func(*work.Worker)) error {
 	if err != nil {
 		return err
 	}
+	before := w.Usage
 	if change(&w); w.State == work.WorkerReported {
 		w.Health = work.Health{}
+	}
+	if more := w.Usage.Since(before); tx.db.OnUsed != nil && (more.Known || more.Login != before.Login) {
+		t, err := tx.Task(w.Task)
+		if err == nil {
+			err = tx.db.OnUsed(tx, t, more)
+		}
+		if err != nil {
+			return err
+		}
 	}
 	return tx.Exec(`UPDATE worker SET (`+workerChanging+`) = (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) WHERE id = ?`, append(workerFields(&w)[5:], w.ID)...)
 }

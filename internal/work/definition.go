@@ -109,5 +109,6 @@ type Job struct {
 	Run        Run
 	Definition Definition
 	Policy     Policy
+	Mandate    Mandate  // zero if it has none
 	Env        []string // nil if a reboot has removed it
 }

@@ -111,6 +111,7 @@ type Seat struct {
 	Tools bool      `json:"-"` // its agent has orch's MCP tools
 	After MessageID `json:"-"` // the last before it was opened
 
+	Mandate      string `json:"mandate,omitempty"`      // a Chair's
 	Conversation string `json:"conversation,omitempty"` // its agent's own id for it
 }
 

@@ -76,6 +76,8 @@ type Run struct {
 	Base       string `json:"base,omitempty"`       // what its target branches off, if that is a branch of its own
 	Unattended bool   `json:"unattended,omitempty"` // nobody is there to answer a question
 
+	Mandate string `json:"mandate,omitempty"` // for the tasks that join it
+
 	Checks   []Check `json:"-"` // the plan's, for every task and for the merged tree
 	Promotes bool    `json:"-"` // set by `orch run` and `orch resume`: only they promote by themselves
 	Pinned   bool    `json:"-"` // its target was chosen; otherwise each new task's is the branch checked out
@@ -124,6 +126,10 @@ type Task struct {
 	Guarded     bool      `json:"guarded,omitempty"`  // it changes what only the operator may land
 	Seat        string    `json:"seat,omitempty"`     // the interactive seat that works on it
 
+	Mandate string `json:"mandate,omitempty"`
+	Barred  bool   `json:"barred,omitempty"` // its Mandate holds it
+	Slot    Slot   `json:"-"`
+
 	FailedStart *FailedStart `json:"failed_start,omitempty"`
 
 	Reviews  int64  `json:"reviews,omitempty"` // the task whose work it judges
@@ -158,6 +164,8 @@ func (t Task) Next() string {
 	switch {
 	case t.Busy():
 		return ""
+	case t.Barred:
+		return "orch mandate show " + ShortID(t.Mandate)
 	case t.State == Ready:
 		return "orch task run " + ShellWord(t.Key)
 	case t.State == Failed, t.State == Cancelled, t.State == Accepted && t.Behind:

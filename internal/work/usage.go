@@ -25,3 +25,51 @@ func (u Usage) Plus(more Usage) Usage {
 	}
 	return u
 }
+
+// Tokens is the count that a budget goes by.
+func (u Usage) Tokens() int64 { return u.InputTokens + u.OutputTokens }
+
+// Cost is as much of the cost as is known.
+func (u Usage) Cost() float64 {
+	if u.CostUSD == nil {
+		return 0
+	}
+	return *u.CostUSD
+}
+
+// Label follows a cost that nobody is billed.
+func (u Usage) Label() string {
+	if u.Estimate {
+		return " (an estimate)"
+	}
+	return ""
+}
+
+// Latest merges two totals of one worker. Word of them can come out of order, and no count ever falls.
+func (u Usage) Latest(other Usage) Usage {
+	u.Known, u.InputTokens, u.OutputTokens = u.Known || other.Known, max(u.InputTokens, other.InputTokens), max(u.OutputTokens, other.OutputTokens)
+	if u.CostUSD == nil || other.Cost() > u.Cost() {
+		u.CostUSD = other.CostUSD
+	}
+	if other.Login != "" {
+		u.Login, u.Estimate = other.Login, other.Estimate
+	}
+	return u
+}
+
+// Since is what a total has gained on an earlier one. A cost that has not risen is not known to be nothing.
+func (u Usage) Since(earlier Usage) Usage {
+	more := Usage{InputTokens: u.InputTokens - earlier.InputTokens, OutputTokens: u.OutputTokens - earlier.OutputTokens, Login: u.Login, Estimate: u.Estimate}
+	if cost := u.Cost() - earlier.Cost(); cost > 0 {
+		more.CostUSD = &cost
+	}
+	more.Known = more.Tokens() > 0 || more.CostUSD != nil
+	return more
+}
+
+// Spend is what one agent has used on one task.
+type Spend struct {
+	Task  string `json:"task"`
+	Agent string `json:"agent"`
+	Usage
+}

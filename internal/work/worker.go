@@ -121,6 +121,9 @@ const (
 	GateEvent   EventKind = "gate"   // a tool gate or the sandbox refused its worker something
 	HealthEvent EventKind = "health" // its worker's Condition changed
 
+	MandateEvent EventKind = "mandate"
+	CallEvent    EventKind = "call" // through the gateway
+
 	MailEvent      EventKind = "mail"
 	HeartbeatEvent EventKind = "heartbeat"
 	SeatEvent      EventKind = "seat"

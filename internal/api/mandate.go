@@ -1,0 +1,267 @@
+package api
+
+import (
+	"encoding/json"
+	"strings"
+	"time"
+
+	"orch/internal/fault"
+	"orch/internal/work"
+)
+
+// Operations on Mandates. None is a tool: no model creates, chooses, widens or resets one.
+var (
+	CreateMandate = define[MandateRequest, MandateView](Info{
+		Name: "mandate_create", Roles: operator, Effect: Changes,
+		Summary: "Grant a budget, for plans, dispatches, seats and hosts to act under",
+	})
+	ListMandates = define[Page, Mandates](Info{
+		Name: "mandate_list", Roles: operator,
+		Summary: "List the Mandates, the newest first",
+	})
+	ShowMandate = define[ShowMandateRequest, MandateDetail](Info{
+		Name: "mandate_show", Roles: operator,
+		Summary: "Show a Mandate's terms, what has been used of them, and its calls",
+	})
+	ControlMandate = define[ControlRequest, MandateView](Info{
+		Name: "mandate_control", Roles: operator, Effect: Changes,
+		Summary: "Pause, resume or cancel a Mandate",
+	})
+	SupersedeMandate = define[SupersedeRequest, MandateView](Info{
+		Name: "mandate_supersede", Roles: operator, Effect: Changes,
+		Summary: "Go on past a limit: move a Mandate's work to a successor, with the limits that you give and what was left of the others",
+	})
+	ReconcileCall = define[ReconcileRequest, work.Call](Info{
+		Name: "mandate_reconcile", Roles: operator, Effect: Changes,
+		Summary: "Say what became of a call whose outcome is unknown, or give up one that was never sent",
+	})
+)
+
+// Operations on the gateway.
+var (
+	ListOffers = define[OffersRequest, Offers](Info{
+		Name: "tool_list", Roles: anyone,
+		Summary: "List the outside tools of your Mandate; for the operator, those of every server",
+	})
+	CallTool = define[ToolRequest, CallReceipt](Info{
+		Name: "tool_call", Roles: anyone, Effect: Changes, Repeatable: true,
+		Summary: "Call an outside tool under your Mandate",
+	})
+	ShowCall = define[ReceiptRequest, CallReceipt](Info{
+		Name: "call_receipt", Roles: anyone,
+		Summary: "Show what became of a call; this executes nothing",
+		Tools:   governed("Read what became of a call to an outside tool. This executes nothing."),
+	})
+	ResumeCall = define[CallRef, CallReceipt](Info{
+		Name: "call_resume", Roles: anyone, Effect: Changes, Repeatable: true,
+		Summary: "Send a call that was approved or held back",
+		Tools:   governed("Send your call to an outside tool, once the user has approved it."),
+	})
+	DecideCall = define[DecideRequest, work.Call](Info{
+		Name: "call_decide", Roles: operator, Effect: Changes,
+		Summary: "Approve or deny a call",
+	})
+)
+
+func governed(text string) []Tool {
+	return []Tool{{For: Chair, Text: text, Governed: true}, {For: Worker, Text: text, Governed: true}}
+}
+
+// Granting is part of each request that can put work under a Mandate. Only the operator fills it in.
+type Granting struct {
+	Grant Grant `json:"grant,omitzero"`
+}
+
+// Granted returns what the request grants.
+func (g Granting) Granted() Grant { return g.Grant }
+
+// ErrNotYoursToGrant refuses anyone but the operator who names a Mandate or a limit.
+func ErrNotYoursToGrant() error {
+	return fault.New(fault.Denied, "only the operator chooses a Mandate or its limits; you act under the one that you were given").Then("leave it out, or ask the user")
+}
+
+// Grant names a Mandate, or gives the limits of a new one.
+type Grant struct {
+	Mandate string  `json:"mandate,omitempty"`
+	Limits  *Limits `json:"limits,omitempty"`
+}
+
+// Limits are Terms as a person gives them. A tool may be a whole server.
+type Limits struct {
+	work.Terms
+	Expires string `json:"expires,omitempty"` // a duration or a time, as text so that a repeated request is the same one
+}
+
+// Terms returns the limits that are granted now, if they are valid.
+func (g Grant) Terms(now time.Time) (t work.Terms, err error) {
+	if g.Limits == nil {
+		return t, nil
+	}
+	if g.Mandate != "" {
+		return t, fault.New(fault.Usage, "both a Mandate and limits are given, and a Mandate's terms never change").Then("leave out one or the other")
+	}
+	if t = g.Limits.Terms; g.Limits.Expires != "" {
+		at, err := time.Parse(time.RFC3339, strings.ToUpper(g.Limits.Expires))
+		if span, spanErr := parseSpan(g.Limits.Expires); spanErr == nil {
+			at, err = now.Add(span), nil
+		}
+		if err != nil || !at.After(now) {
+			return t, fault.New(fault.Usage, "--expires cannot be %.40q", g.Limits.Expires).Then("pass a duration such as 90m or 7d, or a time to come such as 2030-01-31T18:00:00Z")
+		}
+		t.ExpiresAt = new(at.UTC().Truncate(time.Millisecond))
+	}
+	return t, t.Validate()
+}
+
+// parseSpan also reads whole days.
+func parseSpan(text string) (time.Duration, error) {
+	if days, ok := strings.CutSuffix(text, "d"); ok && len(days) <= 4 {
+		span, err := time.ParseDuration(days + "h")
+		return 24 * span, err
+	}
+	return time.ParseDuration(text)
+}
+
+// Draft is a Mandate that is about to be made.
+type Draft struct {
+	Terms  work.Terms
+	Offers []work.Offer
+}
+
+// MandateRequest creates a Mandate.
+type MandateRequest struct {
+	Granting
+	Members []work.Member `json:"members,omitempty"`
+}
+
+// SupersedeRequest moves a Mandate's work to a successor.
+type SupersedeRequest struct {
+	Granting
+	ID string `json:"id"`
+}
+
+// Control is a change to a Mandate's state.
+type Control string
+
+// The controls.
+const (
+	PauseMandate  Control = "pause"
+	ResumeMandate Control = "resume"
+	CancelMandate Control = "cancel"
+)
+
+// ControlRequest changes a Mandate's state.
+type ControlRequest struct {
+	ID       string  `json:"id"`
+	Action   Control `json:"action"`
+	Revision int64   `json:"expected_revision,omitempty"`
+}
+
+// Page asks for a stretch of a list that has its newest item first.
+type Page struct {
+	Limit  int    `json:"limit,omitempty"`
+	Before string `json:"before,omitempty"`
+}
+
+// ShowMandateRequest asks for a Mandate, with a page of its calls.
+type ShowMandateRequest struct {
+	Page
+	ID string `json:"id"`
+}
+
+// MandateView is a Mandate as it stands.
+type MandateView struct {
+	work.Mandate
+	Used     []string     `json:"used,omitempty"` // of each limit, in words
+	Warnings []string     `json:"warnings,omitempty"`
+	Hold     *fault.Error `json:"hold,omitempty"`           // why no worker starts
+	RateWait time.Time    `json:"rate_wait_until,omitzero"` // calls wait until then, which is not being out of budget
+}
+
+// Mandates is a page of Mandates.
+type Mandates struct {
+	Mandates []MandateView `json:"mandates"`
+	Next     string        `json:"next,omitempty"`
+}
+
+// MandateDetail is all about a Mandate.
+type MandateDetail struct {
+	MandateView
+	Runs    []string      `json:"runs"`
+	Members []work.Member `json:"members"`
+	Spend   []work.Spend  `json:"spend"`
+	Open    []work.Call   `json:"open_calls"` // those that wait for someone
+	Calls   []work.Call   `json:"calls"`
+	Next    string        `json:"next,omitempty"`
+}
+
+// OffersRequest asks for the caller's tools or, from the operator, for a Mandate's.
+type OffersRequest struct{ Granting }
+
+// Offers is a list of outside tools.
+type Offers struct {
+	Tools []work.Offer `json:"tools"`
+}
+
+// ToolRequest calls an outside tool.
+type ToolRequest struct {
+	Granting
+	Tool      string          `json:"tool"`
+	Arguments json.RawMessage `json:"arguments"`
+}
+
+// CallRef names a call.
+type CallRef struct {
+	Call string `json:"call" jsonschema:"Its id, such as c12"`
+}
+
+// CallID is the id that it names, or 0.
+func (r CallRef) CallID() work.CallID { return work.CallID(work.ParseID("c", r.Call)) }
+
+// ReceiptRequest reads a call.
+type ReceiptRequest struct {
+	CallRef
+	Wait Duration `json:"wait,omitempty" jsonschema:"How long to wait for the user's word on it, such as 10m"`
+}
+
+// DecideRequest approves or denies a call.
+type DecideRequest struct {
+	CallRef
+	Approve bool   `json:"approve"`
+	Reason  string `json:"reason,omitempty"`
+}
+
+// ReconcileRequest says what became of a call.
+type ReconcileRequest struct {
+	CallRef
+	Finding string `json:"finding"`
+	Reason  string `json:"reason"`
+}
+
+// CallReceipt is a call with its arguments and, if its server has answered, an MCP tool result.
+type CallReceipt struct {
+	work.Call
+	Arguments json.RawMessage `json:"arguments"`
+	Result    json.RawMessage `json:"result"`
+}
+
+// Problem is why the call has not been executed, or nil.
+func (r CallReceipt) Problem() *fault.Error {
+	name := "call " + r.ID.String() + " to " + r.Name()
+	switch {
+	case r.State == work.CallExecuted:
+		return nil
+	case r.State == work.CallUnknown:
+		return fault.New(fault.CallUnknown, "%s may or may not have acted: %s", name, r.Text).
+			Then("do not make it again; the user must look, and then run: %s", r.Next())
+	case r.State == work.CallRunning:
+		return fault.New(fault.Timeout, "%s is under way", name).Then("read its receipt later")
+	case r.Resumable && r.Approval == work.ApprovalPending:
+		return fault.New(fault.NeedsPerson, "%s has not been sent: it needs the user's approval", name).Then("once they have run `orch tool approve %s`, resume it", r.ID)
+	case r.Resumable:
+		return fault.New(fault.NeedsPerson, "%s has not been sent", name).Then("send it with `%s`", r.Next())
+	case r.State == work.CallDenied:
+		return fault.New(fault.Denied, "%s was not sent: %s", name, r.Text).Then("do not try it another way")
+	}
+	return fault.New(fault.Failed, "%s is %s: %s", name, r.State, r.Text).Then("mend the cause, then make a new call")
+}
