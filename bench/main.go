@@ -34,6 +34,7 @@ var suites = []suite{
 	{"land", land},
 	{"plan", wholePlan},
 	{"mail", mail},
+	{"gateway", gateway},
 	{"context", contextShare},
 	{"idle", idle},
 	{"recovery", recovery}, // last, since its workers stay

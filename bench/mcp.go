@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -20,13 +21,16 @@ type chair struct {
 }
 
 // asChair holds the Chair's seat while use runs.
-func (r repo) asChair(use func(chair)) {
+func (r repo) asChair(use func(chair)) { r.connect([]string{"orch", "mcp"}, use) }
+
+// connect is an MCP client of a program while use runs.
+func (r repo) connect(argv []string, use func(chair)) {
 	ctx, cancel := context.WithTimeout(r.ctx, patience)
 	defer cancel()
 	client := sdk.NewClient(&sdk.Implementation{Name: "bench", Version: "0"}, nil)
-	session, err := client.Connect(ctx, &sdk.CommandTransport{Command: r.command(ctx, "orch", "mcp")}, nil)
+	session, err := client.Connect(ctx, &sdk.CommandTransport{Command: r.command(ctx, argv[0], argv[1:]...)}, nil)
 	if err != nil {
-		r.fail(fmt.Errorf("cannot connect to orch mcp: %w", err))
+		r.fail(fmt.Errorf("cannot connect to %s: %w", strings.Join(argv, " "), err))
 		return
 	}
 	use(chair{r.machine, session})

@@ -23,6 +23,9 @@ const (
 	wasted        breach = "an attempt was spent for no kill"
 	forgotten     breach = "something acknowledged is not in the store"
 	actedTwice    breach = "a request acted twice"
+	sentTwice     breach = "a call reached its server twice"
+	overspent     breach = "a write was made beyond the budget"
+	miscounted    breach = "the ledger and what happened disagree"
 	badLanding    breach = "the store and the target disagree"
 	badTarget     breach = "the target moved to a tree that fails"
 	lostWork      breach = "a worker's file is lost"
@@ -55,7 +58,7 @@ func (r *round) judgeRestart() {
 	}
 }
 
-// judgeRest requires that only the hub stays once the work is over, and that it stops when asked.
+// judgeRest requires that only the hub and its tool server stay once the work is over, and that they stop when asked.
 func (r *round) judgeRest() {
 	var left []process
 	gone := func(but ...victim) bool {
@@ -65,7 +68,7 @@ func (r *round) judgeRest() {
 		})
 	}
 	r.disarm()
-	if !gone(hub) || !r.orch("hub", "stop").succeeds() || !gone() {
+	if !gone(hub, outside) || !r.orch("hub", "stop").succeeds() || !gone() {
 		r.violate(orphan, "%v", left)
 	}
 }

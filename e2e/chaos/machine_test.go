@@ -16,6 +16,7 @@ import (
 	"testing"
 	"time"
 
+	"orch/e2e/upstreams"
 	"orch/internal/proc"
 )
 
@@ -35,11 +36,12 @@ type machine struct {
 	t    *testing.T
 	root string
 	env  proc.Env
+	shop *upstreams.Fake // an outside system
 }
 
 func newMachine(t *testing.T, orch string) *machine {
 	root, err := os.MkdirTemp("/tmp", "orch-c") //nolint:usetesting // sockets need a shorter path than a test's own folder has
-	m := &machine{t: t, root: root}
+	m := &machine{t: t, root: root, shop: upstreams.Stdio(t)}
 	m.must(err)
 	t.Cleanup(func() {
 		m.killAll()
@@ -59,7 +61,7 @@ func newMachine(t *testing.T, orch string) *machine {
 	m.must(errors.Join(err, os.CopyFS(m.path("shared"), scripts), os.Mkdir(m.path("bin"), 0o700), os.Mkdir(m.path("points"), 0o700),
 		os.Symlink(orch, m.path("bin/orch")), os.Symlink(git, m.path("bin/git"))))
 	m.write(".gitconfig", gitconfig)
-	m.write(".config/orch/config.yaml", "sandbox: {write: [$CHAOS]}\n")
+	m.write(".config/orch/config.yaml", "sandbox: {write: [$CHAOS]}\ntools:\n"+m.shop.YAML("shop"))
 
 	for _, file := range []string{"README", "list", "listed/user", "state/user", "work/user"} {
 		m.write("repo/"+file, "fine\n")
@@ -189,6 +191,8 @@ func (m *machine) processes() (all []process) {
 			p.kind = chair
 		case begins("orch run"), begins("orch resume"), begins("orch worktree"):
 			p.kind = command
+		case slices.Contains(p.argv, m.shop.Log):
+			p.kind = outside
 		case begins("git"):
 			p.kind = gitCall
 		case !begins("sleep 3600") && slices.Contains(procList(id.PID, "environ"), "ORCH_ROLE=worker"): // a server's death disturbs nothing

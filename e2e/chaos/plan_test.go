@@ -51,6 +51,7 @@ const (
 	gitCall victim = "git"
 	command victim = "orch run, resume, prune or restore"
 	chair   victim = "Chair's seat"
+	outside victim = "the hub's tool server"
 	reboot  victim = "reboot"
 	wipe    victim = "reboot, runtime folder removed"
 )

@@ -55,6 +55,11 @@ var bugs = []bug{
 		edits: map[string]string{"return unended(proc.End(func() []proc.ID { return Processes(spec) }))": "return nil"},
 		menu:  of(keeper), want: overlap,
 	},
+	{
+		name: "a new hub takes a call under way for unsent", file: "mandate/call.go",
+		edits: map[string]string{`Outcome{State: work.CallUnknown, Text: "orch's hub`: `Outcome{State: work.CallNotSent, Text: "orch's hub`},
+		menu:  at(failpoint.CallAnswered), want: overspent,
+	},
 }
 
 // overlay writes the file for `go build -overlay`.

@@ -41,6 +41,7 @@ func (r *round) play() {
 	r.judgeLocks()
 	r.judgeAttempts()
 	r.judgeRecords()
+	r.judgeLedger()
 	if len(r.violations) > 0 {
 		return
 	}
@@ -103,7 +104,7 @@ func (r *round) attend(now progress, still time.Duration) {
 	switch {
 	case r.typed.running():
 	case now.run == "":
-		args := []string{"run", r.path("plan.yaml"), "--request-id", "plan"}
+		args := append([]string{"run", r.path("plan.yaml"), "--request-id", "plan"}, grant...)
 		if !r.follows {
 			args = append(args, "--detach")
 		}

@@ -42,7 +42,7 @@ const (
 func All() []Point {
 	return []Point{
 		BeforeCommit, AfterCommit, BeforeAnswer, KeeperStarted, TreePrepared, PromptSent, ReportSealed, ObjectsCopied, RefsUpdated,
-		TargetLocked, IndexLocked, FilesSwitched, IndexSwitched, TargetMoved, TreeRemoved,
+		TargetLocked, IndexLocked, FilesSwitched, IndexSwitched, TargetMoved, TreeRemoved, CallPermitted, CallAnswered,
 		TreeHalfMade, TurnAsked, TurnNoted, TurnBegun, TurnOver, TreeSealed, TreeMerging, TreeSetAside,
 	}
 }

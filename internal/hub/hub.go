@@ -14,6 +14,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -145,10 +146,7 @@ func (h *hub) open(p project.Project) (_ *net.UnixListener, err error) {
 	h.gateway = &gateway.Gateway{DB: h.db, Pool: &upstream.Pool{Env: os.Environ()}}
 	h.seats = &seat.Registry{DB: h.db, Home: h.home}
 	h.ledger = ledger.Ledger{DB: h.db, Project: p}
-	h.launcher = &keeper.Launcher{Key: h.key, Sandbox: func(env proc.Env) sandbox.Settings {
-		user, _ := config.ReadUser(env) // a worker's start says what is wrong with it, and work must be saved even so
-		return user.Sandbox
-	}}
+	h.launcher = &keeper.Launcher{Key: h.key, Sandbox: sandboxReader()}
 	verifier := &verify.Verifier{DB: h.db, Home: h.home, Launcher: h.launcher}
 	h.workers = &worker.Pool{DB: h.db, Home: h.home, Launcher: h.launcher, Seated: h.seats.Alive, Serve: h.serveWorker, Meter: h.meter}
 	h.scheduler = &schedule.Scheduler{DB: h.db, Project: p, Workers: h.workers, Seats: h.seats, Verifier: verifier, Mandates: mandate.Office{DB: h.db, Project: p}}
@@ -234,4 +232,19 @@ func (h *hub) stopIfIdle() {
 		h.stop()
 	}
 	h.idle.Reset(idleTime)
+}
+
+// sandboxReader gives a user's sandbox settings. Work must be saved even while their configuration cannot be read,
+// so then it gives the defaults, and still hides what was last hidden.
+func sandboxReader() func(proc.Env) sandbox.Settings {
+	var hidden atomic.Pointer[[]string]
+	hidden.Store(&[]string{})
+	return func(env proc.Env) sandbox.Settings {
+		user, err := config.ReadUser(env)
+		if err != nil {
+			return sandbox.Settings{Hide: *hidden.Load()}
+		}
+		hidden.Store(&user.Sandbox.Hide)
+		return user.Sandbox
+	}
 }

@@ -50,6 +50,9 @@ if has mails; then
 	note sent "$id.again"
 	call msg "$id.again" --request-id "$id.again"
 fi
+for n in 1 2; do
+	if call tool call shop.write "{\"id\": \"$id.$n\"}" >/dev/null 2>&1; then note executed "$id.$n"; fi
+done
 sleep 0.1
 write "$id.second"
 
