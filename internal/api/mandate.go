@@ -241,7 +241,7 @@ type ReconcileRequest struct {
 // CallReceipt is a call with its arguments and, if its server has answered, an MCP tool result.
 type CallReceipt struct {
 	work.Call
-	Arguments json.RawMessage `json:"arguments"`
+	Arguments json.RawMessage `json:"arguments,omitempty"`
 	Result    json.RawMessage `json:"result"`
 }
 

@@ -41,6 +41,7 @@ type Client struct {
 	Agent bool
 
 	keeper, bell, seat string
+	sandboxed          func() bool
 	conversation       atomic.Pointer[string]
 
 	mu   sync.Mutex
@@ -55,6 +56,10 @@ func New(ctx context.Context, dir string, env proc.Env, role api.Role) *Client {
 	c.bell = env.Get(project.EnvBell)
 	c.NoStart = c.Role == api.Worker && !c.InSeat()
 	c.Project = sync.OnceValues(func() (project.Project, error) { return project.Find(ctx, dir, c.Env) })
+	c.sandboxed = sync.OnceValue(func() bool {
+		p, err := c.Project() // if there is none, the call itself says so
+		return err == nil && p.Sandboxed()
+	})
 	return c
 }
 
@@ -127,8 +132,8 @@ func (c *Client) Do(ctx context.Context, op *api.Info, requestID string, req any
 // permit gives a worker its refusal without asking a hub. A sandboxed process is one, whatever its variables say.
 func (c *Client) permit(op *api.Info) error {
 	if c.Role != api.Worker {
-		if p, err := c.Project(); err != nil || !p.Sandboxed() {
-			return nil //nolint:nilerr // the call itself says that there is no project
+		if !c.sandboxed() {
+			return nil
 		}
 		c.NoStart = true
 	}

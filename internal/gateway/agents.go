@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"orch/internal/api"
-	"orch/internal/config"
 	"orch/internal/fault"
 	"orch/internal/mandate"
 	"orch/internal/store"
@@ -43,7 +42,7 @@ func actorOf(r *store.Reader, from api.Caller) (actor, error) {
 // Offers lists the caller's tools.
 func (g *Gateway) Offers(ctx context.Context, from api.Caller, _ api.OffersRequest) (result api.Offers, err error) {
 	if from.Role == api.Operator && from.Mandate == "" {
-		user, err := config.ReadUser(g.Pool.Env)
+		user, err := g.config.Read(g.Pool.Env)
 		if err == nil {
 			result.Tools, err = g.offers(ctx, slices.Collect(maps.Keys(user.Tools)))
 		}
@@ -105,7 +104,9 @@ func (g *Gateway) persist(ctx context.Context, id string, try func() (work.Call,
 		changed := g.DB.Changed(store.MandateChanged(id))
 		c, wait, err := try()
 		if err == nil && wait == nil {
-			return g.receipt(ctx, c, math.MaxInt64, UnderWay)
+			receipt, err := g.receipt(ctx, c, math.MaxInt64, UnderWay)
+			receipt.Arguments = nil // the caller has them
+			return receipt, err
 		}
 		if err == nil {
 			err = g.hopeless(id, *wait)

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"orch/internal/api"
-	"orch/internal/config"
 	"orch/internal/fault"
 	"orch/internal/upstream"
 	"orch/internal/work"
@@ -23,7 +22,7 @@ type target struct {
 
 // Open connects to a server as the user's configuration names it now, so that a change takes hold at the next call.
 func (g *Gateway) Open(ctx context.Context, name string) (*upstream.Conn, upstream.Server, error) {
-	user, err := config.ReadUser(g.Pool.Env)
+	user, err := g.config.Read(g.Pool.Env)
 	server, known := user.Tools[name]
 	if err == nil && !known {
 		err = fault.New(fault.NoServer, "no tool server is named %.80q", name).Then("name it under `tools` in ~/.config/orch/config.yaml")

@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"time"
 
+	"orch/internal/config"
 	"orch/internal/fault"
 	"orch/internal/mandate"
 	"orch/internal/store"
@@ -28,6 +29,7 @@ type Gateway struct {
 	Pool *upstream.Pool
 
 	flights flights
+	config  config.Cache
 }
 
 // Request is a call that a caller wants made.

@@ -22,9 +22,10 @@ func (h *hub) serveConn(conn *net.UnixConn) {
 	pid, err := proc.PeerPID(conn)
 	kept := err != nil || h.launcher.Holds(pid)
 
+	line := sync.OnceValue(func() []int { return proc.Ancestors(pid) })
 	mux := wire.Mux{}
 	wire.Method[api.Call, json.RawMessage](keeper.Call).Handle(mux, func(ctx context.Context, call api.Call) (json.RawMessage, error) {
-		from, err := h.identify(pid, kept, call)
+		from, err := h.identify(pid, line, kept, call)
 		if err != nil {
 			h.unlessStopping()
 			return nil, err

@@ -13,7 +13,7 @@ import (
 
 // identify says who made a call. Roles fail closed: a caller is a worker unless it has the
 // key, runs under no keeper, and claims to be more. Running under a seat can only lower that.
-func (h *hub) identify(pid int, kept bool, call api.Call) (api.Caller, error) {
+func (h *hub) identify(pid int, line func() []int, kept bool, call api.Call) (api.Caller, error) {
 	from := api.Caller{Role: api.Worker, PID: pid}
 	if kept || subtle.ConstantTimeCompare([]byte(call.Key), []byte(h.key)) != 1 {
 		return from, nil
@@ -21,7 +21,7 @@ func (h *hub) identify(pid int, kept bool, call api.Call) (api.Caller, error) {
 	if call.As == api.Operator || call.As == api.Chair {
 		from.Role, from.Env, from.Order = call.As, call.Env, call.Order
 	}
-	above := h.seats.Above(pid)
+	above := h.seats.Above(line)
 	id := cmp.Or(above, call.Seat)
 	if id == "" {
 		return from, nil

@@ -14,7 +14,6 @@ import (
 	"github.com/gofrs/flock"
 
 	"orch/internal/api"
-	"orch/internal/proc"
 	"orch/internal/project"
 	"orch/internal/store"
 	"orch/internal/work"
@@ -135,14 +134,14 @@ func (g *Registry) Remember(id, conversation string) {
 
 func describe(s work.Seat) string { return "seat " + s.ID + " (" + s.Name + ")" }
 
-// Above returns the id of the nearest seat that a process runs under, or "".
-func (g *Registry) Above(pid int) string {
+// Above returns the id of the nearest seat among a process's ancestors, or "".
+func (g *Registry) Above(ancestors func() []int) string {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if len(g.open) == 0 {
 		return ""
 	}
-	line := proc.Ancestors(pid)
+	line := ancestors()
 	nearest, id := len(line), ""
 	for _, w := range g.open {
 		if i := slices.Index(line, w.PID); i >= 0 && i < nearest && g.Alive(w.ID) {
