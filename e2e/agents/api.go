@@ -10,7 +10,7 @@ import (
 
 // An api is one vendor's wire format.
 type api interface {
-	parse(header http.Header, body []byte) (Conversation, error)
+	parse(r *http.Request, body []byte) (Conversation, error)
 	reply(w io.Writer, id string, c Conversation, step Step)
 	limit(w http.ResponseWriter, reset int64)
 	quota(h http.Header, percent int, reset int64)

@@ -1,18 +1,20 @@
-// Package agents lets tests run the real Claude Code and Codex offline, against a
+// Package agents lets tests run the real agents offline, against a
 // scripted model. Only tests import it.
 //
 // Tests are skipped where the agents cannot be installed. With
 // ORCH_TEST_AGENTS=require they fail instead, as they do where the network cannot be shut off.
+// ORCH_TEST_AGENTS=all also adds the heavier ACP agents, and needs Node 22.
 package agents
 
 import (
 	"context"
 	"crypto/sha256"
-	_ "embed" // for the pinned versions
+	"embed"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"runtime"
 	"sync"
@@ -24,19 +26,51 @@ import (
 	"orch/internal/proc"
 )
 
+//go:embed package*.json */package*.json
+var pins embed.FS
+
+// A set is some agents that are installed together, from one lock file.
+type set struct {
+	dir      string            // of its pins
+	node     int               // the oldest major version that it runs on, or 0 if it needs none
+	programs map[string]string // by name, a pattern for each below node_modules
+
+	once sync.Once
+	path string
+	err  error
+}
+
 var (
-	//go:embed package.json
-	manifest []byte
-	//go:embed package-lock.json
-	lockfile []byte
+	native = &set{dir: ".", programs: map[string]string{
+		"claude": "@anthropic-ai/claude-code-*/claude", "codex": "@openai/codex-*/vendor/*/bin/codex", "pnpm": "@pnpm/exe.*/pnpm",
+	}}
+	gemini = &set{dir: "gemini", node: 20, programs: map[string]string{"gemini": ".bin/gemini"}}
+	more   = &set{dir: "more", node: 22, programs: map[string]string{
+		"codebuddy": ".bin/codebuddy", "qwen": ".bin/qwen", "opencode": "opencode-*-*/bin/opencode",
+	}}
 )
 
-func required() bool { return os.Getenv("ORCH_TEST_AGENTS") == "require" }
+func acpSets() []*set {
+	if All() {
+		return []*set{gemini, more}
+	}
+	return []*set{gemini}
+}
+
+// All reports whether the heavier agents are tested too.
+func All() bool { return os.Getenv("ORCH_TEST_AGENTS") == "all" }
+
+func required() bool { return All() || os.Getenv("ORCH_TEST_AGENTS") == "require" }
 
 // Bin returns a folder that holds claude, codex and pnpm, or skips the test. None needs Node.
 func Bin(t testing.TB) string {
 	t.Helper()
-	bin, err := installed()
+	return native.bin(t)
+}
+
+func (s *set) bin(t testing.TB) string {
+	t.Helper()
+	bin, err := s.installed()
 	switch {
 	case err != nil && required():
 		t.Fatalf("cannot install the agents: %v", err)
@@ -60,9 +94,33 @@ func Node(t testing.TB) (node, dir string) {
 	return node, dir
 }
 
-var installed = sync.OnceValues(func() (string, error) {
+func (s *set) installed() (string, error) {
+	s.once.Do(func() {
+		if s.err = s.checkNode(); s.err == nil {
+			s.path, s.err = s.install()
+		}
+	})
+	return s.path, s.err
+}
+
+func (s *set) checkNode() error {
+	if s.node == 0 {
+		return nil
+	}
+	var version proc.Excerpt
+	var major int
+	_, _ = proc.Run(context.Background(), proc.Spec{Argv: []string{"node", "--version"}, Env: os.Environ(), Stdout: &version})
+	if _, _ = fmt.Sscanf(version.String(), "v%d", &major); major < s.node {
+		return fmt.Errorf("those in e2e/agents/%s need Node %d or newer on PATH, and it has %q", s.dir, s.node, &version)
+	}
+	return nil
+}
+
+func (s *set) install() (string, error) {
 	cache, err := os.UserCacheDir()
-	if err != nil {
+	manifest, noManifest := pins.ReadFile(path.Join(s.dir, "package.json"))
+	lockfile, noLockfile := pins.ReadFile(path.Join(s.dir, "package-lock.json"))
+	if err := errors.Join(err, noManifest, noLockfile); err != nil {
 		return "", err
 	}
 	hash := sha256.Sum256(lockfile)
@@ -80,13 +138,13 @@ var installed = sync.OnceValues(func() (string, error) {
 	if _, err := os.Stat(bin); err == nil {
 		return bin, nil
 	}
-	if err := download(dir); err != nil {
+	if err := download(dir, manifest, lockfile); err != nil {
 		return "", err
 	}
-	return bin, link(dir, bin)
-})
+	return bin, s.link(dir, bin)
+}
 
-func download(dir string) error {
+func download(dir string, manifest, lockfile []byte) error {
 	if err := errors.Join(
 		os.WriteFile(filepath.Join(dir, "package.json"), manifest, 0o644),
 		os.WriteFile(filepath.Join(dir, "package-lock.json"), lockfile, 0o644),
@@ -107,19 +165,15 @@ func download(dir string) error {
 }
 
 // link makes bin appear whole or not at all, so that it marks a finished install.
-func link(dir, bin string) error {
+func (s *set) link(dir, bin string) error {
 	staging, err := os.MkdirTemp(dir, "bin-")
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(staging)
-	for name, pattern := range map[string]string{
-		"claude": "node_modules/@anthropic-ai/claude-code-*/claude",
-		"codex":  "node_modules/@openai/codex-*/vendor/*/bin/codex",
-		"pnpm":   "node_modules/@pnpm/exe.*/pnpm",
-	} {
+	for name, pattern := range s.programs {
 		// npm may install a musl build too. It sorts last.
-		found, _ := fs.Glob(os.DirFS(dir), pattern)
+		found, _ := fs.Glob(os.DirFS(dir), "node_modules/"+pattern)
 		if len(found) == 0 {
 			return fmt.Errorf("npm installed no %s for %s/%s", name, runtime.GOOS, runtime.GOARCH)
 		}

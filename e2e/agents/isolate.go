@@ -10,7 +10,10 @@ import (
 //
 // Call it in TestMain, after any branch in which the binary acts as another program.
 func Isolate() {
-	_, err := installed()
+	for _, s := range acpSets() {
+		_, _ = s.installed() // a test that needs it reports any failure
+	}
+	_, err := native.installed()
 	if err == nil {
 		err = isolate()
 	}

@@ -11,7 +11,7 @@ import (
 // messagesAPI is Anthropic's format, which Claude Code speaks.
 type messagesAPI struct{}
 
-func (messagesAPI) parse(header http.Header, body []byte) (Conversation, error) {
+func (messagesAPI) parse(r *http.Request, body []byte) (Conversation, error) {
 	var request struct {
 		Model    string
 		System   blocks
@@ -22,7 +22,7 @@ func (messagesAPI) parse(header http.Header, body []byte) (Conversation, error) 
 		}
 	}
 	err := json.Unmarshal(body, &request)
-	c := Conversation{ID: header.Get("X-Claude-Code-Session-Id"), Model: request.Model, System: request.System.String()}
+	c := Conversation{ID: r.Header.Get("X-Claude-Code-Session-Id"), Model: request.Model, System: request.System.String()}
 	for _, tool := range request.Tools {
 		c.Tools = append(c.Tools, tool.Name)
 	}

@@ -13,7 +13,7 @@ import (
 	"time"
 )
 
-// Model plays scripts to Claude Code and Codex, and remembers what they sent.
+// Model plays scripts to the agents, and remembers what they sent.
 type Model struct {
 	url string
 
@@ -32,7 +32,7 @@ type script struct {
 
 // Conversation is what an agent sent in the latest request of one conversation.
 type Conversation struct {
-	ID       string    // the agent's own
+	ID       string    // the agent's own, if it sends one
 	Requests int       // so far, this one included
 	At       time.Time // when it came
 	Model    string    // as asked for
@@ -40,6 +40,9 @@ type Conversation struct {
 	Tools    []string  // offered; orch's read mcp__orch__NAME
 	User     []string  // each piece of user text in order, with any that the agent adds
 	Results  []string  // of tools, in order
+
+	prefix   string // the agent's for orch's tools
+	answered bool   // it holds a reply
 }
 
 // Count returns how many pieces of user text contain text.
@@ -69,6 +72,8 @@ func NewModel(t testing.TB) *Model {
 	mux := http.NewServeMux()
 	mux.Handle("POST /v1/messages", m.handler(t, messagesAPI{}))
 	mux.Handle("POST /v1/responses", m.handler(t, responsesAPI{}))
+	mux.Handle("POST /v1/chat/completions", m.handler(t, completionsAPI{}))
+	mux.Handle("POST /v1beta/models/{call}", m.handler(t, generateAPI{}))
 	server := httptest.NewServer(mux)
 	t.Cleanup(server.Close)
 	m.url = server.URL
@@ -138,7 +143,7 @@ func (m *Model) handler(t testing.TB, format api) http.HandlerFunc {
 		if err != nil {
 			return // the agent was ended
 		}
-		sent, err := format.parse(r.Header, body)
+		sent, err := format.parse(r, body)
 		var step Step
 		var id string
 		if err == nil {
@@ -193,7 +198,7 @@ func (m *Model) next(sent Conversation) (Step, string, error) {
 	if err != nil {
 		return Step{}, "", err
 	}
-	if retry := (c.last.action == fail || c.last.action == limit) && len(sent.User) == len(c.User); retry {
+	if retry := (c.last.action == fail || c.last.action == limit) && slices.Equal(sent.User, c.User); retry {
 		return c.last, id, nil
 	}
 	sent.Requests, sent.At = c.Requests+1, time.Now()
@@ -210,8 +215,8 @@ func (m *Model) next(sent Conversation) (Step, string, error) {
 }
 
 func (m *Model) find(sent Conversation) (*conversation, error) {
-	for _, c := range m.conversations {
-		if c.ID == sent.ID {
+	for _, c := range slices.Backward(m.conversations) {
+		if c.ID == sent.ID && (sent.ID != "" || c.goesOnIn(sent)) {
 			return c, nil
 		}
 	}
@@ -223,4 +228,10 @@ func (m *Model) find(sent Conversation) (*conversation, error) {
 		}
 	}
 	return nil, fmt.Errorf("no script has a marker in %.2000q", sent.User)
+}
+
+// goesOnIn is for an agent that sends no id. A request that holds just a first prompt begins
+// another conversation, unless that prompt is this one's with more after it.
+func (c *conversation) goesOnIn(sent Conversation) bool {
+	return sent.Count(c.marker) > 0 && (sent.answered || len(sent.User) > 1 || strings.HasPrefix(sent.User[0], c.User[0]+"\n"))
 }

@@ -30,7 +30,7 @@ func toolNames(prefix string, tools []tool) (names []string) {
 	return names
 }
 
-func (responsesAPI) parse(header http.Header, body []byte) (Conversation, error) {
+func (responsesAPI) parse(r *http.Request, body []byte) (Conversation, error) {
 	var request struct {
 		Model, Instructions string
 		Tools               []tool
@@ -42,7 +42,7 @@ func (responsesAPI) parse(header http.Header, body []byte) (Conversation, error)
 	}
 	err := json.Unmarshal(body, &request)
 	c := Conversation{
-		ID: header.Get("Thread-Id"), Model: request.Model,
+		ID: r.Header.Get("Thread-Id"), Model: request.Model,
 		System: request.Instructions + "\n", Tools: toolNames("", request.Tools),
 	}
 	for _, item := range request.Input {

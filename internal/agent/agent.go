@@ -16,6 +16,7 @@ type Protocol string
 const (
 	Claude  Protocol = "claude"  // Claude Code's stream-json
 	Codex   Protocol = "codex"   // Codex's app-server
+	ACP     Protocol = "acp"     // the Agent Client Protocol
 	Command Protocol = "command" // a line of shell, which ends its turn by exiting
 )
 
@@ -23,11 +24,12 @@ const (
 type Agent struct {
 	Name     string
 	Protocol Protocol
+	BuiltIn  string   // the built-in agent that it is, or is a variant of, if any
 	Command  string   // the program; for the Command protocol, a line of shell
 	Args     []string // the user's own arguments
 	Model    string   // "" for the agent's own default
 	Env      proc.Env // added to the task's environment
-	Provider string   // whose limits it shares: by default its protocol's or, for a line of shell, its own
+	Provider string   // whose limits it shares: by default its built-in agent's, or else its own
 	State    []string // the user's word on where else it must write
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 	"sync"
 
 	"orch/internal/proc"
@@ -26,6 +27,7 @@ type Child struct {
 
 	mu      sync.Mutex
 	waiting map[string]chan answer
+	unknown map[string]int // how many frames of each sort were recorded
 }
 
 type answer struct {
@@ -52,7 +54,7 @@ func StartChild(l Launch, args []string, sink Sink) (*Child, error) {
 
 	c := &Child{
 		name: l.Agent.Name, sink: sink, stdin: stdin, stdout: stdout, stderr: Lines(sink, Output),
-		done: make(chan struct{}), waiting: map[string]chan answer{},
+		done: make(chan struct{}), waiting: map[string]chan answer{}, unknown: map[string]int{},
 	}
 	c.process, err = proc.Start(proc.Spec{
 		Argv: l.Agent.Argv(args...), Dir: l.Dir, Env: l.Env, Sandbox: l.Sandbox,
@@ -138,6 +140,49 @@ func (c *Child) Answer(id string, result json.RawMessage, err error) {
 		delete(c.waiting, id)
 		answered <- answer{result, err}
 	}
+}
+
+// AwaitBudget is the checkpoint before a turn's first call. If the budget is spent, it waits for the child to be ended.
+func (c *Child) AwaitBudget(ctx context.Context) error {
+	if c.sink.Proceed() {
+		return nil
+	}
+	select {
+	case <-c.done:
+		return &EndedError{Agent: c.name, Exit: c.process.Exit()}
+	case <-ctx.Done():
+		return fmt.Errorf("wait for a budget: %w", ctx.Err())
+	}
+}
+
+// Bounds on the unknown frames that one process adds to a transcript.
+const (
+	maxUnknownSorts = 50
+	maxUnknownEach  = 3
+	maxUnknownBytes = 2 << 10
+)
+
+// UnknownFrame begins the note that holds a frame which its driver does not know.
+const UnknownFrame = "a message that orch does not know: "
+
+// Unknown keeps such a frame in the transcript, if it is among the first of its sort.
+func (c *Child) Unknown(sort string, frame []byte) {
+	sort = sort[:min(len(sort), 200)]
+	c.mu.Lock()
+	seen := c.unknown[sort]
+	keep := seen < maxUnknownEach && (seen > 0 || len(c.unknown) < maxUnknownSorts)
+	if keep {
+		c.unknown[sort]++
+	}
+	c.mu.Unlock()
+	if !keep {
+		return
+	}
+	text := strings.ToValidUTF8(string(frame[:min(len(frame), maxUnknownBytes)]), "")
+	if len(frame) > maxUnknownBytes {
+		text += fmt.Sprintf("… (%d bytes)", len(frame))
+	}
+	c.sink.Record(Note, UnknownFrame+text)
 }
 
 // EndedError says that an agent's process ended while orch waited for its answer.

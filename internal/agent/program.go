@@ -28,6 +28,9 @@ func (a Agent) Argv(args ...string) []string {
 	return slices.Concat([]string{a.Command}, a.Args, args)
 }
 
+// Label tells apart launches that cannot share a process.
+func (a Agent) Label() string { return a.Name + " " + a.Model }
+
 // Find returns a fault.AgentMissing error unless env has the agent's program.
 func (a Agent) Find(env proc.Env) error {
 	if _, err := env.LookPath(a.Command); err != nil {

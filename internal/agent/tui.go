@@ -32,6 +32,9 @@ type TUI struct {
 	// person is typing. It is nil if only the agent's MCP server can do that; see Waker.
 	Wake Waker
 
+	// Bell says that nothing can wake the agent, so the person must be told of mail.
+	Bell bool
+
 	// Close ends whatever was started for the TUI. It may be nil.
 	Close func()
 }
@@ -46,6 +49,12 @@ type Seater interface {
 
 	// Resumes reports whether the person's arguments choose a conversation.
 	Resumes(args []string) bool
+}
+
+// A Chooser is a Seater that can open only some of its agents.
+type Chooser interface {
+	// Refusal says why the agent cannot be given a seat, if it cannot.
+	Refusal(a Agent) error
 }
 
 // A Steerer is a Session that takes mail in the middle of a turn.

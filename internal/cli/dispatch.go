@@ -26,6 +26,7 @@ func (f *taskFlags) bind(cmd *cobra.Command) *cobra.Command {
 	flags.StringVar(&f.Title, "title", "", "the subject of its commit, as `TEXT`")
 	flags.StringVar(&f.Context, "context", "", "background for the worker, as `TEXT` or -")
 	flags.StringVar(&f.Agent, "agent", "", "the `AGENT` to give it to")
+	flags.StringVar(&f.Model, "model", "", "the `MODEL` that its agent must use")
 	flags.StringVar(&f.Command, "command", "", "a line of `SHELL` to run in place of an agent")
 	flags.StringArrayVar(&f.criteria, "criterion", nil, "an acceptance criterion, as `TEXT`; repeatable")
 	flags.StringArrayVar(&f.Checks, "check", nil, "a line of `SHELL` that must exit 0; repeatable")

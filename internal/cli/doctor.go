@@ -23,7 +23,10 @@ func (a *app) doctor() *cobra.Command {
 			}{findings}, failure, func() {
 				var rows []row
 				for _, f := range findings {
-					shade := map[doctor.Level]colour{doctor.OK: green, doctor.Warning: yellow, doctor.Problem: red}[f.Level]
+					shade := map[doctor.Level]colour{doctor.OK: green, doctor.Absent: dim, doctor.Warning: yellow, doctor.Problem: red}[f.Level]
+					if f.Agent != nil {
+						f.Detail += " [" + f.Agent.Can() + "]"
+					}
 					rows = append(rows, row{paint(shade, string(f.Level)), f.Subject, f.Detail})
 					if f.Next != "" {
 						rows = append(rows, row{"", "", paint(dim, f.Next)})

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -38,6 +39,9 @@ func (a *app) readPlan(path string, f *planFlags) (plan.Plan, error) {
 		path = filepath.Join(a.dir, path)
 	}
 	p, err := plan.Read(path)
+	if f.agent != "" && p.Agent != "" && !strings.EqualFold(f.agent, p.Agent) && p.Model != "" {
+		return p, fault.New(fault.Usage, "the plan's model %s is for %s, not %s", p.Model, p.Agent, f.agent).Then("change or remove its `model`")
+	}
 	p.Agent, p.Target, p.Jobs = cmp.Or(f.agent, p.Agent), cmp.Or(f.target, p.Target), cmp.Or(f.jobs, p.Jobs)
 	p.Base = cmp.Or(f.base, p.Base)
 	return p, cmp.Or(err, intake.CheckTarget(p.Target))

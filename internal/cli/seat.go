@@ -60,6 +60,11 @@ func (a *app) agentSeat(name string) *cobra.Command {
 			if !ok {
 				return fault.New(fault.Usage, "orch knows no TUI for the agent %s", name).Then("open any program with `orch seat -- COMMAND`")
 			}
+			if chooser, ok := seater.(agent.Chooser); ok {
+				if err := chooser.Refusal(chosen); err != nil {
+					return err
+				}
+			}
 			if err := chosen.Find(env.With(chosen.Env...)); err != nil {
 				return err
 			}
@@ -110,7 +115,7 @@ func (a *app) seat() *cobra.Command {
 			}
 			req.Name = filepath.Base(argv[0])
 			return a.sit(cmd.Context(), req, func(_ api.Seated, s agent.Seat) (agent.TUI, error) {
-				return agent.TUI{Argv: append([]string{program}, argv[1:]...), Env: s.Env, Wake: a.ring}, nil
+				return agent.TUI{Argv: append([]string{program}, argv[1:]...), Env: s.Env, Bell: true}, nil
 			})
 		},
 	}
@@ -153,6 +158,9 @@ func (a *app) sit(ctx context.Context, req api.SeatRequest, open func(api.Seated
 	}
 	if tui.Close != nil {
 		defer tui.Close()
+	}
+	if tui.Bell {
+		tui.Wake = a.ring
 	}
 	if tui.Wake != nil {
 		ctx, cancel := context.WithCancel(ctx)

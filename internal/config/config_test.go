@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"orch/internal/agent"
+	"orch/internal/agent/catalogue"
 	"orch/internal/fault"
 	"orch/internal/plan"
 	"orch/internal/proc"
@@ -51,7 +52,7 @@ func TestFilesAreOptional(t *testing.T) {
 		if got, err := ReadProject(dir); err != nil || !reflect.DeepEqual(got, Project{}) {
 			t.Errorf("project %q: got %+v, %v", dir, got, err)
 		}
-		if got, err := ReadUser(proc.Env{"HOME=" + dir}); err != nil || !slices.Equal(got.Names(), builtIn) {
+		if got, err := ReadUser(proc.Env{"HOME=" + dir}); err != nil || !slices.Equal(got.Names(), catalogue.Names()) {
 			t.Errorf("home %q: got %+v, %v", dir, got, err)
 		}
 	}
@@ -62,22 +63,27 @@ func TestAgents(t *testing.T) {
   Claude: {model: opus, command: ~/bin/claude}
   fast: {driver: Codex, args: --x, env: {B: 2, A: 1}}
   Aider: {command: ./run it}
+  flash: {driver: gemini, model: flash, provider: Work}
+  goose: {driver: acp, command: goose, args: [acp]}
 `)
 	u, err := ReadUser(proc.Env{"XDG_CONFIG_HOME=" + dir, "HOME=/home/u"})
 	if err != nil {
 		t.Fatal(err)
 	}
 	for _, want := range []agent.Agent{
-		{Name: "claude", Protocol: agent.Claude, Provider: "claude", Command: "/home/u/bin/claude", Model: "opus"},
-		{Name: "codex", Protocol: agent.Codex, Provider: "codex", Command: "codex"},
-		{Name: "fast", Protocol: agent.Codex, Provider: "codex", Command: "codex", Args: []string{"--x"}, Env: proc.Env{"A=1", "B=2"}},
+		{Name: "claude", Protocol: agent.Claude, BuiltIn: "claude", Provider: "claude", Command: "/home/u/bin/claude", Model: "opus"},
+		{Name: "codex", Protocol: agent.Codex, BuiltIn: "codex", Provider: "codex", Command: "codex"},
+		{Name: "fast", Protocol: agent.Codex, BuiltIn: "codex", Provider: "codex", Command: "codex", Args: []string{"--x"}, Env: proc.Env{"A=1", "B=2"}},
+		{Name: "qoder", Protocol: agent.ACP, BuiltIn: "qoder", Provider: "qoder", Command: "qodercli"},
+		{Name: "flash", Protocol: agent.ACP, BuiltIn: "gemini", Provider: "work", Command: "gemini", Model: "flash"},
+		{Name: "goose", Protocol: agent.ACP, Provider: "goose", Command: "goose", Args: []string{"acp"}},
 		{Name: "Aider", Protocol: agent.Command, Provider: "aider", Command: "./run it"},
 	} {
 		if got, err := u.Agent(strings.ToUpper(want.Name)); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("got %+v, %v; want %+v", got, err, want)
 		}
 	}
-	if _, err := u.Agent("other"); !fault.Is(err, fault.AgentMissing) || !strings.HasSuffix(err.Error(), "claude, codex, Aider, fast") {
+	if _, err := u.Agent("other"); !fault.Is(err, fault.AgentMissing) || !strings.HasSuffix(err.Error(), "qwen, Aider, fast, flash, goose") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -95,6 +101,7 @@ func TestErrors(t *testing.T) {
 		{"orch.yaml", "protected: ../a", "line 1: protected", "root"},
 		{".worktreeinclude", "a\n\xff", "line 2: byte 0xFF", "UTF-8"},
 		{userFile, "agents:\n  a: {}", `line 2: agent "a" has no command`, "driver"},
+		{userFile, "agents:\n  a: {driver: acp}", `line 2: agent "a" has no command`, "ACP"},
 		{userFile, "agents:\n  a:\n    driver: gpt", "line 3: unknown driver", "claude"},
 		{userFile, "agents:\n  a:\n    command: x\n    model: m", `line 4: agent "a" is a line of shell`, "command"},
 		{userFile, "agents:\n  codex:\n    command: bin/codex", "line 3: command", "full path"},

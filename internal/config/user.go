@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"orch/internal/agent"
+	"orch/internal/agent/catalogue"
 	"orch/internal/fault"
 	"orch/internal/gate"
 	"orch/internal/proc"
@@ -36,7 +37,7 @@ type UserFile struct {
 
 // agentEntry is an agent as the user's file gives it.
 type agentEntry struct {
-	Driver   string            `json:"driver" jsonschema:"claude, codex or command"`
+	Driver   string            `json:"driver" jsonschema:"A built-in agent, of which this is a variant; acp for any ACP program; or command"`
 	Command  string            `json:"command" jsonschema:"The program; for the command driver, a line of shell"`
 	Args     []string          `json:"args" jsonschema:"Added to each launch"`
 	Model    string            `json:"model"`
@@ -45,10 +46,7 @@ type agentEntry struct {
 	State    []string          `json:"state" jsonschema:"Folders that it must write in the sandbox"`
 }
 
-var (
-	builtIn   = []string{string(agent.Claude), string(agent.Codex)}
-	agentName = work.Pattern(`^[\pL\pN_][\pL\pM\pN_.-]*$`)
-)
+var agentName = work.Pattern(`^[\pL\pN_][\pL\pM\pN_.-]*$`)
 
 // ReadUser reads orch/config.yaml in env's XDG configuration folder, if there is one. With an error come the defaults, which are the strictest.
 func ReadUser(env proc.Env) (User, error) {
@@ -93,37 +91,42 @@ func readUser(env proc.Env) (User, error) {
 
 func (e *agentEntry) resolve(file *userfile.File, name string, line int, env proc.Env) (agent.Agent, error) {
 	driver := string(agent.Command)
-	if lower := strings.ToLower(name); slices.Contains(builtIn, lower) {
-		name, driver = lower, lower
+	if own, ok := catalogue.Find(strings.ToLower(name)); ok {
+		name, driver = own.Name, own.Name
 	}
 	driver = cmp.Or(strings.ToLower(e.Driver), driver)
-	a := agent.Agent{Name: name, Protocol: agent.Protocol(driver), Command: e.Command, Args: e.Args, Model: e.Model, State: e.State}
-	if a.Provider = strings.ToLower(cmp.Or(e.Provider, driver)); a.Provider == string(agent.Command) {
-		a.Provider = strings.ToLower(name)
+	a := agent.Agent{Protocol: agent.Protocol(driver), Provider: name}
+	entry, variant := catalogue.Find(driver)
+	if variant {
+		a = entry.Agent()
 	}
+	a.Name, a.Command, a.Args, a.Model, a.State = name, e.Command, e.Args, e.Model, e.State
+	a.Provider = strings.ToLower(cmp.Or(e.Provider, a.Provider))
 	if !agentName().MatchString(a.Provider) {
 		return a, file.Errorf(file.Line(&e.Provider), "%s cannot name a provider", userfile.Quote(e.Provider)).Then("use letters, digits and dashes")
 	}
 	for _, variable := range slices.Sorted(maps.Keys(e.Env)) {
 		a.Env = append(a.Env, variable+"="+e.Env[variable])
 	}
-	switch a.Protocol {
-	case agent.Claude, agent.Codex:
+	switch {
+	case variant, a.Protocol == agent.ACP:
 		var err error
 		if a.Command, err = program(file, &e.Command, env); err != nil {
 			return a, err
 		}
-		a.Command = cmp.Or(a.Command, driver)
-	case agent.Command:
+		if a.Command = cmp.Or(a.Command, entry.Command); a.Command == "" {
+			return a, file.Errorf(line, "agent %q has no command", name).Then("give its program as `command`, and as `args` what makes it speak ACP")
+		}
+	case a.Protocol == agent.Command:
 		if strings.TrimSpace(a.Command) == "" {
-			return a, file.Errorf(line, "agent %q has no command", name).Then("give it a line of shell as its `command`, or set `driver` to claude or codex")
+			return a, file.Errorf(line, "agent %q has no command", name).Then("give it a line of shell as its `command`, or set `driver` to acp or to a built-in agent")
 		}
 		if a.Model != "" {
 			return a, file.Errorf(file.Line(&e.Model), "agent %q is a line of shell, so orch cannot set its model", name).
-				Then("name the model in its `command`, or set `driver` to claude or codex")
+				Then("name the model in its `command`, or set `driver` to acp or to a built-in agent")
 		}
 	default:
-		return a, file.Errorf(file.Line(&e.Driver), "unknown driver %s", userfile.Quote(e.Driver)).Then("write claude, codex or command")
+		return a, file.Errorf(file.Line(&e.Driver), "unknown driver %s", userfile.Quote(e.Driver)).Then("write %s, acp or command", strings.Join(catalogue.Names(), ", "))
 	}
 	return a, cmp.Or(validateEnv(file, &e.Env), expandPaths(file, e.State, env))
 }
@@ -147,8 +150,8 @@ func (u User) Agent(name string) (agent.Agent, error) {
 	if a, ok := u.Agents[key]; ok {
 		return a, nil
 	}
-	if slices.Contains(builtIn, key) {
-		return agent.Agent{Name: key, Protocol: agent.Protocol(key), Command: key, Provider: key}, nil
+	if entry, ok := catalogue.Find(key); ok {
+		return entry.Agent(), nil
 	}
 	return agent.Agent{}, fault.New(fault.AgentMissing, "unknown agent %s; the known ones are %s", userfile.Quote(name), strings.Join(u.Names(), ", ")).
 		Then("choose one of those, or add it under `agents` in ~/.config/orch/config.yaml")
@@ -156,9 +159,9 @@ func (u User) Agent(name string) (agent.Agent, error) {
 
 // Names lists the built-in agents, then the user's own in order.
 func (u User) Names() []string {
-	names := slices.Clone(builtIn)
+	names := catalogue.Names()
 	for _, key := range slices.Sorted(maps.Keys(u.Agents)) {
-		if !slices.Contains(builtIn, key) {
+		if _, builtIn := catalogue.Find(key); !builtIn {
 			names = append(names, u.Agents[key].Name)
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 
-	"orch/internal/agent"
 	"orch/internal/api"
 	"orch/internal/client"
 	"orch/internal/config"
@@ -25,6 +24,7 @@ type Level string
 // The levels.
 const (
 	OK      Level = "ok"
+	Absent  Level = "absent"  // an agent that orch knows, and that nothing here needs
 	Warning Level = "warning" // some work cannot be done, or is less safe
 	Problem Level = "problem" // no work can be done
 )
@@ -35,6 +35,7 @@ type Finding struct {
 	Level   Level  `json:"level"`
 	Detail  string `json:"detail"`
 	Next    string `json:"next,omitempty"`
+	Agent   *Agent `json:"agent,omitempty"`
 }
 
 type exam struct {
@@ -44,13 +45,16 @@ type exam struct {
 
 // note records detail, or err at the given level if there is one. It reports whether all was well.
 func (e *exam) note(subject, detail string, err error, level Level) bool {
-	finding := Finding{Subject: subject, Level: OK, Detail: detail}
-	if err != nil {
-		failure := fault.From(err)
-		finding.Level, finding.Detail, finding.Next = level, failure.Message, failure.Next
-	}
-	e.findings = append(e.findings, finding)
+	e.findings = append(e.findings, newFinding(subject, detail, err, level))
 	return err == nil
+}
+
+func newFinding(subject, detail string, err error, level Level) Finding {
+	if err == nil {
+		return Finding{Subject: subject, Level: OK, Detail: detail}
+	}
+	failure := fault.From(err)
+	return Finding{Subject: subject, Level: level, Detail: failure.Message, Next: failure.Next}
 }
 
 // Examine makes the checks that starting work would make, and looks for what faults have left.
@@ -89,10 +93,10 @@ func (e *exam) store(ctx context.Context, p project.Project) {
 	left, err := client.Call(ctx, e.client, api.Examine, "", api.None{})
 	home, _ := p.Home()
 	if !e.note("store", fmt.Sprintf("in %s, with worktrees in %s", p.Dir(), home.State), err, Problem) && home.State != "" {
-		e.findings = append(e.findings, Finding{"work", Warning, "workers' trees are in " + home.Trees(), "see their commits with `git for-each-ref refs/orch refs/heads/orch`"})
+		e.findings = append(e.findings, Finding{Subject: "work", Level: Warning, Detail: "workers' trees are in " + home.Trees(), Next: "see their commits with `git for-each-ref refs/orch refs/heads/orch`"})
 	}
 	for _, f := range left.Findings {
-		e.findings = append(e.findings, Finding{f.Subject, Warning, f.Detail, f.Next})
+		e.findings = append(e.findings, Finding{Subject: f.Subject, Level: Warning, Detail: f.Detail, Next: f.Next})
 	}
 }
 
@@ -106,15 +110,5 @@ func (e *exam) agents(ctx context.Context) {
 	if e.note("sandbox", confined, err, Warning); user.Sandbox.Off {
 		e.findings[len(e.findings)-1].Level = Warning
 	}
-	for _, name := range user.Names() {
-		a, err := user.Agent(name)
-		if err == nil {
-			err = intake.CheckAgent(ctx, a, e.client.Env)
-		}
-		detail := "installed and logged in"
-		if a.Protocol == agent.Command {
-			detail = "a shell command, which is not tried here"
-		}
-		e.note("agent "+name, detail, err, Warning)
-	}
+	e.findings = append(e.findings, examineAgents(ctx, user, e.client.Env)...)
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"orch/internal/agent"
+	"orch/internal/agent/catalogue"
 	"orch/internal/agent/drivers"
 	"orch/internal/config"
 	"orch/internal/fault"
@@ -29,30 +30,45 @@ func readAgents(env proc.Env, fallback string) (*agents, error) {
 	return &agents{user: user, env: env, fallback: fallback}, err
 }
 
-func (a *agents) pick(name string) (string, error) {
+func (a *agents) pick(name, model string) (_ string, err error) {
 	if name == "" && a.fallback == "" {
-		if a.fallback = a.installed(); a.fallback == "" {
-			return "", fault.New(fault.AgentMissing, "no agent is installed: neither claude nor codex is on your PATH").
-				Then("install Claude Code or Codex, or give the task a command")
+		if a.fallback, err = a.installed(); err != nil {
+			return "", err
 		}
 	}
 	picked, err := a.user.Agent(cmp.Or(name, a.fallback))
+	if err == nil && model != "" && picked.Protocol == agent.Command {
+		return "", fault.New(fault.Usage, "agent %s is a line of shell, so orch cannot give it the model %s", picked.Name, model).
+			Then("leave the model out, or choose another agent")
+	}
 	if err == nil && !slices.ContainsFunc(a.used, func(u agent.Agent) bool { return u.Name == picked.Name }) {
 		a.used = append(a.used, picked)
 	}
 	return picked.Name, err
 }
 
-// installed returns the first built-in agent whose program is there, or "".
-func (a *agents) installed() string {
-	for _, name := range []agent.Protocol{agent.Claude, agent.Codex} {
-		if candidate, err := a.user.Agent(string(name)); err == nil {
-			if _, err := a.env.With(candidate.Env...).LookPath(candidate.Command); err == nil {
-				return candidate.Name
-			}
+// installed returns claude, else codex, else the only built-in agent whose program is there.
+func (a *agents) installed() (string, error) {
+	var found []string
+	for _, name := range catalogue.Names() {
+		candidate, _ := a.user.Agent(name)
+		if candidate.Find(a.env.With(candidate.Env...)) != nil {
+			continue
 		}
+		if name == "claude" || name == "codex" {
+			return name, nil
+		}
+		found = append(found, name)
 	}
-	return ""
+	switch len(found) {
+	case 0:
+		return "", fault.New(fault.AgentMissing, "no agent is installed: none of %s is on your PATH", strings.Join(catalogue.Names(), ", ")).
+			Then("install one, or give the task a command")
+	case 1:
+		return found[0], nil
+	}
+	return "", fault.New(fault.Usage, "no agent is named, and several are installed: %s", strings.Join(found, ", ")).
+		Then("choose one with --agent, or with `agent` in the plan or in orch.yaml")
 }
 
 func (a *agents) check(ctx context.Context) error {
@@ -100,7 +116,7 @@ func Warnings(ctx context.Context, p project.Project, env proc.Env, pl plan.Plan
 	warn(err)
 	for _, t := range pl.Tasks {
 		if t.Command == "" {
-			_, err := agents.pick(t.Agent)
+			_, err := agents.pick(t.Agent, pl.ModelOf(t))
 			warn(err)
 		}
 	}

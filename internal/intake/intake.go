@@ -61,7 +61,8 @@ func Order(ctx context.Context, p project.Project, env proc.Env, pl plan.Plan) (
 		}
 		task.Title = cmp.Or(t.Title, work.DefaultTitle(task.Definition))
 		if t.Command == "" {
-			if task.Agent, err = agents.pick(t.Agent); err != nil {
+			task.Definition.Model = pl.ModelOf(t)
+			if task.Agent, err = agents.pick(t.Agent, task.Definition.Model); err != nil {
 				return order, err
 			}
 			task.Attempts = work.DefaultAgentAttempts
@@ -73,7 +74,7 @@ func Order(ctx context.Context, p project.Project, env proc.Env, pl plan.Plan) (
 			return order, fault.New(fault.Usage, "a read-only task has no change for %s to review", t.Review).Then("leave out its review, or add a second read-only task that needs it")
 		}
 		if t.Review != "" {
-			if task.Definition.Review, err = agents.pick(t.Review); err != nil {
+			if task.Definition.Review, err = agents.pick(t.Review, ""); err != nil {
 				return order, err
 			}
 		}

@@ -27,7 +27,7 @@ func (k *keeper) send(ctx context.Context, t Turn) (Status, error) {
 	session, last := w.current()
 	w.mu.Lock()
 	w.gate.Scope, w.gate.ReadOnly, w.gate.Only, w.gate.Allowed = t.Scope, t.ReadOnly, t.Only, t.Allowed
-	replaced := w.agent != t.Agent.Name
+	replaced := w.agent != t.Agent.Label()
 	w.mu.Unlock()
 	if last.attempt == t.Attempt && last.number == t.Number {
 		return w.status(), nil // a new hub is repeating itself, or the task was edited
@@ -178,7 +178,7 @@ func (k *keeper) startAgent(ctx context.Context, t Turn) (agent.Session, error) 
 		return nil, err
 	}
 	w.mu.Lock()
-	w.session, w.agent, w.known.PID = session, t.Agent.Name, session.Process().PID
+	w.session, w.agent, w.known.PID = session, t.Agent.Label(), session.Process().PID
 	w.mu.Unlock()
 
 	go func() {

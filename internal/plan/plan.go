@@ -19,6 +19,7 @@ const (
 	MaxAttempts   = 100
 	MaxKeyBytes   = 100
 	MaxShellBytes = 100 << 10 // it is one argument of `sh -c`, and Linux caps those at 128 KiB
+	maxModelBytes = 256
 	MaxCriteria   = 200
 	MaxChecks     = 200 // in one list
 )
@@ -27,6 +28,7 @@ const (
 type Plan struct {
 	Objective string    `json:"objective,omitempty" jsonschema:"What the tasks achieve together"`
 	Agent     string    `json:"agent,omitempty" jsonschema:"The agent for tasks that name none"`
+	Model     string    `json:"model,omitempty" jsonschema:"The model for tasks that name no model and no other agent"`
 	Target    string    `json:"target,omitempty" jsonschema:"The branch on which accepted work lands"`
 	Base      string    `json:"base,omitempty" jsonschema:"What a new target starts from, and its pull request is for"`
 	Jobs      int       `json:"jobs,omitempty" jsonschema:"How many workers run at once"`
@@ -37,6 +39,14 @@ type Plan struct {
 	Source    string    `json:"-"` // the file's name, for messages
 }
 
+// ModelOf returns the model that the plan asks for a task, or "". The plan's own is not for a task that names another agent.
+func (p Plan) ModelOf(t Task) string {
+	if t.Model != "" || t.Agent != "" && !strings.EqualFold(t.Agent, p.Agent) {
+		return t.Model
+	}
+	return p.Model
+}
+
 // Task is one piece of work for one worker.
 type Task struct {
 	Key           string      `json:"key,omitempty" jsonschema:"A short unique name, valid as a git branch name"`
@@ -45,6 +55,7 @@ type Task struct {
 	Context       string      `json:"context,omitempty" jsonschema:"What the worker should know first"`
 	Command       string      `json:"command,omitempty" jsonschema:"A line of shell to run in place of an agent"`
 	Agent         string      `json:"agent,omitempty"`
+	Model         string      `json:"model,omitempty" jsonschema:"In place of its agent's own"`
 	Needs         []string    `json:"needs,omitempty" jsonschema:"Keys of the tasks that must land first"`
 	From          string      `json:"from,omitempty" jsonschema:"A task whose unpromoted work it starts on, or a git ref"`
 	Review        string      `json:"review,omitempty" jsonschema:"An agent that judges its diff before it is accepted"`

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"orch/internal/fault"
 	"orch/internal/userfile"
@@ -35,6 +36,7 @@ func (r rules) plan(p *Plan) error {
 	if err := cmp.Or(
 		r.text(&p.Objective, "objective"),
 		r.text(&p.Agent, "agent"),
+		r.model(&p.Model),
 		r.branch(&p.Target, "target"),
 		r.text(&p.Base, "base"),
 		r.Count(&p.Jobs, "jobs", MaxJobs),
@@ -58,6 +60,15 @@ func (r rules) plan(p *Plan) error {
 	return r.graph(p.Tasks)
 }
 
+// model refuses what an agent's command line would take for a flag.
+func (r rules) model(name *string) error {
+	if len(*name) > maxModelBytes || strings.HasPrefix(*name, "-") || strings.ContainsFunc(*name, unicode.IsControl) {
+		return r.Errorf(r.Line(name), "%s cannot name a model", userfile.Quote(*name)).
+			Then("write it as its agent does, in at most %d bytes", maxModelBytes)
+	}
+	return r.text(name, "model")
+}
+
 func (r rules) task(t *Task) error {
 	switch {
 	case t.Key == "":
@@ -68,6 +79,8 @@ func (r rules) task(t *Task) error {
 		return r.Errorf(r.Line(t), "task %q has no spec or command", t.Key).Then("give it a `spec` for an agent, or a `command` for the shell")
 	case t.Command != "" && t.Agent != "":
 		return r.Errorf(r.Line(&t.Agent), "task %q has both a command and an agent", t.Key).Then("remove one of them: a command runs in place of an agent")
+	case t.Command != "" && t.Model != "":
+		return r.Errorf(r.Line(&t.Model), "task %q has both a command and a model", t.Key).Then("remove one of them: a command runs in place of an agent")
 	case t.Command != "" && len(t.AllowCommands) > 0:
 		return r.Errorf(r.Line(&t.AllowCommands), "task %q is a command, which no tool gate judges", t.Key).Then("remove `allow_commands`, or give the task to an agent")
 	case slices.ContainsFunc(t.AllowCommands, func(c string) bool { return strings.TrimSpace(c) == "" }):
@@ -83,6 +96,7 @@ func (r rules) task(t *Task) error {
 		r.text(&t.Spec, "spec"),
 		r.text(&t.Context, "context"),
 		r.text(&t.Agent, "agent"),
+		r.model(&t.Model),
 		r.needs(t),
 		r.text(&t.From, "from"),
 		r.text(&t.Review, "review"),

@@ -92,7 +92,8 @@ var ties = []string{
 	"CLAUDECODE", "CLAUDE_CODE_SESSION_ID", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_SSE_PORT", "CLAUDE_PROJECT_DIR",
 	"CLAUDE_CODE_MESSAGING_SOCKET", "CLAUDE_CODE_MESSAGING_TOKEN",
 	"CODEX_THREAD_ID", "CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED",
-	EnvRole, EnvSeat, EnvKeeper, EnvBell, EnvWorktree, EnvSession, EnvTask, EnvPromptFile, EnvPort, EnvSlot, EnvBase,
+	"GEMINI_CLI", "QWEN_CODE", "QWEN_CODE_SESSION_ID", "OPENCODE", "OPENCODE_PID", "CODEBUDDY_SESSION_ID", "CODEBUDDY_PROJECT_DIR",
+	EnvAdded, EnvRole, EnvSeat, EnvKeeper, EnvBell, EnvWorktree, EnvSession, EnvTask, EnvPromptFile, EnvPort, EnvSlot, EnvBase,
 	"PWD", "OLDPWD",
 }
 
@@ -100,6 +101,7 @@ var ties = []string{
 const (
 	EnvRole       = "ORCH_ROLE"
 	EnvSeat       = "ORCH_SEAT"
+	EnvAdded      = "ORCH_SEAT_ADDED" // the names of others, which are for a seat's agent alone
 	EnvKeeper     = "ORCH_KEEPER"
 	EnvBell       = "ORCH_KEEPER_BELL"
 	EnvWorktree   = "ORCH_WORKTREE"
@@ -113,7 +115,8 @@ const (
 
 // Untied returns a caller's environment, less what binds it to their repository or agent.
 func Untied(env proc.Env) proc.Env {
-	return env.Without(func(name string) bool { return slices.Contains(ties, name) })
+	added := strings.Fields(env.Get(EnvAdded))
+	return env.Without(func(name string) bool { return slices.Contains(ties, name) || slices.Contains(added, name) })
 }
 
 // Plain returns only what orch's own long-lived processes need of an environment,

@@ -22,11 +22,18 @@ func Secrets(env proc.Env) (paths []string) {
 	for dir, names := range map[string]string{
 		home: ".ssh .gnupg .aws .azure .kube .oci .docker/config.json .netrc .git-credentials .pypirc .pgpass .my.cnf .vault-token " +
 			".gem/credentials .terraform.d/credentials.tfrc.json .password-store .local/share/keyrings .mozilla .bash_history .zsh_history " +
-			".gemini/oauth_creds.json Library/Cookies",
+			".local/share/CodeBuddyExtension/Data/Public/auth Library/Cookies",
 		config: "gcloud gh hub glab-cli git/credentials op doctl rclone sops google-chrome chromium BraveSoftware",
 		cmp.Or(env.Get("CARGO_HOME"), home+"/.cargo"):         "credentials credentials.toml",
 		cmp.Or(env.Get("CLAUDE_CONFIG_DIR"), home+"/.claude"): ".credentials.json",
 		cmp.Or(env.Get("CODEX_HOME"), home+"/.codex"):         "auth.json",
+		// Settings are listed where an agent's own set-up saves a key in them.
+		cmp.Or(env.Get("GEMINI_CLI_HOME"), home) + "/.gemini":                "oauth_creds.json gemini-credentials.json mcp-oauth-tokens.json .env",
+		cmp.Or(env.Get("QWEN_HOME"), home+"/.qwen"):                          "oauth_creds.json mcp-oauth-tokens.json settings.json .env",
+		cmp.Or(env.Get("QODER_CONFIG_DIR"), home+"/.qoder"):                  ".auth",
+		cmp.Or(env.Get("CODEBUDDY_CONFIG_DIR"), home+"/.codebuddy"):          "models.json",
+		home + "/Library/Application Support/CodeBuddyExtension/Data/Public": "auth",
+		cmp.Or(env.Get("XDG_DATA_HOME"), home+"/.local/share") + "/opencode": "auth.json mcp-auth.json opencode.db opencode.db-wal",
 	} {
 		for name := range strings.FieldsSeq(names) {
 			paths = append(paths, filepath.Join(dir, name))

@@ -113,6 +113,7 @@ func (s *supervisor) turn(job work.Job, a work.Attempt) (keeper.Turn, error) {
 	user, err := config.ReadUser(job.Env)
 	if err == nil && job.Task.Agent != "" {
 		runner, err = user.Agent(job.Task.Agent)
+		runner.Model = cmp.Or(job.Definition.Model, runner.Model)
 	}
 	if err != nil && job.Task.Agent != "" {
 		return keeper.Turn{}, err

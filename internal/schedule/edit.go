@@ -90,7 +90,9 @@ func redefine(tx *store.Tx, from api.Caller, req api.EditRequest, t *work.Task) 
 	def, changed := edited(before, req, draft.Definition)
 	newAgent := req.Agent != "" && draft.Agent != t.Agent
 	if newAgent {
-		def.Command, changed = "", append(changed, "agent")
+		if def.Command, changed = "", append(changed, "agent"); def.Model != "" { // it was chosen for the other agent
+			def.Model, changed = "", append(changed, "model, to that agent's own")
+		}
 	}
 	switch {
 	case err != nil || len(changed) == 0:

@@ -67,7 +67,7 @@ var rules = [...]rule{
 	{kind: installs, programs: "dotnet", verbs: "tool install|update", flags: "-g --global"},
 
 	{kind: launches, programs: "claude codex gemini qwen opencode aider cursor-agent copilot codebuddy qodercli amp crush droid kimi " +
-		"claude-code gemini-cli qwen-code opencode-ai aider-chat codebuddy-code"}, // and their packages, without the scope
+		"qoder cbc codebuddy-acp-server codebuddy-lowmem claude-code gemini-cli qwen-code opencode-ai aider-chat codebuddy-code"}, // and their packages, without the scope
 	// A tool for database migrations has the same name.
 	{kind: launches, programs: "goose", unless: "up up-by-one up-to down down-to redo reset status create fix validate"},
 }

@@ -32,6 +32,7 @@ type Definition struct {
 	Spec          string        `json:"spec,omitempty"`
 	Context       string        `json:"context,omitempty"`
 	Command       string        `json:"command,omitempty"` // in place of an agent
+	Model         string        `json:"model,omitempty"`   // in place of its agent's own
 	Criteria      []Criterion   `json:"criteria,omitempty"`
 	Checks        []Check       `json:"checks,omitempty"`
 	Scope         []string      `json:"scope,omitempty"`

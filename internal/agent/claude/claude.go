@@ -34,7 +34,7 @@ func (Driver) Check(ctx context.Context, a agent.Agent, env proc.Env) error {
 	// The question leaves out the user's arguments, since after some of them it would be a prompt.
 	// It then has no meaning for a wrapper, nor if the login may be in the settings that they name.
 	wrapped := len(a.Args) > 0 && !strings.HasPrefix(a.Args[0], "-")
-	if _, ok := flagValue(a.Args, "--settings"); ok || wrapped {
+	if _, ok := agent.FlagValue(a.Args, "--settings"); ok || wrapped {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, agent.CheckTimeout)
@@ -78,7 +78,7 @@ func start(ctx context.Context, l agent.Launch, conversationFlag string, sink ag
 	if err != nil {
 		return nil, err
 	}
-	s := &session{Child: child, name: l.Agent.Name, sink: sink, conversation: l.Conversation, gate: l.Gate, parts: map[string][]string{}}
+	s := &session{Child: child, sink: sink, conversation: l.Conversation, gate: l.Gate, parts: map[string][]string{}}
 	if s.meter.before = l.Usage; conversationFlag != "--resume" {
 		s.meter.origin = &work.Usage{}
 	}

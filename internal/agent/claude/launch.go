@@ -26,7 +26,7 @@ func arguments(a agent.Agent, mcpConfig string) []string {
 		"--strict-mcp-config", "--mcp-config", mcpConfig,
 	}
 	// A second --settings would replace the user's. Ours are laid over theirs once the agent is up.
-	if _, ok := flagValue(a.Args, "--settings"); !ok {
+	if _, ok := agent.FlagValue(a.Args, "--settings"); !ok {
 		args = append(args, "--settings", settings)
 	}
 	if a.Model != "" {
@@ -37,8 +37,8 @@ func arguments(a agent.Agent, mcpConfig string) []string {
 
 // briefing includes what the user's arguments add to the system prompt, which it would otherwise replace.
 func briefing(a agent.Agent, dir, ours string) (string, error) {
-	theirs, _ := flagValue(a.Args, "--append-system-prompt")
-	if path, ok := flagValue(a.Args, "--append-system-prompt-file"); ok {
+	theirs, _ := agent.FlagValue(a.Args, "--append-system-prompt")
+	if path, ok := agent.FlagValue(a.Args, "--append-system-prompt-file"); ok {
 		text, err := readFile(dir, path)
 		if err != nil {
 			return "", fmt.Errorf("read the system prompt of agent %s: %w", a.Name, err)
@@ -54,18 +54,6 @@ func readFile(dir, path string) ([]byte, error) {
 		path = filepath.Join(dir, path)
 	}
 	return os.ReadFile(path)
-}
-
-// flagValue finds the last value that args give to a flag.
-func flagValue(args []string, flag string) (value string, found bool) {
-	for i, arg := range args {
-		if rest, ok := strings.CutPrefix(arg, flag+"="); ok {
-			value, found = rest, true
-		} else if arg == flag && i+1 < len(args) {
-			value, found = args[i+1], true
-		}
-	}
-	return value, found
 }
 
 type mcpServer struct {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 
 	"github.com/google/uuid"
 
@@ -125,17 +124,4 @@ func (s *session) checkpoint(requestID, event string) {
 		answer = `{"continue":false}` // the turn may end, but no hook of the user's may prolong it
 	}
 	s.Write(controlFrame{Type: "control_response", Response: response{Subtype: "success", RequestID: requestID, Response: []byte(answer)}})
-}
-
-// awaitBudget is the checkpoint before a turn's first call. A hook there would take the prompt and then lose it.
-func (s *session) awaitBudget(ctx context.Context) error {
-	if s.sink.Proceed() {
-		return nil
-	}
-	select {
-	case <-s.Done():
-		return &agent.EndedError{Agent: s.name, Exit: s.Process().Exit()}
-	case <-ctx.Done():
-		return fmt.Errorf("wait for a budget: %w", ctx.Err())
-	}
 }

@@ -15,7 +15,6 @@ import (
 
 type session struct {
 	*agent.Child
-	name         string
 	sink         agent.Sink
 	conversation string
 	gate         agent.Gate
@@ -36,7 +35,7 @@ type message struct {
 func (s *session) Conversation() string { return s.conversation }
 
 func (s *session) Send(ctx context.Context, text string) error {
-	if err := s.awaitBudget(ctx); err != nil {
+	if err := s.AwaitBudget(ctx); err != nil { // a hook would take the prompt and then lose it
 		return err
 	}
 	id := uuid.NewString()
@@ -116,6 +115,9 @@ func (s *session) handle(frame []byte) {
 		s.onLimit(frame)
 	case "result":
 		s.onResult(frame)
+	case "keep_alive", "control_cancel_request", "tool_progress", "tool_use_summary", "auth_status", "prompt_suggestion":
+	default:
+		s.Unknown(head.Type, frame)
 	}
 }
 
@@ -148,6 +150,8 @@ func (s *session) onRequest(frame []byte) {
 	r := response{Subtype: "error", RequestID: f.RequestID, Error: "nobody is here to answer"}
 	if f.Request.Subtype == "hook_callback" {
 		r = response{Subtype: "success", RequestID: f.RequestID, Response: s.onHook(f.Request.Input)}
+	} else {
+		s.Unknown("control_request "+f.Request.Subtype, frame)
 	}
 	s.Tell(controlFrame{Type: "control_response", Response: r})
 }

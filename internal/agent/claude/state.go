@@ -18,7 +18,7 @@ func (Driver) State(l agent.Launch) agent.State {
 		Managed: agent.Entries(dir, ".credentials.json .claude.json .config.json remote-settings.json plugins local shell-snapshots session-env"),
 		Env:     []string{"CLAUDE_CODE_TMPDIR=" + l.Env.Get("TMPDIR")},
 	}
-	if file, _ := flagValue(l.Agent.Args, "--settings"); filepath.IsAbs(file) {
+	if file, _ := agent.FlagValue(l.Agent.Args, "--settings"); filepath.IsAbs(file) {
 		state.Settings = append(state.Settings, file)
 	}
 	return state

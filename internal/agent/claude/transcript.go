@@ -55,6 +55,10 @@ func (s *session) onSystem(frame []byte) {
 		s.sink.Record(agent.Note, fmt.Sprintf("retry %d of %d: %s", f.Attempt, f.MaxRetries, f.Error))
 	case "compact_boundary":
 		s.sink.Record(agent.Note, "the conversation was compacted")
+	case "init", "status", "hook_started", "hook_progress", "hook_response", "task_started", "task_progress", "task_updated",
+		"task_notification", "session_state_changed", "files_persisted", "thinking_tokens", "permission_denied", "commands_changed":
+	default:
+		s.Unknown("system "+f.Subtype, frame)
 	}
 }
 

@@ -39,9 +39,9 @@ func (Driver) Open(_ context.Context, s agent.Seat) (agent.TUI, error) {
 		return agent.TUI{}, fmt.Errorf("write Claude Code's configuration: %w", err)
 	}
 
-	s.Agent.Args = withoutFlags(theirs, "--settings", "--append-system-prompt", "--append-system-prompt-file")
+	s.Agent.Args = agent.WithoutFlags(theirs, "--settings", "--append-system-prompt", "--append-system-prompt-file")
 	args := []string{"--mcp-config", mcpConfig, "--allowedTools", "mcp__" + agent.ServerName, "--settings", settingsFile, "--append-system-prompt", prompt}
-	if _, ok := flagValue(theirs, "--model"); !ok && s.Agent.Model != "" {
+	if _, ok := agent.FlagValue(theirs, "--model"); !ok && s.Agent.Model != "" {
 		args = append(args, "--model", s.Agent.Model)
 	}
 	if s.Conversation != "" {
@@ -69,7 +69,7 @@ func (Driver) Resumes(args []string) bool {
 // that bypasses permissions would hold each wake-up until they approved it.
 func seatSettings(args []string, dir, sessionFile string) ([]byte, error) {
 	var settings map[string]json.RawMessage
-	if value, ok := flagValue(args, "--settings"); ok {
+	if value, ok := agent.FlagValue(args, "--settings"); ok {
 		data, err := []byte(value), error(nil)
 		if !strings.HasPrefix(strings.TrimSpace(value), "{") {
 			data, err = readFile(dir, value)
@@ -93,17 +93,4 @@ func seatSettings(args []string, dir, sessionFile string) ([]byte, error) {
 	}
 	settings["hooks"] = hooks
 	return json.Marshal(settings)
-}
-
-// withoutFlags drops flags that take one value.
-func withoutFlags(args []string, flags ...string) (kept []string) {
-	for i := 0; i < len(args); i++ {
-		switch name, _, joined := strings.Cut(args[i], "="); {
-		case !slices.Contains(flags, name):
-			kept = append(kept, args[i])
-		case !joined:
-			i++
-		}
-	}
-	return kept
 }

@@ -50,12 +50,16 @@ func (s *session) handle(frame []byte) {
 	case m.Method == "":
 		s.onAnswer(m)
 	case m.ID == nil:
-		s.onNotification(m.Method, m.Params)
+		s.onNotification(m.Method, m.Params, frame)
 	case m.Method == commandApproval, m.Method == editApproval:
 		s.onApproval(m)
 	default:
 		s.sink.Record(agent.Note, "refused "+m.Method+": a worker has nobody to ask")
-		s.Tell(refusal(m))
+		answer := refusal(m)
+		if answer.Error != nil {
+			s.Unknown(m.Method, frame)
+		}
+		s.Tell(answer)
 	}
 }
 

@@ -147,7 +147,7 @@ func (p problem) String() string {
 	return p.Message + ": " + p.AdditionalDetails
 }
 
-func (s *session) onNotification(method string, params json.RawMessage) {
+func (s *session) onNotification(method string, params json.RawMessage, frame []byte) {
 	var n struct {
 		TurnID, Message string
 		Turn            turn
@@ -172,7 +172,9 @@ func (s *session) onNotification(method string, params json.RawMessage) {
 			s.Answer(n.Item.ClientID, nil, nil)
 		}
 		delete(s.edits, n.Item.ID)
-		n.Item.recordEnd(s.sink)
+		if n.Item.recordEnd(s.sink); !n.Item.isKnown() {
+			s.Unknown(method+" "+n.Item.Type, frame)
+		}
 	case "thread/tokenUsage/updated":
 		if s.meter.read(n.TokenUsage.Total, n.TurnID != "" && n.TurnID == s.running()) {
 			s.sink.Used(s.meter.total())
@@ -195,6 +197,12 @@ func (s *session) onNotification(method string, params json.RawMessage) {
 		}
 	case "warning":
 		s.sink.Record(agent.Note, n.Message)
+	case "model/rerouted":
+		s.sink.Record(agent.Note, "the provider answered with another model: "+string(params))
+	default:
+		if !isDull(method) {
+			s.Unknown(method, frame)
+		}
 	}
 }
 

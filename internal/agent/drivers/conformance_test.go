@@ -22,7 +22,7 @@ import (
 var unwantedTool = regexp.MustCompile(`(?i)agent|^task$|workflow|worktree|cron|goal|sleep|user_input`)
 
 func TestWork(t *testing.T) {
-	forBoth(t, func(r *rig) {
+	forEvery(t, func(r *rig) {
 		claudeSettings, codexConfig := filepath.Join(r.home, ".claude/settings.json"), filepath.Join(r.home, ".codex/config.toml")
 		r.write(claudeSettings, "{}")
 		codexBefore, err := os.ReadFile(codexConfig)
@@ -31,7 +31,7 @@ func TestWork(t *testing.T) {
 		r.Env = r.Env.With("TASK_TOKEN=sesame")
 		r.Env = r.Env.With("ENABLE_TOOL_SEARCH=false") // so that Claude Code lists every tool it has
 		r.model.Script("the job",
-			agents.Shell(`echo "$TASK_TOKEN" | tee 'shell.txt'; echo "$PATH"`),
+			agents.Shell(`echo "$TASK_TOKEN" | tee 'shell.txt'; echo "$PATH" > path.txt`),
 			agents.Write("sub/edit.txt", "one\ntwo\n"),
 			agents.Call("greet", `{"name":"Ada"}`),
 			agents.Say("All finished."),
@@ -48,16 +48,21 @@ func TestWork(t *testing.T) {
 		r.stop(s)
 
 		c := r.model.Await(r, "the job", 5)
-		if c.ID != s.Conversation() {
+		if c.ID != "" && c.ID != s.Conversation() {
 			r.Errorf("the conversation is %q, but the model saw %q", s.Conversation(), c.ID)
 		}
-		if i := slices.Index(c.User, first); i < 0 || c.Count("the job") != 1 || slices.Index(c.User, second) < i {
+		index := func(prompt string) int { // an ACP agent can be given words of orch's own before it
+			return slices.IndexFunc(c.User, func(got string) bool {
+				return got == prompt || r.Agent.Protocol == agent.ACP && strings.HasSuffix(got, "\n"+prompt)
+			})
+		}
+		if i := index(first); i < 0 || c.Count("the job") != 1 || index(second) < i {
 			r.Errorf("the prompts did not arrive once each, intact and in order: %.200q", c.User)
 		}
-		if c.Count("not for the prompt") > 0 || strings.Contains(c.System, "not for the prompt") {
+		if strings.Contains(c.Told(), "not for the prompt") && r.Agent.BuiltIn != "codebuddy" { // which has no way to turn that off
 			r.Error("@notes.txt was expanded")
 		}
-		r.wantText("the system prompt", c.System, r.Briefing)
+		r.wantBriefed(c)
 		r.wantText("the tool list", strings.Join(c.Tools, " "), "mcp__orch__greet")
 		if slices.ContainsFunc(c.Tools, unwantedTool.MatchString) {
 			r.Errorf("the model was offered %q", c.Tools)
@@ -67,12 +72,23 @@ func TestWork(t *testing.T) {
 		r.wantFile(r.inTree("shell.txt"), "sesame\n")
 		r.wantFile(r.inTree("sub/edit.txt"), "one\ntwo\n")
 		r.wantFile(claudeSettings, "{}")
+		for file, text := range r.settings {
+			r.wantFile(file, text)
+		}
 		r.wantFile(codexConfig, string(codexBefore))
 
 		r.wantEntry(agent.Tool, `Bash: echo "$TASK_TOKEN" | tee 'shell.txt'`)
-		r.wantEntry(agent.Result, r.Env.Get("PATH"))
+		path, _ := os.ReadFile(r.inTree("path.txt"))
+		r.wantText("the shell's PATH", string(path), r.Env.Get("PATH"))
 		r.wantEntry(agent.Tool, "edit.txt")
-		r.wantEntry(agent.Tool, `mcp__orch__greet: {"name":"Ada"}`)
+		if r.Agent.BuiltIn == "gemini" { // it gives no input
+			r.wantEntry(agent.Tool, "mcp__orch__greet: greet(name: Ada)")
+		} else {
+			r.wantEntry(agent.Tool, `mcp__orch__greet: {"name":"Ada"}`)
+		}
+		if r.count(agent.Tool, "") != 3 || r.count(agent.Note, agent.UnknownFrame) > 0 {
+			r.Error("the transcript should have each call once, and no frame that is unknown")
+		}
 		r.wantEntry(agent.Result, "sesame")
 		r.wantEntry(agent.Result, "Ahoy, Ada")
 		r.wantEntry(agent.Text, "All finished.")
@@ -80,7 +96,7 @@ func TestWork(t *testing.T) {
 }
 
 func TestInterrupt(t *testing.T) {
-	forBoth(t, func(r *rig) {
+	forEvery(t, func(r *rig) {
 		r.must(syscall.Mkfifo(r.inTree("held"), 0o600))
 		r.model.Script("the job", agents.Hang(), agents.Shell("sleep 600 > held"))
 		s := r.start()
@@ -116,13 +132,14 @@ func TestInterrupt(t *testing.T) {
 			r.Error("the command outlived the interrupt")
 		}
 
+		r.cutShort = true
 		r.turn(s, "carry on")
 		r.wantUsage(2)
 	})
 }
 
 func TestResume(t *testing.T) {
-	forBoth(t, func(r *rig) {
+	forEvery(t, func(r *rig) {
 		r.model.Script("the job", agents.Say("one"), agents.Hang(), agents.Call("greet", `{"name":"Bo"}`))
 		s := r.start()
 		r.turn(s, "the job")
@@ -143,8 +160,11 @@ func TestResume(t *testing.T) {
 		if c.Count("the job") != 1 || c.Count("go on") != 1 {
 			r.Errorf("the resumed conversation has %.200q", c.User)
 		}
-		r.wantText("the system prompt", c.System, r.Briefing)
+		r.wantBriefed(c)
 		r.wantEntry(agent.Result, "Ahoy, Bo")
+		if n := r.count(agent.Text, "one"); n != 2 { // the second is in "done"
+			r.Errorf("the transcript has %d replies, want 2", n)
+		}
 		r.stop(s)
 
 		// One that the agent does not know gives way to a new one, whose usage adds to the old.
@@ -173,19 +193,20 @@ func TestResume(t *testing.T) {
 }
 
 func TestAPIFailure(t *testing.T) {
-	forBoth(t, func(r *rig) {
-		r.Agent.Model = map[agent.Protocol]string{agent.Claude: "claude-sonnet-4-6", agent.Codex: "gpt-5.5"}[r.Agent.Protocol]
+	forEvery(t, func(r *rig) {
+		var asked string
+		r.Agent.Model, asked = agents.OtherModel(r.Agent.BuiltIn)
 		r.model.Script("the job", agents.Say("fine"), agents.Fail(http.StatusBadRequest), agents.Fail(http.StatusUnauthorized))
 		s := r.start()
 		r.turn(s, "the job")
-		for range 2 {
-			r.must(s.Send(r.ctx(), "more"))
+		for _, prompt := range []string{"more", "yet more"} {
+			r.must(s.Send(r.ctx(), prompt))
 			r.wantText("the failure", r.awaitTurn(), agents.FailureText)
 		}
 		r.turn(s, "once more")
 		r.wantUsage(2)
-		if c := r.model.Await(r, "the job", 4); c.Model != r.Agent.Model {
-			r.Errorf("the model is %q, want %q", c.Model, r.Agent.Model)
+		if c := r.model.Await(r, "the job", 4); c.Model != asked {
+			r.Errorf("the model is %q, want %q", c.Model, asked)
 		}
 	})
 }
@@ -211,7 +232,7 @@ func TestLoggedOut(t *testing.T) {
 }
 
 func TestMissingProgram(t *testing.T) {
-	forBoth(t, func(r *rig) {
+	forEvery(t, func(r *rig) {
 		r.Agent.Command = "no-such-agent"
 		_, startErr := r.driver.Start(r.ctx(), r.Launch, r)
 		for _, err := range []error{r.driver.Check(r.ctx(), r.Agent, r.Env), startErr} {
@@ -224,7 +245,7 @@ func TestMissingProgram(t *testing.T) {
 }
 
 func TestStartFails(t *testing.T) {
-	forBoth(t, func(r *rig) {
+	forEvery(t, func(r *rig) {
 		wantError := func(l agent.Launch, part string) {
 			r.Helper()
 			s, err := r.driver.Start(r.ctx(), l, r)
@@ -236,6 +257,11 @@ func TestStartFails(t *testing.T) {
 		}
 		noTools, badFlag := r.Launch, r.Launch
 		noTools.Tools.Argv = proc.Shell("exit 1")
+		if r.Agent.Protocol == agent.ACP { // the protocol does not tell of MCP servers, and some agents ignore a flag
+			badFlag.Agent.Command, badFlag.Agent.Args = "sh", []string{"-c", "echo no such flag >&2"}
+			wantError(badFlag, "no such flag")
+			return
+		}
 		wantError(noTools, "MCP server")
 		badFlag.Agent.Args = []string{"--no-such-flag"}
 		wantError(badFlag, "--no-such-flag")

@@ -3,6 +3,8 @@ package drivers
 
 import (
 	"orch/internal/agent"
+	"orch/internal/agent/acp"
+	"orch/internal/agent/catalogue"
 	"orch/internal/agent/claude"
 	"orch/internal/agent/codex"
 	"orch/internal/agent/command"
@@ -16,6 +18,8 @@ func For(p agent.Protocol) agent.Driver {
 		return claude.Driver{}
 	case agent.Codex:
 		return codex.Driver{}
+	case agent.ACP:
+		return acp.Driver{Profile: catalogue.Profile}
 	case agent.Command:
 		return command.Driver{}
 	default:

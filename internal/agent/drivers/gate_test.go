@@ -15,7 +15,7 @@ import (
 func heard(c agents.Conversation) string { return c.Told() + strings.Join(c.Results, "\n") }
 
 func TestGateHoldsAfterAResume(t *testing.T) {
-	forBoth(t, func(r *rig) {
+	forEvery(t, func(r *rig) {
 		outside, scratch := r.TempDir(), filepath.Join(r.Env.Get("TMPDIR"), "scratch")
 		r.Gate = toolgate.Gate{Tree: r.Dir, Temp: r.Env.Get("TMPDIR"), Only: []string{"touch"}}
 		r.must(os.Symlink(outside, r.inTree("link")))
@@ -23,7 +23,7 @@ func TestGateHoldsAfterAResume(t *testing.T) {
 		r.model.Script("the job",
 			agents.Say("Ready."),
 			agents.Write("link/a", "x\n"), agents.Write(scratch, "x\n"),
-			agents.Shell("cat notes"), agents.Shell("touch allowed"),
+			agents.Shell("cat notes"), agents.Shell("mkdir refused"), agents.Shell("touch allowed"),
 		)
 		s := r.start()
 		r.turn(s, "the job")
@@ -31,12 +31,18 @@ func TestGateHoldsAfterAResume(t *testing.T) {
 		r.turn(r.start(), "go on")
 
 		r.wantFile(filepath.Join(outside, "a"), "")
-		r.wantFile(scratch, "x\n")
+		if _, err := os.Stat(r.inTree("refused")); err == nil {
+			r.Error("a command ran that the gate refused")
+		}
 		_, err := os.Stat(r.inTree("allowed"))
 		r.must(err)
-		told := heard(r.model.Await(r, "the job", 6))
-		r.wantText("the conversation", told, "Make the change under "+r.Dir)
-		if strings.Contains(told, "for nobody") {
+		told := heard(r.model.Await(r, "the job", 7))
+		if r.Agent.BuiltIn != "gemini" { // whose own tools edit nothing outside the tree
+			r.wantFile(scratch, "x\n")
+			r.wantText("the conversation", told, "Make the change under "+r.Dir)
+		}
+		r.wantText("the conversation", told, "This task may run only these commands")
+		if strings.Contains(told, "for nobody") && r.Agent.BuiltIn != "gemini" { // which runs those unasked
 			r.Error("a command that only reads ran without the gate's leave")
 		}
 	})

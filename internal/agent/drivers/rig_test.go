@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -17,6 +18,7 @@ import (
 	"orch/e2e/agents"
 	"orch/internal/agent"
 	"orch/internal/agent/agenttest"
+	"orch/internal/agent/catalogue"
 	"orch/internal/agent/drivers"
 	"orch/internal/proc"
 	"orch/internal/work"
@@ -42,6 +44,8 @@ func serveTools() {
 	server := mcp.NewServer(&mcp.Implementation{Name: "orch", Version: "1"}, nil)
 	mcp.AddTool(server, &mcp.Tool{Name: "greet", Description: "Greets someone."},
 		func(_ context.Context, _ *mcp.CallToolRequest, in greeting) (*mcp.CallToolResult, any, error) {
+			delay, _ := time.ParseDuration(os.Getenv("DELAY"))
+			time.Sleep(delay)
 			text := os.Getenv("GREETING") + ", " + in.Name
 			return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: text}}}, nil, nil
 		})
@@ -61,31 +65,51 @@ type rig struct {
 	model  *agents.Model
 	turns  chan string
 
+	settings map[string]string // an ACP agent's, by file
+	cutShort bool              // a turn was interrupted after a reply
+
 	mu         sync.Mutex
 	transcript []string
 	used       work.Usage
 	proceed    func(used work.Usage) bool // nil for no budget
 }
 
-// forBoth runs a test for each real agent.
-func forBoth(t *testing.T, test func(r *rig)) {
+// forEvery runs a test for each real agent. Together, such tests are what a driver must conform to.
+func forEvery(t *testing.T, test func(r *rig)) { forEach(t, agents.Every(), test) }
+
+// forBoth runs a test for Claude Code and for Codex, whose protocols promise more.
+func forBoth(t *testing.T, test func(r *rig)) { forEach(t, []string{"claude", "codex"}, test) }
+
+func forAble(t *testing.T, able func(agent.Abilities) bool, test func(r *rig)) {
+	forEach(t, slices.DeleteFunc(agents.Every(), func(name string) bool {
+		entry, _ := catalogue.Find(name)
+		return !able(drivers.For(entry.Protocol).Abilities(entry.Agent()))
+	}), test)
+}
+
+func forEach(t *testing.T, names []string, test func(r *rig)) {
 	t.Parallel()
-	for _, protocol := range []agent.Protocol{agent.Claude, agent.Codex} {
-		t.Run(string(protocol), func(t *testing.T) { test(newRig(t, protocol)) })
+	for _, name := range names {
+		t.Run(name, func(t *testing.T) { test(newRig(t, name)) })
 	}
 }
 
-func newRig(t *testing.T, protocol agent.Protocol) *rig {
+// newRig takes the name of a built-in agent, which for two is also that of their protocol.
+func newRig[Name ~string](t *testing.T, name Name) *rig {
+	entry, _ := catalogue.Find(string(name))
 	t.Parallel()
-	r := &rig{T: t, home: t.TempDir(), driver: drivers.For(protocol), model: agents.NewModel(t), turns: make(chan string, 16)}
+	r := &rig{T: t, home: t.TempDir(), driver: drivers.For(entry.Protocol), model: agents.NewModel(t), turns: make(chan string, 16)}
 	self, err := os.Executable()
 	r.must(err)
 	r.Launch = agent.Launch{
-		Agent:    agent.Agent{Name: "helper", Protocol: protocol, Command: string(protocol)},
+		Agent:    entry.Agent(),
 		Dir:      t.TempDir(),
 		Env:      r.model.Env(t, r.home),
 		Briefing: "Always mind the gap.",
 		Tools:    agent.MCPServer{Argv: []string{self, "mcp"}, Env: map[string]string{"GREETING": "Ahoy"}},
+	}
+	if r.Agent.Name = "helper"; entry.Protocol == agent.ACP {
+		r.Env, r.settings = r.model.WithACP(t, r.Env)
 	}
 	exit, err := proc.Run(t.Context(), proc.Spec{Argv: []string{"git", "init"}, Dir: r.Dir, Env: r.Env})
 	if err != nil || !exit.OK() {
@@ -178,11 +202,20 @@ func (r *rig) wantUsage(replies int64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	u := r.used
+	if r.Agent.BuiltIn == "opencode" { // it says only what they cost
+		if u.Tokens() > 0 || u.CostUSD == nil || math.Abs(*u.CostUSD-float64(replies)*agents.OpenCodeCostUSD) > 1e-9 {
+			r.Errorf("usage = %+v, want just the cost of %d replies", u, replies)
+		}
+		return
+	}
+	if r.Agent.BuiltIn == "gemini" && r.cutShort { // it then gives only their sum
+		u.InputTokens, u.OutputTokens = u.InputTokens+u.OutputTokens-replies*agents.OutputTokens, replies*agents.OutputTokens
+	}
 	if !u.Known || u.InputTokens != replies*agents.InputTokens || u.OutputTokens != replies*agents.OutputTokens {
 		r.Errorf("usage = %+v, want that of %d replies", u, replies)
 	}
 	if priced := u.CostUSD != nil && *u.CostUSD > 0; priced != (r.Agent.Protocol == agent.Claude) {
-		r.Errorf("cost = %v, but Claude Code gives one and Codex does not", u.CostUSD)
+		r.Errorf("cost = %v, but of these only Claude Code gives one", u.CostUSD)
 	}
 }
 
@@ -195,6 +228,27 @@ func (r *rig) wantEntry(kind agent.Kind, part string) {
 	}) {
 		r.Errorf("the transcript has no %s with %q", kind, part)
 	}
+}
+
+// count returns how many entries of that kind hold the text.
+func (r *rig) count(kind agent.Kind, part string) (n int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, entry := range r.transcript {
+		if strings.HasPrefix(entry, string(kind)) && strings.Contains(entry, part) {
+			n++
+		}
+	}
+	return n
+}
+
+// wantBriefed looks in the system prompt, but for an agent that lets nothing be added to its own.
+func (r *rig) wantBriefed(c agents.Conversation) {
+	r.Helper()
+	if r.Agent.BuiltIn == "gemini" {
+		c.System = c.User[0]
+	}
+	r.wantText("the system prompt", c.System, r.Briefing)
 }
 
 func (r *rig) wantText(what, got, part string) {
