@@ -81,7 +81,7 @@ func TestConformsInAWholeTask(t *testing.T) {
 		u.must("sh", "-c", takeFile(filepath.Join(u.work, "started")))
 		u.must("orch", "msg", "--to", "door", "Mind the hinges")
 		u.signal("gate")
-		if early := strings.Contains(u.model.Await(t, "Paint the door", 3).Told(), "Mind the hinges"); abilities(name).Steers && !early {
+		if early := strings.Contains(heard(u.model.Await(t, "Paint the door", 3)), "Mind the hinges"); abilities(name).Steers && !early {
 			t.Error("the mail did not come during the turn")
 		}
 		u.awaitState("door", work.Accepted)
