@@ -15,7 +15,7 @@ var (
 		Name: "mandate_create", Roles: operator, Effect: Changes,
 		Summary: "Grant a budget, for plans, dispatches, seats and hosts to act under",
 	})
-	ListMandates = define[Page, Mandates](Info{
+	ListMandates = define[MandatesRequest, Mandates](Info{
 		Name: "mandate_list", Roles: operator,
 		Summary: "List the Mandates, the newest first",
 	})
@@ -132,6 +132,7 @@ type Draft struct {
 type MandateRequest struct {
 	Granting
 	Members []work.Member `json:"members,omitempty"`
+	Typed   []string      `json:"typed_members,omitempty"` // more members, as a person gives them to --member
 }
 
 // SupersedeRequest moves a Mandate's work to a successor.
@@ -161,6 +162,12 @@ type ControlRequest struct {
 type Page struct {
 	Limit  int    `json:"limit,omitempty"`
 	Before string `json:"before,omitempty"`
+}
+
+// MandatesRequest asks for a page of Mandates.
+type MandatesRequest struct {
+	Page
+	Hosted bool `json:"hosted,omitempty"` // only those with a host as a member
 }
 
 // ShowMandateRequest asks for a Mandate, with a page of its calls.

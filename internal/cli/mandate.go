@@ -24,12 +24,15 @@ func (a *app) mandates() *cobra.Command {
 func (a *app) mandateCreate() *cobra.Command {
 	var req api.MandateRequest
 	const example = "orch mandate create --max-cost 20 --max-attempts 50 --expires 8h"
-	return limitFlags(a.command(api.CreateMandate.Info, "create", example, cobra.NoArgs, func(ctx context.Context, _ []string) error {
+	return limitFlags(memberFlag(&req, a.command(api.CreateMandate.Info, "create", example, cobra.NoArgs, func(ctx context.Context, _ []string) error {
 		return show(ctx, a, api.CreateMandate, req, func(m api.MandateView) {
-			a.printMandate(m)
-			a.out.printf("Next: orch run PLAN --mandate %s\n", work.ShortID(m.ID))
+			if a.printMandate(m); req.Typed != nil {
+				a.out.printf("Next: give its whole id to the host\n")
+			} else {
+				a.out.printf("Next: orch run PLAN --mandate %s\n", work.ShortID(m.ID))
+			}
 		})
-	}), &req.Granting)
+	})), &req.Granting)
 }
 
 func pageFlags(cmd *cobra.Command, page *api.Page, items string) *cobra.Command {
@@ -41,7 +44,7 @@ func pageFlags(cmd *cobra.Command, page *api.Page, items string) *cobra.Command 
 func (a *app) mandateList() *cobra.Command {
 	var page api.Page
 	return pageFlags(a.command(api.ListMandates.Info, "list", "orch mandate list", cobra.NoArgs, func(ctx context.Context, _ []string) error {
-		return show(ctx, a, api.ListMandates, page, func(list api.Mandates) {
+		return show(ctx, a, api.ListMandates, api.MandatesRequest{Page: page}, func(list api.Mandates) {
 			rows := []row{header("MANDATE", "STATE", "CREATED", "USED")}
 			for _, m := range list.Mandates {
 				rows = append(rows, row{work.ShortID(m.ID), paintMandate(m), work.Moment(m.CreatedAt), used(m)})

@@ -6,6 +6,7 @@ import (
 	"os"
 
 	"orch/internal/api"
+	"orch/internal/host"
 	"orch/internal/mail"
 	"orch/internal/status"
 	"orch/internal/store"
@@ -59,6 +60,7 @@ func (h *hub) route() {
 	h.handlers = map[string]handler{}
 	view := status.Viewer{DB: h.db, Home: h.home, Seats: h.seats, Pool: h.workers}
 	office := &mail.Office{DB: h.db, Seated: h.seats.Alive}
+	hosts := &host.Service{DB: h.db, Home: h.home, Gateway: h.gateway, Mandates: h.scheduler.Mandates, Operate: h.serve}
 
 	handle(h, api.RunPlan, h.scheduler.RunPlan)
 	handle(h, api.LoadPlan, h.scheduler.LoadPlan)
@@ -144,7 +146,7 @@ func (h *hub) route() {
 	handle(h, api.ResolvePoint, h.ledger.Resolve)
 	handle(h, api.ListPoints, h.ledger.List)
 
-	handle(h, api.CreateMandate, h.scheduler.Mandates.Create)
+	handle(h, api.CreateMandate, hosts.CreateMandate)
 	handle(h, api.ListMandates, h.scheduler.Mandates.List)
 	handle(h, api.ShowMandate, h.scheduler.Mandates.Show)
 	handle(h, api.ControlMandate, h.scheduler.ControlMandate)
@@ -156,6 +158,13 @@ func (h *hub) route() {
 	handle(h, api.CallTool, h.gateway.Call)
 	handle(h, api.ShowCall, h.gateway.Receipt)
 	handle(h, api.ResumeCall, h.gateway.ResumeCall)
+
+	handle(h, api.AddHost, hosts.Add)
+	handle(h, api.ListHosts, hosts.List)
+	handle(h, api.EditHost, hosts.Edit)
+	handle(h, api.RevokeHost, hosts.Revoke)
+	handle(h, api.RenewHost, hosts.Renew)
+	handle(h, api.ServeHosts, hosts.Serve)
 
 	handle(h, api.ShowReceipt, h.showRequest)
 	handle(h, api.Examine, view.Leftovers)

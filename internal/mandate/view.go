@@ -87,7 +87,7 @@ func pageSize(limit int) (int, error) {
 }
 
 // List returns Mandates, the newest first.
-func (o Office) List(_ context.Context, _ api.Caller, req api.Page) (api.Mandates, error) {
+func (o Office) List(_ context.Context, _ api.Caller, req api.MandatesRequest) (api.Mandates, error) {
 	return store.Read(o.DB, func(r *store.Reader) (list api.Mandates, err error) {
 		size, err := pageSize(req.Limit)
 		var before work.Mandate
@@ -97,7 +97,8 @@ func (o Office) List(_ context.Context, _ api.Caller, req api.Page) (api.Mandate
 		if err != nil {
 			return list, err
 		}
-		all, err := r.Mandates(`rowid < coalesce((SELECT rowid FROM mandate WHERE id = ?), 1 << 62) ORDER BY rowid DESC LIMIT ?`, before.ID, size+1)
+		all, err := r.Mandates(`rowid < coalesce((SELECT rowid FROM mandate WHERE id = ?), 1 << 62)
+			AND (NOT ? OR id IN (SELECT mandate FROM member)) ORDER BY rowid DESC LIMIT ?`, before.ID, req.Hosted, size+1)
 		if len(all) > size {
 			all, list.Next = all[:size], all[size-1].ID
 		}

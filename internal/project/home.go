@@ -33,6 +33,16 @@ func (h Home) Project() Project { return Project{CommonDir: h.CommonDir} }
 // Socket is where the hub listens.
 func (h Home) Socket() string { return filepath.Join(h.Runtime, "hub.sock") }
 
+// HostSocket is where the hub serves HTTP for one `orch host serve`.
+func (h Home) HostSocket(id string) string {
+	return filepath.Join(h.Runtime, filepath.Base(id)+".http")
+}
+
+// HostAddress is where hosts reach the project by default. Its port lies below those of trees.
+func (h Home) HostAddress() string {
+	return fmt.Sprint("127.0.0.1:", 12000+crc32.ChecksumIEEE([]byte(h.State))%8000)
+}
+
 // KeyFile holds what a caller must present to be more than a worker.
 func (h Home) KeyFile() string { return filepath.Join(h.Runtime, "key") }
 

@@ -92,12 +92,34 @@ CREATE TABLE permit (
 
 -- The session of a program that calls the gateway over HTTP.
 CREATE TABLE host (
-    id         TEXT PRIMARY KEY,
-    client_app TEXT NOT NULL,
-    workspaces TEXT NOT NULL, -- JSON
-    identity   TEXT NOT NULL, -- a digest of all that says who it is
-    revoked    INTEGER NOT NULL,
-    expires    INTEGER NOT NULL -- Unix milliseconds
+    id             TEXT PRIMARY KEY,
+    client_app     TEXT NOT NULL,
+    workspaces     TEXT NOT NULL, -- JSON
+    on_behalf_of   TEXT NOT NULL,
+    identity       TEXT NOT NULL, -- a digest of all that says who it is
+    label          TEXT NOT NULL,
+    revoked        INTEGER NOT NULL,
+    created        INTEGER NOT NULL, -- Unix milliseconds
+    expires        INTEGER NOT NULL, -- Unix milliseconds
+    access_ttl     INTEGER NOT NULL, -- seconds
+    access_expires INTEGER NOT NULL, -- Unix milliseconds
+    access_hash    TEXT NOT NULL UNIQUE,
+    refresh_hash   TEXT NOT NULL UNIQUE
+) STRICT;
+
+-- One turn of a host's conversation. The wire calls it a run.
+CREATE TABLE turn (
+    id           TEXT PRIMARY KEY,
+    host         TEXT NOT NULL REFERENCES host,
+    workspace    TEXT NOT NULL,
+    conversation TEXT NOT NULL,
+    name         TEXT NOT NULL, -- the host's own id for it
+    identity     TEXT NOT NULL, -- the host's, when it began
+    mandate      TEXT NOT NULL,
+    digest       TEXT NOT NULL, -- of the request that began it
+    reply        TEXT NOT NULL, -- the id of the message that ended it
+    ending       TEXT NOT NULL, -- a digest of the request that ended it
+    UNIQUE (host, workspace, conversation, name)
 ) STRICT;
 
 CREATE TABLE member (
