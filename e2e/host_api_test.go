@@ -269,6 +269,15 @@ func TestHostCommands(t *testing.T) {
 	}
 }
 
+func TestHostServeOutlastsManyHubs(t *testing.T) {
+	h := newMandated(t)
+	for range 12 { // more than a client repeats one request
+		h.must("orch", "hub", "stop")
+		h.link.CloseIdleConnections()
+		h.a.call("read", `{}`).invoke().is(tc.StateExecuted)
+	}
+}
+
 func TestHostTokensAreOutOfAWorkersReach(t *testing.T) {
 	h := newMandated(t)
 	h.a.call("write", `{}`).invoke().is(tc.StateExecuted)

@@ -78,7 +78,7 @@ func TestHostTaskControlRefusals(t *testing.T) {
 		t.Helper()
 		e := wantCode(t, err, code)
 		if wantFeedback(t, e, tc.CategoryTaskControl, tc.NotDispatched, tc.ActionNone); e.Code != code || e.Retryable || e.Status != http.StatusConflict {
-			t.Errorf("got %+v", *e)
+			t.Errorf("got %+v", e)
 		}
 	}
 	_, err := h.a.tryTurn("t-2", nil)
@@ -89,7 +89,7 @@ func TestHostTaskControlRefusals(t *testing.T) {
 	refused(err, tc.CodeTaskMemberMismatch)
 
 	h.b.begin("t-2")
-	flying := h.holdCall("w")
+	flying := h.holdCall()
 	refused(h.b.call("write_many", `{}`).invoke().err, tc.CodeTaskToolNotAllowed)
 	refused(h.b.call("write", `{}`).invoke().err, tc.CodeTaskWriteBudgetExhausted)
 	refused(h.b.call("read", `{}`).invoke().err, tc.CodeTaskConcurrencyExhausted)
@@ -139,9 +139,9 @@ func TestHostNotFoundInactiveAndInvalid(t *testing.T) {
 	_, err = h.sdk.CompleteRun(t.Context(), h.a.conn, h.a.turn.RunID, tc.CompleteRequest{AssistantMessageID: "m-2", Status: tc.RunFailed})
 	h.ok(err)
 	ended := h.a.call("write", `{}`).invoke().fails(tc.CodeTaskRunInactive)
-	for status, e := range map[int]*tc.Error{404: missing, 409: ended} {
+	for status, e := range map[int]tc.Error{404: missing, 409: ended} {
 		if e.Status != status || e.Category != tc.CategoryTaskControl {
-			t.Errorf("got %+v, want %d", *e, status)
+			t.Errorf("got %+v, want %d", e, status)
 		}
 	}
 	h.wantRefusal(400, tc.CodeTaskInvalidInput, h.a.credentials().AccessToken, "GET", tc.AgentPrefix+"/tasks/"+h.task, "")
@@ -157,7 +157,7 @@ func TestHostUnknownOutcomeOutranksTaskErrors(t *testing.T) {
 	for _, act := range [][]string{{"mandate", "pause", h.task}, {"mandate", "cancel", h.task}, {"host", "revoke", h.b.id()}} {
 		h.must("orch", act...)
 		c.invoke().is(tc.StateReconciliationRequired)
-		e := c.resume().is(tc.StateReconciliationRequired).Feedback(tc.OpResume)
+		e := *c.resume().is(tc.StateReconciliationRequired).Feedback(tc.OpResume)
 		wantFeedback(t, e, tc.CategoryOutcomeUnknown, tc.DispatchAttempted, tc.ActionInspectOriginal)
 	}
 	h.wantCounts(1, "1/0/1")
@@ -172,9 +172,9 @@ func TestHostUncertainDispatchIsInspected(t *testing.T) {
 	h.wantCounts(0, "0/0/0") // nothing is sent that the ledger could not hold
 
 	h.link.on("/tool-invocations", answering(409, `{"error":"TASK_DISPATCH_UNCERTAIN","message":""}`))
-	for _, e := range []*tc.Error{unavailable, c.invoke().fails(tc.CodeTaskDispatchUncertain)} {
+	for _, e := range []tc.Error{unavailable, c.invoke().fails(tc.CodeTaskDispatchUncertain)} {
 		if wantFeedback(t, e, tc.CategoryOutcomeUnknown, tc.DispatchUnknown, tc.ActionInspectOriginal); e.InvocationID != c.ID || e.Retryable {
-			t.Errorf("got %+v", *e)
+			t.Errorf("got %+v", e)
 		}
 	}
 	c.inspect().is(tc.StateExecuted)

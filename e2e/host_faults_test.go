@@ -16,7 +16,7 @@ import (
 
 func TestHostRUNStillRunning(t *testing.T) {
 	h := newMandated(t)
-	c := h.holdCall("w")
+	c := h.holdCall()
 	c.inspect().is(tc.StateInProgress)
 	c.invoke().is(tc.StateInProgress)
 	c.resume().is(tc.StateInProgress)
@@ -35,7 +35,7 @@ func TestHostACKLostAcknowledgement(t *testing.T) {
 	c := h.a.call("write", `{"id":"w"}`)
 	h.link.on("/tool-invocations", loseReply)
 	if e := c.invoke().fails(tc.CodeTransportUnavailable); e.Disposition != tc.AcceptedUnknown {
-		t.Errorf("got %+v", *e)
+		t.Errorf("got %+v", e)
 	}
 	h.link.mend()
 	h.crashHub()
@@ -78,10 +78,10 @@ func TestHostUNKUpstreamDiesBeforeItsEffect(t *testing.T) {
 
 func TestHostUNKHubKilledInFlight(t *testing.T) {
 	h := newMandated(t)
-	c := h.holdCall("w")
+	c := h.holdCall()
 	h.wantUnknownUntilReconciled(c.hostCall, "business_rejected", "0/1/0")
 	if e := (<-c.first).fails(tc.CodeTransportUnavailable); e.Disposition != tc.AcceptedUnknown {
-		t.Errorf("got %+v", *e)
+		t.Errorf("got %+v", e)
 	}
 }
 
@@ -167,7 +167,7 @@ func TestHostAUTHMandateCancelled(t *testing.T) {
 
 func TestHostAUTHAnotherMemberRevoked(t *testing.T) {
 	h := newMandated(t)
-	c := h.holdCall("w")
+	c := h.holdCall()
 	wantText(t, h.must("orch", "host", "revoke", h.b.id()), h.task[:8]+" is blocked")
 	if state := h.ledger().Task.State; state != tc.TaskBlocked {
 		t.Errorf("before any request, the Mandate is %s", state)

@@ -3,6 +3,8 @@ package e2e
 import (
 	"errors"
 	"fmt"
+	"slices"
+	"sync"
 	"testing"
 
 	tc "orch/taskcontrol"
@@ -40,7 +42,7 @@ func TestHostZeroIsReadOnlyAndNullIsUnlimited(t *testing.T) {
 
 func TestHostPauseStopsOnlyNewPermits(t *testing.T) {
 	h := newMandated(t)
-	flying, asked := h.holdCall("w"), h.a.call("echo", `{}`)
+	flying, asked := h.holdCall(), h.a.call("echo", `{}`)
 	asked.invoke().is(tc.StateAwaitingApproval)
 	h.must("orch", "mandate", "pause", h.task)
 	asked.adminSays("decide", `"decision":"approve"`)
@@ -60,7 +62,7 @@ func TestHostPauseStopsOnlyNewPermits(t *testing.T) {
 
 func TestHostLateResultAfterCancel(t *testing.T) {
 	h := newMandated(t)
-	c := h.holdCall("w")
+	c := h.holdCall()
 	h.must("orch", "mandate", "cancel", h.task)
 	h.wantCounts(1, "1/0/1")
 	c.release()
@@ -77,10 +79,10 @@ func TestHostNetworkLostAfterWrite(t *testing.T) {
 	c.invoke()
 	h.link.on("", loseReply)
 	if e := c.invoke().fails(tc.CodeTransportUnavailable); e.InvocationID != c.ID || e.Category != tc.CategoryOutcomeUnknown {
-		t.Errorf("got %+v", *e)
+		t.Errorf("got %+v", e)
 	}
 	if e := c.inspect().fails(tc.CodeTransportUnavailable); e.NextAction != tc.ActionInspectOriginal {
-		t.Errorf("got %+v", *e)
+		t.Errorf("got %+v", e)
 	}
 	h.link.mend()
 	if r := c.receipt(); r.AgentRunID != h.a.turn.RunID || r.DispatchState != tc.DispatchAttempted || !r.Result.OK {
@@ -143,7 +145,7 @@ func TestHostRevokingStopsTheMandatesWorkers(t *testing.T) {
 
 func TestHostRefusedAtThePermitKeepsItsReservation(t *testing.T) {
 	h := newMandated(t, "--max-write-calls=2", "--max-concurrent-calls=1")
-	flying, next := h.holdCall("w"), h.a.call("write", `{}`)
+	flying, next := h.holdCall(), h.a.call("write", `{}`)
 	next.invoke().fails(tc.CodeTaskConcurrencyExhausted)
 	next.resume().fails(tc.CodeTaskConcurrencyExhausted)
 	h.wantCounts(1, "2/0/1")
@@ -153,6 +155,23 @@ func TestHostRefusedAtThePermitKeepsItsReservation(t *testing.T) {
 	_, err := h.sdk.CompleteRun(t.Context(), h.a.conn, next.RunID, tc.CompleteRequest{AssistantMessageID: "m-2", Status: tc.RunCompleted})
 	h.ok(err)
 	next.invoke().is(tc.StateExecuted) // though its run has ended
+	h.wantCounts(2, "0/2/0")
+}
+
+func TestHostRacingDuplicatesAreSentOnce(t *testing.T) {
+	h := newMandated(t)
+	fresh, approved := h.a.call("write", `{}`), h.a.call("echo", `{}`)
+	approved.invoke().is(tc.StateAwaitingApproval)
+	approved.adminSays("decide", `"decision":"approve"`)
+	var racers sync.WaitGroup
+	for _, c := range slices.Repeat([]hostCall{fresh, approved}, 16) {
+		racers.Go(func() {
+			if r, err := c.send(); err != nil || !r.OK && r.State != tc.StateInProgress {
+				t.Errorf("got %+v and %v", r, err)
+			}
+		})
+	}
+	racers.Wait()
 	h.wantCounts(2, "0/2/0")
 }
 

@@ -249,42 +249,41 @@ func (s hostStep) is(state tc.InvocationState) tc.InvocationResult {
 	return s.InvocationResult
 }
 
-func (s hostStep) fails(code tc.Code) *tc.Error {
+func (s hostStep) fails(code tc.Code) tc.Error {
 	s.t.Helper()
 	return wantCode(s.t, s.err, code)
 }
 
-func wantCode(t *testing.T, err error, code tc.Code) *tc.Error {
+func wantCode(t *testing.T, err error, code tc.Code) tc.Error {
 	t.Helper()
 	e, ok := errors.AsType[*tc.Error](err)
 	if !ok || e.PublicCode != code {
 		t.Fatalf("got %v, want %s", err, code)
 	}
-	return e
+	return *e
 }
 
-func wantFeedback(t *testing.T, e *tc.Error, category tc.Category, dispatch tc.Dispatch, next tc.Action) {
+func wantFeedback(t *testing.T, e tc.Error, category tc.Category, dispatch tc.Dispatch, next tc.Action) {
 	t.Helper()
 	if e.Category != category || e.Dispatch != dispatch || e.NextAction != next {
-		t.Errorf("got %+v, want %s, %s and %s", *e, category, dispatch, next)
+		t.Errorf("got %+v, want %s, %s and %s", e, category, dispatch, next)
 	}
 }
 
 // heldCall is a write that the shop has received, and does not answer until it is released.
 type heldCall struct {
 	hostCall
-	name  string
 	first chan hostStep
 }
 
-func (h *hostRig) holdCall(name string) heldCall {
+func (h *hostRig) holdCall() heldCall {
 	h.t.Helper()
-	c := heldCall{h.a.call("hold", fmt.Sprintf(`{"id":%q,"until":%q}`, name, filepath.Join(h.work, name))), name, make(chan hostStep, 1)}
+	c := heldCall{h.a.call("hold", fmt.Sprintf(`{"id":"w","until":%q}`, filepath.Join(h.work, "released"))), make(chan hostStep, 1)}
 	go func() {
 		result, err := c.send()
 		c.first <- hostStep{h.t, result, err}
 	}()
-	h.shop.Await("hold", name)
+	h.shop.Await("hold", "w")
 	return c
 }
 
@@ -292,7 +291,7 @@ func (h *hostRig) holdCall(name string) heldCall {
 func (c heldCall) release() {
 	h := c.m.h
 	h.t.Helper()
-	h.signal(c.name)
+	h.signal("released")
 	if !eventually(func() bool { return h.lineOf(c.hostCall).Terminal }) {
 		h.t.Fatal("the call never settled")
 	}

@@ -181,9 +181,11 @@ func (a *app) serveHosts(ctx context.Context, listener *net.TCPListener) error {
 	defer end(nil)
 	go func() {
 		for serving.Err() == nil {
-			// A call outlasts only so many hubs. One that fails at once would do so again.
-			began := time.Now()
-			if _, err := call(serving, a, api.ServeHosts, req); !fault.Is(err, fault.Unknown) || time.Since(began) < time.Second {
+			_, err := call(serving, a, api.ServeHosts, req)
+			if fault.Is(err, fault.Unknown) { // a call outlasts only so many hubs, so ask again if there can be another
+				_, err = call(serving, a, api.ListHosts, api.None{})
+			}
+			if err != nil {
 				end(err)
 			}
 		}

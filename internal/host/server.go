@@ -23,18 +23,17 @@ func (s *Service) Serve(ctx context.Context, from api.Caller, req api.ServeHosts
 	if !tc.IsHex64(req.AdminHash) {
 		return none, fault.New(fault.Usage, "the admin token's hash is missing").Then("use `orch host serve`")
 	}
-	listener, err := project.Listen(s.Home.HostSocket(req.Socket))
-	if err != nil {
-		return none, err
-	}
 	server := &http.Server{
 		Handler:           s.routes(admin{s, from, req.AdminHash}),
 		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 30 * time.Second, WriteTimeout: tc.MaxTimeout, IdleTimeout: 2 * time.Minute,
 		MaxHeaderBytes: 16 << 10, DisableGeneralOptionsHandler: true,
 	}
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
-	err = server.Serve(listener)
-	return none, cmp.Or(ctx.Err(), err)
+	listener, err := project.Listen(s.Home.HostSocket(req.Socket))
+	if err == nil {
+		err = server.Serve(listener)
+	}
+	return none, cmp.Or[error](ctx.Err(), fault.New(fault.Failed, "the hub cannot serve hosts: %v", err).Then("check the set-up with `orch doctor`"))
 }
 
 func (s *Service) routes(a admin) http.Handler {
