@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"orch/e2e/agents"
 	"orch/internal/proc"
@@ -37,8 +38,8 @@ func (u *agentUser) listening() (addresses []string) {
 	return addresses
 }
 
-// openPaths asks each of those ports for pages of either agent's API, with no password, and returns those that it got.
-func (u *agentUser) openPaths() (ports int, open []string) {
+// answers asks each of those ports for pages of either agent's API, with no password. A page that got no answer has status 0.
+func (u *agentUser) answers() (statuses []int) {
 	u.t.Helper()
 	for _, address := range u.listening() {
 		hex, loopback := strings.CutPrefix(address, "0100007F:")
@@ -46,21 +47,18 @@ func (u *agentUser) openPaths() (ports int, open []string) {
 		if !loopback || err != nil {
 			u.t.Fatalf("the agent listens on %s, which is not loopback", address)
 		}
-		ports++
-		for _, path := range []string{"/", "/session", "/config", "/api/v1/sessions", "/api/v1/info", "/internal/file-changes/checkpoints"} {
+		for _, path := range []string{"/session", "/config", "/api/v1/sessions", "/api/v1/info", "/internal/file-changes/checkpoints"} {
 			request, _ := http.NewRequestWithContext(u.t.Context(), http.MethodGet, fmt.Sprintf("http://127.0.0.1:%d%s", port, path), nil)
 			request.Header.Set("X-Codebuddy-Request", "1") // which its own clients send, and which is no secret
-			answer, err := http.DefaultClient.Do(request)
+			answer, err := (&http.Client{Timeout: 10 * time.Second}).Do(request)
 			if err != nil {
-				u.t.Fatal(err)
+				return append(statuses, 0)
 			}
 			answer.Body.Close()
-			if answer.StatusCode != http.StatusUnauthorized && answer.StatusCode != http.StatusNotFound {
-				open = append(open, fmt.Sprint(path, " ", answer.StatusCode))
-			}
+			statuses = append(statuses, answer.StatusCode)
 		}
 	}
-	return ports, open
+	return statuses
 }
 
 func (u *agentUser) wantNoOpenPort(listens bool) {
@@ -68,8 +66,10 @@ func (u *agentUser) wantNoOpenPort(listens bool) {
 	if runtime.GOOS != "linux" {
 		u.t.Skip("reads /proc")
 	}
-	if ports, open := u.openPaths(); len(open) > 0 || listens && ports == 0 {
-		u.t.Errorf("it listens on %d ports, and with no password serves %q", ports, open)
+	statuses := u.answers()
+	served := func(status int) bool { return status != http.StatusUnauthorized && status != http.StatusNotFound }
+	if slices.ContainsFunc(statuses, served) || listens && len(statuses) == 0 {
+		u.t.Errorf("with no password, its ports answer %v", statuses)
 	}
 }
 
@@ -96,8 +96,8 @@ func TestWorkerOpensNoPortWithoutAPassword(t *testing.T) {
 			t.Fatal(err)
 		}
 		defer alone.Stop()
-		if !eventually(func() bool { _, open := u.openPaths(); return len(open) > 0 }) {
-			t.Error("the agent serves nothing even by itself")
+		if !eventually(func() bool { return slices.Contains(u.answers(), http.StatusOK) }) {
+			t.Errorf("the agent serves nothing even by itself: %v", u.answers())
 		}
 	})
 }

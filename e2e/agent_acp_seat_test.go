@@ -27,7 +27,7 @@ func (u *agentUser) sitWithACPAgent(name, prompt string) *terminal {
 func TestACPAgentAsChair(t *testing.T) {
 	forAgents(t, []string{"codebuddy", "opencode", "qwen"}, func(t *testing.T, u *agentUser, name string) {
 		u.model.Script("Get the door done",
-			agents.Call("dispatch_worker", `{"name":"door","command":"env | grep -e ^OPENCODE_CONFIG -e _PASSWORD= -e ^HOME= > door"}`),
+			agents.Call("dispatch_worker", `{"name":"door","prompt":"Note the environment","command":"env | grep -e ^OPENCODE_CONFIG -e _PASSWORD= -e ^HOME= > door"}`),
 			agents.Call("inbox", `{"wait":"1m"}`),
 			agents.Call("worktree_promote", `{"sessions":["door"]}`),
 			agents.Say("It has landed."))
@@ -35,7 +35,7 @@ func TestACPAgentAsChair(t *testing.T) {
 
 		c := u.model.Await(t, "Get the door done", 4)
 		term.await("It has landed")
-		wantText(t, c.System, chairBriefing, "wait for it with the inbox tool")
+		wantText(t, c.System, chairBriefing, "wait for mail with the inbox tool")
 		u.wantTask("door", work.Promoted, 1)
 		u.wantGit("HOME="+u.home+"\n", "show", "main:door") // and none of the seat's own settings
 		u.wantGit("", "status", "--porcelain", "--ignored")

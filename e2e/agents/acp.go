@@ -49,7 +49,7 @@ func (m *Model) acpSettings() map[string]string {
 	const openCodeModel = `{"limit":{"context":900000,"output":8192},"cost":{"input":1,"cache_read":1,"output":2}}`
 	return map[string]string{
 		".gemini/settings.json":    `{"security":{"auth":{"selectedType":"gemini-api-key"}},"model":{"name":"gemini-2.5-pro"},` + quiet + `}`,
-		".qwen/settings.json":      `{"$version":4,"security":{"auth":{"selectedType":"openai"}},"model":{"generationConfig":{"contextWindowSize":900000}},` + quiet + `}`,
+		".qwen/settings.json":      `{"$version":4,"ui":{"autoModeAcknowledged":true},"security":{"auth":{"selectedType":"openai"}},"model":{"generationConfig":{"contextWindowSize":900000}},` + quiet + `}`,
 		".codebuddy/settings.json": `{"model":"custom-local:usual","trustAll":true}`,
 		".codebuddy/models.json":   `{"models":[` + codeBuddyModel("usual") + `,` + codeBuddyModel("other") + `],"availableModels":["usual","other"]}`,
 		".config/opencode/opencode.json": fmt.Sprintf(`{"$schema":"https://opencode.ai/config.json","model":"scripted/usual",`+

@@ -140,8 +140,11 @@ func (d Driver) Refusal(a agent.Agent) error {
 		Then("run `orch seat -- %s`, and tell it to read `orch guide`: it can then do all of a Chair's work from its shell", a.Command)
 }
 
-// unwoken is added to a seat's briefing.
-const unwoken = "\nNothing wakes you when mail arrives. While you expect any, wait for it with the inbox tool, and call that again if it returns none."
+// These follow a seat's briefing, which takes it that the agent can be woken.
+const (
+	unwokenChair  = "\nIn this session orch cannot wake you. So while tasks run, do not end your turn: wait for mail with the inbox tool, giving wait, and call that again if none came."
+	unwokenWorker = "\nIn this session no such line comes, so call inbox before you report."
+)
 
 // Open prepares the agent's own TUI, which has nothing to do with the protocol.
 func (d Driver) Open(_ context.Context, seat agent.Seat) (agent.TUI, error) {
@@ -149,6 +152,10 @@ func (d Driver) Open(_ context.Context, seat agent.Seat) (agent.TUI, error) {
 		return agent.TUI{}, err
 	}
 	theirs, operands := agent.SplitOperands(slices.Concat(seat.Agent.Args, seat.Args))
+	unwoken := unwokenChair
+	if seat.Prompt != "" {
+		unwoken = unwokenWorker
+	}
 	s := &Setup{Agent: seat.Agent, Env: seat.Env, Briefing: seat.Briefing + unwoken, Tools: seat.Tools, Prompt: seat.Prompt, temp: seat.Temp}
 	s.Agent.Args = theirs
 	if s.Agent.Model != "" && !slices.Contains(theirs, "-m") {
