@@ -4,8 +4,12 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"time"
+
+	"github.com/google/uuid"
 
 	"orch/internal/agent"
+	"orch/internal/proc"
 )
 
 const drainMethod = "craft/drainMidTurnQueue"
@@ -22,12 +26,7 @@ func (s *session) Steer(ctx context.Context, text string) error {
 	case !running:
 		return agent.ErrNoTurn
 	case s.profile.Mail == Pushed:
-		var answer struct{ Steered bool }
-		err := s.call(ctx, "session/steer", turnParams{SessionID: s.id, Steer: blocks(text)}, &answer)
-		if err == nil && !answer.Steered {
-			return agent.ErrNoTurn
-		}
-		return err
+		return s.push(ctx, t, text)
 	}
 	select {
 	case t.mail <- text:
@@ -36,6 +35,37 @@ func (s *session) Steer(ctx context.Context, text string) error {
 	case <-s.done:
 	case <-ctx.Done():
 		return ctx.Err()
+	}
+	return agent.ErrNoTurn
+}
+
+// push waits for the agent to echo the text, since it drops what it has only accepted if the turn fails or is cancelled.
+func (s *session) push(ctx context.Context, t *turn, text string) error {
+	echoed := make(chan struct{})
+	s.mu.Lock()
+	t.echoed = echoed
+	s.mu.Unlock()
+	for {
+		var answer struct{ Steered bool }
+		if err := s.call(ctx, "session/steer", turnParams{SessionID: s.id, Steer: blocks(text), MessageID: uuid.NewString()}, &answer); err != nil {
+			return err
+		}
+		if answer.Steered {
+			break
+		}
+		if proc.Within(200*time.Millisecond, t.ended) { // it refuses until it has begun on the prompt, and no frame says when that is
+			return agent.ErrNoTurn
+		}
+	}
+	select {
+	case <-echoed:
+	case <-t.ended:
+	case <-s.done:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if proc.Within(0, echoed) {
+		return nil
 	}
 	return agent.ErrNoTurn
 }

@@ -51,9 +51,10 @@ type turn struct {
 	refusals    []string          // that the model has yet to hear the reasons for
 	interrupted bool
 
-	mail  chan string
-	heard chan struct{} // closed at the first sign of work
-	ended chan struct{}
+	mail   chan string   // for the agent to fetch
+	echoed chan struct{} // closed when it has taken what was pushed
+	heard  chan struct{} // closed at the first sign of work
+	ended  chan struct{}
 }
 
 func newSession(child *agent.Child, l agent.Launch, p Profile, sink agent.Sink) *session {
@@ -99,6 +100,7 @@ type turnParams struct {
 	SessionID string  `json:"sessionId"`
 	Prompt    []block `json:"prompt,omitempty"`
 	Steer     []block `json:"contentBlocks,omitempty"`
+	MessageID string  `json:"clientUserMessageId,omitempty"` // without one, it is not echoed
 }
 
 // Send takes for its receipt the first sign of work, or the answer to a request that follows the prompt, since ACP has none.

@@ -43,7 +43,12 @@ func (s *session) onUpdate(params json.RawMessage, frame []byte) {
 		if u.Status == "completed" && s.prompted {
 			s.sink.Record(agent.Note, "the conversation was compacted")
 		}
-	case "user_message_chunk", "usage_update", "session_info_update", "available_commands_update", "current_mode_update",
+	case "user_message_chunk":
+		if t := s.turn; t != nil && t.echoed != nil {
+			close(t.echoed)
+			t.echoed = nil
+		}
+	case "usage_update", "session_info_update", "available_commands_update", "current_mode_update",
 		"config_option_update", "plan_removed", "compaction_summary_chunk":
 	default:
 		s.Unknown("session/update "+u.SessionUpdate, frame)

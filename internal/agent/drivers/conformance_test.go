@@ -134,7 +134,11 @@ func TestInterrupt(t *testing.T) {
 
 		r.cutShort = true
 		r.turn(s, "carry on")
-		r.wantUsage(2)
+		if r.Agent.BuiltIn == "opencode" { // which leaves out a call whose tool was interrupted
+			r.wantUsage(1)
+		} else {
+			r.wantUsage(2)
+		}
 	})
 }
 

@@ -171,6 +171,7 @@ func (r *rig) stop(s agent.Session) {
 	r.Helper()
 	s.Quit()
 	s.Process().Stop()
+	s.Process().EndGroup()
 	if !proc.Within(patience, s.Done()) {
 		r.Fatal("the session is not done, though its process has ended")
 	}
