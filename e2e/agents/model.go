@@ -206,6 +206,9 @@ func (m *Model) next(sent Conversation) (Step, string, error) {
 	if len(c.steps) > 0 {
 		c.last, c.steps = c.steps[0], c.steps[1:]
 	}
+	if c.last.pick != nil {
+		c.last = c.last.pick(sent)
+	}
 	if c.last.action == limit {
 		m.reset = sent.At.Add(c.last.reset).Truncate(time.Second)
 	}

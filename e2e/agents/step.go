@@ -27,6 +27,7 @@ type Step struct {
 	used   int
 	also   []Step
 	cut    bool
+	pick   func(Conversation) Step
 }
 
 type action int
@@ -96,3 +97,6 @@ func (s Step) After(ready <-chan struct{}) Step {
 	s.after = ready
 	return s
 }
+
+// Given picks a step by what the conversation holds, such as a receipt that a tool has returned.
+func Given(pick func(Conversation) Step) Step { return Step{pick: pick} }

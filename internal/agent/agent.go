@@ -47,6 +47,9 @@ type Launch struct {
 
 	Conversation string     // the one to continue, or "" for a new one
 	Usage        work.Usage // the worker's so far
+
+	// OnTrial asks for a Witness, and for a conversation that leaves nothing in the agent's own files, where a later sample could read it.
+	OnTrial bool
 }
 
 // A Gate judges tool calls. Each method returns "" to allow one, or else what to tell the agent. dir is the call's folder.
@@ -82,6 +85,8 @@ type Abilities struct {
 	Quota   bool `json:"quota"`       // it says how much of a subscription's window is used
 	Steers  bool `json:"mid_turn_mail"`
 	Resumes bool `json:"resumes"`
+
+	Identifies bool `json:"trials"` // it can be on trial
 }
 
 // A Session is one running agent.
@@ -141,6 +146,8 @@ const (
 	Failure Kind = "failure" // what a tool returned that did not work
 	Output  Kind = "output"  // a line that the process printed
 	Note    Kind = "note"    // a remark by orch or the agent's harness, such as a retry
+
+	Identified Kind = "identity" // an Identity, in JSON
 )
 
 // Outcome is the kind of entry for what a tool returned.

@@ -71,7 +71,7 @@ func (a *app) root() *cobra.Command {
 		a.demo(), a.run(), a.resume(), a.dispatch(), a.status(), a.events(), a.report(), a.doctor(), a.mcp(), a.keeper(),
 		a.agentSeat("claude"), a.agentSeat("codex"), a.seat(), a.guide(), a.diff(), a.check(), a.exec(),
 		a.msg(), a.inbox(), a.ask(), a.reply(), a.heartbeat(), a.escalate(),
-		a.initProject(), a.schema(), a.mandates(), a.tools(), a.hosts(),
+		a.initProject(), a.schema(), a.mandates(), a.tools(), a.trials(), a.hosts(),
 		group("ledger", "The project's open points and decisions", a.ledgerAdd(), a.ledgerResolve(), a.ledgerList(), a.ledgerCheck()),
 		group("plan", "Check or load a plan", a.planCheck(), a.planLoad()),
 		group("runs", "Work with whole Runs", a.runsList(), a.runsPause(), a.runsCancel(), a.runsDescribe()),

@@ -80,7 +80,7 @@ func (a *app) runDemo(ctx context.Context, scratch demo.Scratch, keep bool) erro
 
 func (a *app) removeScratch(ctx context.Context, root string) error {
 	if p, err := a.client().Project(); err == nil {
-		if err := a.stopHub(ctx); err != nil {
+		if err := a.client().StopHub(ctx, ""); err != nil {
 			return err
 		}
 		if home, ok := p.Home(); ok {

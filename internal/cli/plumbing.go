@@ -11,7 +11,6 @@ import (
 
 	"orch/internal/api"
 	"orch/internal/client"
-	"orch/internal/fault"
 	"orch/internal/hub"
 	"orch/internal/keeper"
 	"orch/internal/mcp"
@@ -37,30 +36,11 @@ func (a *app) hubStatus() *cobra.Command {
 
 func (a *app) hubStop() *cobra.Command {
 	return a.command(api.StopHub.Info, "stop", "orch hub stop", cobra.NoArgs, func(ctx context.Context, _ []string) error {
-		if err := a.stopHub(ctx); err != nil {
+		if err := a.client().StopHub(ctx, a.requestID); err != nil {
 			return err
 		}
 		return a.finish(api.Hub{}, nil, func() { a.out.printf("The hub is stopped.\n") })
 	})
-}
-
-// stopHub returns once the hub's process has ended.
-func (a *app) stopHub(ctx context.Context) error {
-	c := a.client()
-	c.NoStart = true
-	running, err := c.Hub(ctx)
-	if err != nil || !running.Running {
-		return err
-	}
-	gone := c.Disconnected()
-	stopped, err := call(ctx, a, api.StopHub, api.None{})
-	if fault.Is(err, fault.NoHub) { // it ended before its answer was out
-		return nil
-	}
-	if err == nil && stopped.PID == running.PID { // else this is the receipt of an earlier stop
-		<-gone
-	}
-	return err
 }
 
 // untilSignalled is the life of a background process. Handling the signals also gives

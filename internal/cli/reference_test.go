@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -36,7 +37,7 @@ func reference() string {
 	describe(&b, root)
 
 	b.WriteString("\n## MCP tools\n\n| Tool | For | Description |\n|---|---|---|\n")
-	for _, tool := range append(api.Tools(api.Chair, true, true), api.Tools(api.Worker, true, true)...) {
+	for _, tool := range slices.Concat(api.Tools(api.Chair, true, true), api.Tools(api.Worker, true, true), api.Tools(api.Root, true, true)) {
 		fmt.Fprintf(&b, "| `%s` | %s | %s |\n", tool.Name, tool.For, tool.Text)
 	}
 	return b.String()

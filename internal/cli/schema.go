@@ -8,7 +8,7 @@ import (
 
 func (a *app) schema() *cobra.Command {
 	return &cobra.Command{
-		Use: "schema plan|project|user", Short: "Print the JSON Schema of a plan, of orch.yaml or of your own configuration",
+		Use: "schema plan|project|user|trial", Short: "Print the JSON Schema of a plan, of orch.yaml, of your own configuration or of a trial",
 		Example: "  orch schema plan > plan.schema.json", ValidArgs: schema.Names, Args: cobra.MatchAll(cobra.ExactArgs(1), cobra.OnlyValidArgs),
 		RunE: func(_ *cobra.Command, args []string) error {
 			data, err := schema.JSON(args[0])

@@ -15,7 +15,7 @@ func (a *app) printSpend(spend []work.Spend) {
 	var rows []row
 	byAgent := map[string][]work.Spend{}
 	for _, s := range spend {
-		rows, byAgent[s.Agent] = append(rows, row{s.Task, s.Agent, describeUsage(s.Usage)}), append(byAgent[s.Agent], s)
+		rows, byAgent[s.Agent] = append(rows, row{s.Task, s.Agent, s.Usage}), append(byAgent[s.Agent], s)
 	}
 	for _, agent := range slices.Sorted(maps.Keys(byAgent)) {
 		if len(byAgent) > 1 {
@@ -59,7 +59,7 @@ func usage(spend []work.Spend) string {
 			noCost++
 		}
 	}
-	text := describeUsage(total)
+	text := total.String()
 	if total.CostUSD != nil && noCost > 0 {
 		text += fmt.Sprintf(" plus an unknown cost for %s", work.Count(noCost, "worker"))
 	}
@@ -67,18 +67,4 @@ func usage(spend []work.Spend) string {
 		text += fmt.Sprintf("; unknown for %s", work.Count(noTokens, "more worker"))
 	}
 	return text
-}
-
-func describeUsage(u work.Usage) string {
-	if !u.Known {
-		return "unknown"
-	}
-	tokens, cost := fmt.Sprintf("%d tokens in, %d out", u.InputTokens, u.OutputTokens), "cost unknown"
-	if u.Tokens() == 0 {
-		tokens = "tokens unknown"
-	}
-	if u.CostUSD != nil {
-		cost = work.Dollars(*u.CostUSD) + u.Label()
-	}
-	return tokens + ", " + cost
 }

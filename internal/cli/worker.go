@@ -48,7 +48,7 @@ func (a *app) workerShow() *cobra.Command {
 				pid = strconv.Itoa(w.PID)
 			}
 			if w.Agent != "" {
-				used = describeUsage(w.Usage)
+				used = w.Usage.String()
 			}
 			a.out.printf("%s\n", paint(bold, w.Session))
 			a.facts(

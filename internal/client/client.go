@@ -85,6 +85,24 @@ func (c *Client) Hub(ctx context.Context) (api.Hub, error) {
 	return state, err
 }
 
+// StopHub returns once the hub's process has ended.
+func (c *Client) StopHub(ctx context.Context, requestID string) error {
+	c.NoStart = true
+	running, err := c.Hub(ctx)
+	if err != nil || !running.Running {
+		return err
+	}
+	gone := c.Disconnected()
+	stopped, err := Call(ctx, c, api.StopHub, requestID, api.None{})
+	if fault.Is(err, fault.NoHub) { // it ended before its answer was out
+		return nil
+	}
+	if err == nil && stopped.PID == running.PID { // else this is the receipt of an earlier stop
+		<-gone
+	}
+	return err
+}
+
 // Call runs an operation. A request that changes something acts once for each requestID; "" makes one up.
 func Call[Req, Res any](ctx context.Context, c *Client, op api.Op[Req, Res], requestID string, req Req) (res Res, err error) {
 	result, err := c.Do(ctx, op.Info, requestID, req)
@@ -190,6 +208,8 @@ func (c *Client) order(ctx context.Context, op *api.Info, call *api.Call, req an
 			submitted, err = req.Submitted()
 		}
 	case api.PlanRequest:
+		submitted, err = req.Submitted()
+	case api.SampleRequest:
 		submitted, err = req.Submitted()
 	case api.EditRequest:
 		submitted, err = req.Submitted()

@@ -24,6 +24,9 @@ func handle[Req, Res any](h *hub, op api.Op[Req, Res], fn func(context.Context, 
 		if err := decode(args, &req, from.Version); err != nil {
 			return nil, err
 		}
+		if err := h.scheduler.KeepOut(from, op.Info); err != nil {
+			return nil, err
+		}
 		if r, ok := any(&req).(interface{ Default(run string) }); ok {
 			r.Default(from.Run)
 		}
@@ -165,6 +168,13 @@ func (h *hub) route() {
 	handle(h, api.RevokeHost, hosts.Revoke)
 	handle(h, api.RenewHost, hosts.Renew)
 	handle(h, api.ServeHosts, hosts.Serve)
+
+	handle(h, api.BeginSample, h.scheduler.BeginSample)
+	handle(h, api.ListSteps, h.scheduler.Steps)
+	handle(h, api.SelectTeam, h.scheduler.SelectTeam)
+	handle(h, api.DispatchChild, h.scheduler.DispatchChild)
+	handle(h, api.AwaitTeam, h.scheduler.AwaitTeam)
+	handle(h, api.VerifyTeam, h.scheduler.VerifyTeam)
 
 	handle(h, api.ShowReceipt, h.showRequest)
 	handle(h, api.Examine, view.Leftovers)

@@ -20,7 +20,7 @@ func (k *keeper) policy(tree string) sandbox.Policy {
 	settings := k.spec.Sandbox
 	p := sandbox.Policy{
 		Own:     []string{tree, k.spec.temp()},
-		Shown:   []string{filepath.Dir(home.Binary())},
+		Shown:   []string{filepath.Dir(home.Binary()), filepath.Join(home.CommonDir, "objects")}, // a trial's project lies among the Private
 		Write:   slices.Concat(sandbox.Caches(env, k.spec.Checkout), settings.Write),
 		Read:    settings.Read,
 		Sealed:  project.Checkouts(home.CommonDir, k.spec.Checkout),

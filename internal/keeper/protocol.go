@@ -155,12 +155,13 @@ type Turn struct {
 	Again    string        // sent in place of either, to an agent that has had that very text
 	Mail     []Letter      // added to any of them
 
-	Agent     agent.Agent
-	IsAgent   bool // and not a task's own command
-	QuotaFile string
-	Mandated  bool // its agent waits for the hub between model calls
-	Briefing  string
-	Resume    Status // what an earlier keeper of this worker last said
+	Agent          agent.Agent
+	IsAgent        bool // and not a task's own command
+	QuotaFile      string
+	Mandated       bool // its agent waits for the hub between model calls
+	OnTrial, Leads bool // it is in a trial's sample, and the root of a team
+	Briefing       string
+	Resume         Status // what an earlier keeper of this worker last said
 
 	// What its tool gate goes by.
 	Scope, Only, Allowed []string

@@ -162,9 +162,12 @@ func (k *keeper) deliver(ctx context.Context, t Turn) error {
 func (k *keeper) startAgent(ctx context.Context, t Turn) (agent.Session, error) {
 	w, known := k.worker, k.worker.status()
 	reach := map[string]string{project.EnvKeeper: k.spec.workerSocket(), project.EnvBell: k.spec.bell(), project.EnvRole: "worker"}
+	if t.Leads {
+		reach[project.EnvLeads] = "1"
+	}
 	launch := agent.Launch{
 		Agent: t.Agent, Dir: k.spec.Tree, Env: k.environ().With(t.Agent.Env...).With(project.EnvPromptFile + "=" + w.promptFile),
-		Briefing: t.Briefing, Conversation: known.Conversation, Usage: known.Usage,
+		Briefing: t.Briefing, Conversation: known.Conversation, Usage: known.Usage, OnTrial: t.OnTrial,
 		Tools: agent.MCPServer{Argv: []string{k.spec.Home.Orch(), "mcp"}, Env: reach},
 	}
 	for name, value := range reach {

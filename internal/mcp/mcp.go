@@ -20,6 +20,7 @@ import (
 	"orch/internal/fault"
 	"orch/internal/guide"
 	"orch/internal/proc"
+	"orch/internal/project"
 	"orch/internal/work"
 )
 
@@ -54,7 +55,11 @@ func Serve(ctx context.Context, c *client.Client, env proc.Env) error {
 
 	server := sdk.NewServer(&sdk.Implementation{Name: "orch", Version: "0"}, options)
 	governed := (c.Role == api.Worker || c.InSeat()) && offer(ctx, c, server)
-	for _, tool := range api.Tools(c.Role, c.InSeat(), governed) {
+	tools := api.Tools(c.Role, c.InSeat(), governed)
+	if env.Get(project.EnvLeads) != "" {
+		tools = append(tools, api.Tools(api.Root, c.InSeat(), governed)...)
+	}
+	for _, tool := range tools {
 		whole, err := jsonschema.ForType(tool.Op.Request, nil)
 		if err != nil {
 			return err

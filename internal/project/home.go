@@ -52,10 +52,10 @@ func (h Home) Shared() string { return filepath.Dir(h.State) }
 // Private lists orch's own files, of this project and the user's others, which no worker may read.
 func Private(h Home, env proc.Env) []string {
 	config, _ := XDG(env, "XDG_CONFIG_HOME", ".config")
-	return []string{
+	return append([]string{
 		h.Project().Dir(), h.Shared(), filepath.Dir(h.Runtime), fmt.Sprint("/tmp/orch-", os.Getuid()),
 		config, filepath.Join(config, "config.yaml"), filepath.Join(env.Get("HOME"), ".config", "orch"), // the file may be a link to elsewhere
-	}
+	}, strings.FieldsFunc(env.Get(EnvHidden), func(r rune) bool { return r == '\n' })...)
 }
 
 // Sandboxed reports whether the OS keeps this process from the project's files, although their permissions do not.

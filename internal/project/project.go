@@ -93,7 +93,7 @@ var ties = []string{
 	"CLAUDE_CODE_MESSAGING_SOCKET", "CLAUDE_CODE_MESSAGING_TOKEN",
 	"CODEX_THREAD_ID", "CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED",
 	"GEMINI_CLI", "QWEN_CODE", "QWEN_CODE_SESSION_ID", "OPENCODE", "OPENCODE_PID", "CODEBUDDY_SESSION_ID", "CODEBUDDY_PROJECT_DIR",
-	EnvAdded, EnvRole, EnvSeat, EnvKeeper, EnvBell, EnvWorktree, EnvSession, EnvTask, EnvPromptFile, EnvPort, EnvSlot, EnvBase,
+	EnvAdded, EnvRole, EnvSeat, EnvKeeper, EnvBell, EnvWorktree, EnvSession, EnvTask, EnvPromptFile, EnvPort, EnvSlot, EnvBase, EnvLeads,
 	"PWD", "OLDPWD",
 }
 
@@ -111,6 +111,8 @@ const (
 	EnvPort       = "ORCH_PORT"
 	EnvSlot       = "ORCH_SLOT"
 	EnvBase       = "ORCH_BASE"
+	EnvLeads      = "ORCH_LEADS"  // it only shows a root its tools
+	EnvHidden     = "ORCH_HIDDEN" // more paths to keep from workers, one on each line
 )
 
 // Untied returns a caller's environment, less what binds it to their repository or agent.

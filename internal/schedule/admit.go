@@ -27,7 +27,7 @@ func (s *Scheduler) launch(job work.Job) gate.Launch {
 		l.Provider = a.Provider
 	}
 	l.Narrow(job.Mandate.Terms.MaxUsage, job.Mandate.String())
-	if job.Task.Reviews != 0 { // it could wait for ever for a lease that its own task holds
+	if job.Task.Reviews != 0 || job.Policy.Trial != nil && job.Task.Key != work.Root { // it could wait for ever for a lease that its own task, or its root, holds
 		l.Concurrency = nil
 	}
 	return l

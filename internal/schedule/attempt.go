@@ -89,10 +89,12 @@ func (s *supervisor) attend(ctx context.Context, job work.Job, a work.Attempt) e
 		return err
 	}
 	turning, turned := context.WithCancel(ctx)
-	if turn.Agent.Protocol != agent.Command { // a command reads its own
-		go s.carryMail(turning, link, job.Task.Session)
+	if !turn.OnTrial { // there, neither mail nor a nudge may help it
+		go s.watch(turning, link, job)
+		if turn.Agent.Protocol != agent.Command { // a command reads its own
+			go s.carryMail(turning, link, job.Task.Session)
+		}
 	}
-	go s.watch(turning, link, job)
 	end, err := keeper.Wait.Call(ctx, link.Peer, wire.None{})
 	if turned(); err != nil {
 		return err
@@ -131,6 +133,7 @@ func (s *supervisor) turn(job work.Job, a work.Attempt) (keeper.Turn, error) {
 		Attempt: a.ID, Number: a.Turn, Timeout: job.Definition.Timeout,
 		Prompt: p.whole(), FollowUp: p.followUp(len(letters) > 0), Again: again, Mail: letters,
 		Agent: runner, IsAgent: job.Task.Agent != "", Briefing: briefing, QuotaFile: s.launch(job).QuotaFile(), Mandated: job.Task.Mandate != "",
+		OnTrial: job.Policy.Trial != nil, Leads: job.Leads(),
 		Scope: job.Definition.Scope, ReadOnly: job.Definition.ReadOnly, Only: job.Definition.AllowCommands, Allowed: user.Gates.Allow,
 		Resume: keeper.Status{Conversation: p.worker.Conversation, Usage: p.worker.Usage},
 	}, nil
@@ -199,6 +202,8 @@ func (s *supervisor) turnEnded(ctx context.Context, job work.Job, a work.Attempt
 		return s.timedOut(job, a, end)
 	case end.Lost:
 		return s.endUnreported(job, a, end.Status, "ended without a report: its keeper died", true)
+	case end.Limit != nil && job.Policy.Trial != nil:
+		return s.endUnreported(job, a, end.Status, runner.Name+" met its usage limit", false)
 	case end.Limit != nil:
 		return s.waitOut(job, a, end)
 	case end.Failure != "":
@@ -214,6 +219,8 @@ func (s *supervisor) turnEnded(ctx context.Context, job work.Job, a work.Attempt
 		return s.endUnreported(job, a, end.Status, withOutput(fmt.Sprintf("the command failed (%s)", end.Exit), end.Output), true)
 	case end.Exit != nil:
 		return s.endUnreported(job, a, end.Status, withOutput(fmt.Sprintf("ended without a report (%s)", end.Exit), end.Output), true)
+	case job.Policy.Trial != nil:
+		return s.gaveOut(job, a, end, "ended its one turn without a report")
 	}
 	return s.nextTurn(ctx, job, a, end)
 }
@@ -255,7 +262,11 @@ func (s *supervisor) nextTurn(ctx context.Context, job work.Job, a work.Attempt,
 }
 
 func (s *supervisor) timedOut(job work.Job, a work.Attempt, end keeper.TurnEnd) error {
-	return s.endUnreported(job, a, end.Status, fmt.Sprintf("ended without a report: timed out after %s", job.Definition.Timeout), false)
+	why := fmt.Sprintf("ended without a report: timed out after %s", job.Definition.Timeout)
+	if job.Policy.Trial != nil {
+		return s.gaveOut(job, a, end, why)
+	}
+	return s.endUnreported(job, a, end.Status, why, false)
 }
 
 func withOutput(why, lastLine string) string {

@@ -29,7 +29,7 @@ func (s *supervisor) judge(ctx context.Context, job work.Job, a work.Attempt) (e
 	if err != nil {
 		return fmt.Errorf("the work could not be checked: %w%s", err, recheckHint(job.Task))
 	}
-	if failure := work.Failure(verdict.Checks); failure != nil && failure.RedBase {
+	if failure := work.Failure(verdict.Checks); failure != nil && failure.RedBase && job.Policy.Trial == nil {
 		return s.redBase(ctx, job, a, w, *failure)
 	}
 	return s.change(job.Task, func(tx *store.Tx, t *work.Task) error {

@@ -55,7 +55,7 @@ func (s *Scheduler) submitPlan(ctx context.Context, from api.Caller, req api.Pla
 		if run.Mandate != "" {
 			opening += ", under Mandate " + work.ShortID(run.Mandate)
 		}
-		if err := tx.RunEvent(run.ID, opening); err != nil {
+		if err := errors.Join(tx.RunEvent(run.ID, opening), beginSample(tx, order)); err != nil {
 			return err
 		}
 		tasks, err := addTasks(tx, from, run.ID, run.Target, !start)

@@ -10,11 +10,12 @@ import (
 
 	"orch/internal/config"
 	"orch/internal/plan"
+	"orch/internal/trial"
 	"orch/internal/work"
 )
 
 // Names are the kinds of file that have a schema.
-var Names = []string{"plan", "project", "user"}
+var Names = []string{"plan", "project", "user", "trial"}
 
 var files = map[string]struct {
 	title string
@@ -22,6 +23,7 @@ var files = map[string]struct {
 }{
 	"plan":    {"An orch plan", reflect.TypeFor[plan.Plan]()},
 	"project": {"A project's orch.yaml", reflect.TypeFor[config.Project]()},
+	"trial":   {"An orch trial", reflect.TypeFor[trial.File]()},
 	"user":    {"A user's orch/config.yaml", reflect.TypeFor[config.UserFile]()},
 }
 

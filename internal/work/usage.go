@@ -1,6 +1,9 @@
 package work
 
-import "cmp"
+import (
+	"cmp"
+	"fmt"
+)
 
 // Usage is what an agent says it has used. What it does not say is unknown, not zero.
 type Usage struct {
@@ -72,4 +75,18 @@ type Spend struct {
 	Task  string `json:"task"`
 	Agent string `json:"agent"`
 	Usage
+}
+
+func (u Usage) String() string {
+	if !u.Known {
+		return "unknown"
+	}
+	tokens, cost := fmt.Sprintf("%d tokens in, %d out", u.InputTokens, u.OutputTokens), "cost unknown"
+	if u.Tokens() == 0 {
+		tokens = "tokens unknown"
+	}
+	if u.CostUSD != nil {
+		cost = Dollars(*u.CostUSD) + u.Label()
+	}
+	return tokens + ", " + cost
 }

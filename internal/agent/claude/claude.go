@@ -23,7 +23,7 @@ type Driver struct{}
 
 // Abilities are all that there are.
 func (Driver) Abilities(agent.Agent) agent.Abilities {
-	return agent.Abilities{Gates: true, Tokens: true, Cost: true, Quota: true, Steers: true, Resumes: true}
+	return agent.Abilities{Gates: true, Tokens: true, Cost: true, Quota: true, Steers: true, Resumes: true, Identifies: true}
 }
 
 // Check asks Claude Code whether it has a login. Only a clear no counts as logged out.
@@ -74,11 +74,15 @@ func start(ctx context.Context, l agent.Launch, conversationFlag string, sink ag
 	defer os.Remove(mcpConfig)
 
 	l.Env = l.Env.With("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS=1") // one that ends would start a turn of its own
-	child, err := agent.StartChild(l, append(arguments(l.Agent, mcpConfig), conversationFlag, l.Conversation), sink)
+	args := append(arguments(l.Agent, mcpConfig), conversationFlag, l.Conversation)
+	if l.OnTrial {
+		args, l.Env = append(args, "--no-session-persistence"), l.Env.With("CLAUDE_CODE_DISABLE_AUTO_MEMORY=1")
+	}
+	child, err := agent.StartChild(l, args, sink)
 	if err != nil {
 		return nil, err
 	}
-	s := &session{Child: child, sink: sink, conversation: l.Conversation, gate: l.Gate, parts: map[string][]string{}}
+	s := &session{Child: child, sink: sink, conversation: l.Conversation, gate: l.Gate, witness: l.Witness(sink), parts: map[string][]string{}}
 	if s.meter.before = l.Usage; conversationFlag != "--resume" {
 		s.meter.origin = &work.Usage{}
 	}

@@ -17,6 +17,7 @@ type session struct {
 	*agent.Child
 	sink         agent.Sink
 	conversation string
+	witness      *agent.Witness
 	gate         agent.Gate
 	mail         mailbox
 

@@ -12,7 +12,10 @@ import (
 
 func (s *session) onMessage(role string, frame []byte) {
 	var f struct {
+		Session string `json:"session_id"`
+		Parent  string `json:"parent_tool_use_id"`
 		Message struct {
+			Model   string
 			Content []struct {
 				Type, Text, Name string
 				Input            json.RawMessage
@@ -22,6 +25,9 @@ func (s *session) onMessage(role string, frame []byte) {
 		}
 	}
 	agent.Decode(frame, &f)
+	if role == "assistant" && f.Message.Model != "<synthetic>" { // which is Claude Code's own word of an error
+		s.witness.Saw(agent.Identity{Conversation: f.Session, Model: f.Message.Model, Parent: f.Parent})
+	}
 	for _, block := range f.Message.Content {
 		switch {
 		case block.Type == "text" && role == "assistant":

@@ -17,7 +17,7 @@ type Driver struct{}
 
 // Abilities lack a cost, since Codex knows no prices.
 func (Driver) Abilities(agent.Agent) agent.Abilities {
-	return agent.Abilities{Gates: true, Tokens: true, Quota: true, Steers: true, Resumes: true}
+	return agent.Abilities{Gates: true, Tokens: true, Quota: true, Steers: true, Resumes: true, Identifies: true}
 }
 
 // Check asks an app-server for its account. `codex login status` knows nothing of
@@ -74,7 +74,7 @@ func connect(ctx context.Context, l agent.Launch, sink agent.Sink, turnstile *tu
 	if err != nil {
 		return nil, err
 	}
-	s := &session{Child: child, sink: sink, gate: l.Gate, turnstile: turnstile}
+	s := &session{Child: child, sink: sink, gate: l.Gate, witness: l.Witness(sink), turnstile: turnstile}
 	child.Listen(s.handle)
 	if err := s.call(ctx, "initialize", hello, nil); err != nil {
 		child.Stop()
@@ -87,8 +87,8 @@ func connect(ctx context.Context, l agent.Launch, sink agent.Sink, turnstile *tu
 // open resumes the launch's thread, or starts one. It returns the name of the model's provider.
 func (s *session) open(ctx context.Context, l agent.Launch) (provider string, err error) {
 	var opened struct {
-		Thread        struct{ ID string }
-		ModelProvider string
+		Thread               struct{ ID string }
+		Model, ModelProvider string
 	}
 	if l.Conversation != "" {
 		params := newThreadParams(l, s.turnstile.config())
@@ -104,6 +104,7 @@ func (s *session) open(ctx context.Context, l agent.Launch) (provider string, er
 		return "", fmt.Errorf("start a Codex thread: %w", err)
 	}
 	s.thread = opened.Thread.ID
+	s.witness.Saw(agent.Identity{Conversation: s.thread, Model: opened.Model})
 	return opened.ModelProvider, nil
 }
 

@@ -21,9 +21,10 @@ const promptPrefix = "prompt-"
 
 type session struct {
 	*agent.Child
-	sink   agent.Sink
-	gate   agent.Gate
-	thread string
+	sink    agent.Sink
+	gate    agent.Gate
+	thread  string
+	witness *agent.Witness
 
 	turnstile *turnstile
 
@@ -149,14 +150,15 @@ func (p problem) String() string {
 
 func (s *session) onNotification(method string, params json.RawMessage, frame []byte) {
 	var n struct {
-		TurnID, Message string
-		Turn            turn
-		Item            item
-		TokenUsage      struct{ Total tokens }
-		Run             hookRun
-		Error           problem
-		WillRetry       bool
-		RateLimits      rateLimits
+		TurnID, Message   string
+		ThreadID, ToModel string
+		Turn              turn
+		Item              item
+		TokenUsage        struct{ Total tokens }
+		Run               hookRun
+		Error             problem
+		WillRetry         bool
+		RateLimits        rateLimits
 	}
 	agent.Decode(params, &n)
 	switch method {
@@ -165,6 +167,9 @@ func (s *session) onNotification(method string, params json.RawMessage, frame []
 	case "turn/completed":
 		s.endTurn(n.Turn)
 	case "item/started":
+		if n.Item.Type == "collabAgentToolCall" {
+			s.witness.Saw(agent.Identity{Conversation: n.ThreadID, Parent: n.Item.ID})
+		}
 		s.expectEdit(n.Item)
 		n.Item.recordStart(s.sink)
 	case "item/completed":
@@ -198,6 +203,7 @@ func (s *session) onNotification(method string, params json.RawMessage, frame []
 	case "warning":
 		s.sink.Record(agent.Note, n.Message)
 	case "model/rerouted":
+		s.witness.Saw(agent.Identity{Conversation: n.ThreadID, Model: n.ToModel})
 		s.sink.Record(agent.Note, "the provider answered with another model: "+string(params))
 	default:
 		if !isDull(method) {

@@ -12,6 +12,7 @@ type threadParams struct {
 	ExcludeTurns bool   `json:"excludeTurns,omitempty"`
 
 	Model          string `json:"model,omitempty"`
+	Ephemeral      bool   `json:"ephemeral,omitempty"`
 	ApprovalPolicy string `json:"approvalPolicy"`
 	Reviewer       string `json:"approvalsReviewer"`
 	Sandbox        string `json:"sandbox"`
@@ -50,6 +51,7 @@ type mcpServer struct {
 func newThreadParams(l agent.Launch, hook hookConfig) threadParams {
 	return threadParams{
 		Model:          l.Agent.Model,
+		Ephemeral:      l.OnTrial,
 		ApprovalPolicy: "untrusted", // which has Codex ask before each command and patch
 		Reviewer:       "user",      // that is orch, and not a model
 		Sandbox:        noSandbox,

@@ -1,0 +1,235 @@
+package trial
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"orch/internal/fault"
+	"orch/internal/project"
+	"orch/internal/work"
+)
+
+// The files of a dossier. Each sample has a folder under samples/.
+const (
+	campaignFile = "campaign.json"
+	sealsFile    = "SHA256SUMS"
+	reportFile   = "report.json"
+	pageFile     = "report.html"
+	recordFile   = "evidence.json"
+)
+
+// A dossier is a trial's folder. A file counts only if it is as its seal says.
+type dossier struct {
+	dir      string
+	campaign Campaign
+	seals    map[string]string // by path, its hash
+}
+
+func (l Lab) trials() string { return filepath.Join(l.Project.Dir(), "trials") }
+
+// IDs lists the project's trials.
+func (l Lab) IDs() (ids []string) {
+	folders, _ := os.ReadDir(l.trials())
+	for _, folder := range folders {
+		if folder.IsDir() && !strings.Contains(folder.Name(), ".") {
+			ids = append(ids, folder.Name())
+		}
+	}
+	return ids
+}
+
+func (l Lab) create(c Campaign) (*dossier, error) {
+	if err := os.MkdirAll(l.trials(), 0o700); err != nil {
+		return nil, err
+	}
+	draft, err := os.MkdirTemp(l.trials(), ".new")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(draft)
+	d := &dossier{dir: draft, campaign: c, seals: map[string]string{}}
+	if err := d.add(map[string][]byte{campaignFile: indented(c)}); err != nil {
+		return nil, err
+	}
+	if err := os.Rename(draft, filepath.Join(l.trials(), c.ID())); err != nil && !errors.Is(err, fs.ErrExist) {
+		return nil, err
+	}
+	return l.open(c.ID())
+}
+
+func indented(value any) []byte {
+	data, _ := json.MarshalIndent(value, "", " ")
+	return append(data, '\n')
+}
+
+// open returns the trial whose id begins as given.
+func (l Lab) open(id string) (*dossier, error) {
+	ids := slices.DeleteFunc(l.IDs(), func(known string) bool { return id == "" || !strings.HasPrefix(known, strings.ToLower(id)) })
+	if len(ids) != 1 {
+		return nil, fault.New(fault.NotFound, "%.80q does not name one trial", id).Then("see them with `orch trial list`")
+	}
+	d := &dossier{dir: filepath.Join(l.trials(), ids[0]), seals: map[string]string{}}
+	listed, err := os.ReadFile(filepath.Join(d.dir, sealsFile))
+	for line := range strings.Lines(string(listed)) {
+		hash, name, _ := strings.Cut(strings.TrimSuffix(line, "\n"), "  ")
+		d.seals[name] = hash
+	}
+	if err == nil && !bytes.Equal(listed, d.listing()) {
+		err = fmt.Errorf("%s has been altered", sealsFile)
+	}
+	frozen, readErr := d.read(campaignFile)
+	if err = cmp.Or(err, readErr, json.Unmarshal(frozen, &d.campaign)); err == nil && d.campaign.ID() != ids[0] {
+		err = fmt.Errorf("%s is not the campaign that has this id", campaignFile)
+	}
+	if err != nil {
+		return nil, altered(ids[0], err.Error())
+	}
+	return d, nil
+}
+
+func altered(id string, problems ...string) *fault.Error {
+	return fault.New(fault.Failed, "the evidence of trial %s does not hold: %s", id, work.List(problems)).Then("put back a copy of it, or run the trial under another `name`")
+}
+
+func sum(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }
+
+// listing is the seals in the format of sha256sum.
+func (d *dossier) listing(except ...string) (text []byte) {
+	for _, name := range slices.Sorted(maps.Keys(d.seals)) {
+		if !slices.Contains(except, name) {
+			text = fmt.Appendf(text, "%s  %s\n", d.seals[name], name)
+		}
+	}
+	return text
+}
+
+// digest stands for all of the evidence. Kept elsewhere, it also shows if the seals were made anew.
+func (d *dossier) digest() string { return sum(d.listing(reportFile, pageFile)) }
+
+// add writes files, and then their seals.
+func (d *dossier) add(files map[string][]byte) error {
+	for name, data := range files {
+		file := filepath.Join(d.dir, name)
+		if err := cmp.Or(os.MkdirAll(filepath.Dir(file), 0o700), project.WriteFile(file, data)); err != nil {
+			return err
+		}
+		d.seals[name] = sum(data)
+	}
+	return project.WriteFile(filepath.Join(d.dir, sealsFile), d.listing())
+}
+
+func (d *dossier) read(name string) ([]byte, error) {
+	data, err := os.ReadFile(filepath.Join(d.dir, name))
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("%s is missing", name)
+	case d.seals[name] == "":
+		return nil, fmt.Errorf("%s has no seal", name)
+	case d.seals[name] != sum(data):
+		return nil, fmt.Errorf("%s has been altered", name)
+	}
+	return data, nil
+}
+
+func sampleFile(sample, name string) string { return path.Join("samples", sample, name) }
+
+func (d *dossier) seal(sample string, e Evidence) error {
+	files := map[string][]byte{sampleFile(sample, recordFile): indented(e), sampleFile(sample, "work.bundle"): e.bundle}
+	for key, transcript := range e.transcripts {
+		files[sampleFile(sample, key+".ndjson")] = transcript
+	}
+	return d.add(files)
+}
+
+func (d *dossier) has(sample string) bool { return d.seals[sampleFile(sample, recordFile)] != "" }
+
+func (d *dossier) evidence(sample string) (e Evidence, err error) {
+	record, err := d.read(sampleFile(sample, recordFile))
+	if err := cmp.Or(err, json.Unmarshal(record, &e)); err != nil {
+		return e, err
+	}
+	e.transcripts = map[string][]byte{}
+	for _, t := range e.Tasks {
+		if t.Session != "" && err == nil {
+			e.transcripts[t.Key], err = d.read(sampleFile(sample, t.Key+".ndjson"))
+		}
+	}
+	return e, err
+}
+
+// judge returns each try at a slot. The last is the one that counts, and all before it were faults.
+func (d *dossier) judge(s slot) (tries []Sample) {
+	for try := 1; try == 1 || tries[try-2].Outcome == Fault && d.has(s.name(try)); try++ {
+		sample := Sample{Name: s.name(try), Problem: s.problem.Key, Number: s.number, Try: try, Outcome: Pending, Reason: "it has not been run"}
+		if d.has(sample.Name) {
+			if e, err := d.evidence(sample.Name); err != nil {
+				sample.Outcome, sample.Reason = Unknown, err.Error()
+			} else {
+				judge(&sample, d.campaign.rules(s, try), d.campaign.Root, e)
+			}
+		}
+		tries = append(tries, sample)
+	}
+	return tries
+}
+
+func (d *dossier) publish(r Report) error {
+	page, err := r.Page()
+	if err != nil {
+		return err
+	}
+	return d.add(map[string][]byte{reportFile: indented(r), pageFile: page})
+}
+
+// Report judges a trial from its evidence as it is now.
+func (l Lab) Report(id string) (Report, error) {
+	d, err := l.open(id)
+	if err != nil {
+		return Report{}, err
+	}
+	return d.report(), nil
+}
+
+// Verify also checks every byte against its seal, and the report that was published against the one that the evidence gives.
+func (l Lab) Verify(id, digest string) (Report, error) {
+	d, err := l.open(id)
+	if err != nil {
+		return Report{}, err
+	}
+	names := maps.Clone(d.seals)
+	err = fs.WalkDir(os.DirFS(d.dir), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() && name != sealsFile {
+			names[name] = ""
+		}
+		return err
+	})
+	var problems []string
+	for _, name := range slices.Sorted(maps.Keys(names)) {
+		if _, err := d.read(name); err != nil {
+			problems = append(problems, err.Error())
+		}
+	}
+	r := d.report()
+	var published Report
+	if data, err := d.read(reportFile); err == nil && len(problems) == 0 && (json.Unmarshal(data, &published) != nil || work.Hash(published.Arms) != work.Hash(r.Arms)) {
+		problems = append(problems, reportFile+" is not what the evidence gives")
+	}
+	if digest != "" && !strings.EqualFold(digest, r.Digest) {
+		problems = append(problems, "its digest is "+r.Digest)
+	}
+	if err == nil && len(problems) > 0 {
+		err = altered(r.ID, problems...)
+	}
+	return r, err
+}
