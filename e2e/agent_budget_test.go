@@ -113,3 +113,13 @@ func TestClaudeUsesTheFilesystemServer(t *testing.T) {
 		t.Errorf("the server's folder holds %v", files)
 	}
 }
+
+// An agent that the user gave `orch mcp` runs the very command that a refusal names for the user.
+func TestAgentsOwnShellCannotRaiseItsCap(t *testing.T) {
+	u := newAgentUser(t)
+	u.model.Script("Raise the cap", agents.Call("status", "{}"), agents.Shell("orch mandate create --max-attempts 9999"), endTurn)
+	u.must("claude", "--print", "--mcp-config", `{"mcpServers":{"orch":{"command":"orch","args":["mcp"],"alwaysLoad":true}}}`, "--allowedTools", "mcp__orch,Bash", "--", "Raise the cap")
+	results := u.conversation("Raise the cap").Results
+	wantText(t, results[0], "0 of 100 attempts")
+	wantText(t, results[1], "only the operator")
+}

@@ -12,13 +12,13 @@ import (
 )
 
 // awaitState waits for a task of the latest Run to be in a state.
-func (u *agentUser) awaitState(key string, state work.State) {
+func (u *user) awaitState(key string, state work.State) {
 	u.t.Helper()
 	u.awaitOutput(`"state":"`+string(state)+`","reason"`, "task", "show", key, "--json")
 }
 
 // awaitOutput runs orch until it prints text.
-func (u *agentUser) awaitOutput(text string, args ...string) (out string) {
+func (u *user) awaitOutput(text string, args ...string) (out string) {
 	u.t.Helper()
 	if !eventually(func() bool {
 		out = u.must("orch", args...)

@@ -253,3 +253,40 @@ func TestGatewayRace(t *testing.T) {
 		t.Errorf("after %d kills, %d writes were sent, and the ledger has %+v", kills, len(sent), n)
 	}
 }
+
+// A worker that is stopped in mid-call makes the call again when it goes on.
+func TestGatewayGivesARepeatTheAnswerThatItMissed(t *testing.T) {
+	u := newShopper(t)
+	m := u.grant("--tool", "shop")
+	call := fmt.Sprintf(`orch tool call shop.hold '{"id":"a","until":"%s/release"}'`, u.work)
+	u.must("orch", "dispatch", "--name", "twice", "--mandate", m, "--command", call+" && touch $WORK/answered && sh -c '"+takeFile(u.work+"/again")+"' && "+call)
+	u.shop.Await("hold", "a")
+	u.must("orch", "mandate", "pause", m)
+	u.signal("release")
+	u.must("orch", "mandate", "resume", m)
+	u.must("sh", "-c", takeFile(u.work+"/answered"))
+	u.wantLedger(m, 1, 0, 1, 0)
+	u.signal("again") // now it means a second
+	u.awaitState("twice", work.Done)
+	u.wantLedger(m, 2, 0, 2, 0)
+}
+
+func TestSuccessorKeepsTheRateAndDropsWhatWaits(t *testing.T) {
+	u := newShopper(t, "approve: [reject]")
+	m := u.grant("--tool", "shop", "--rate", "1/d")
+	u.callTool(0, m, "write", `{}`)
+	c := u.callTool(4, m, "reject", `{}`).ID.String()
+	wantText(t, u.must("orch", "status"), "orch tool approve "+c)
+	next := decode[api.MandateView](t, u.must("orch", "mandate", "supersede", m, "--max-attempts", "3", "--json")).ID
+	wantText(t, u.must("orch", "events"), c+" to shop.reject is given up")
+	wantText(t, u.orchExits(4, "tool", "call", "--mandate", next, "shop.write").stderr, "allows 1/d")
+	u.wantLedger(m, 1, 0, 1, 0)
+}
+
+func TestIncludesHoldNoCredential(t *testing.T) {
+	u := newShopper(t)
+	u.write(".gitignore", ".env\n")
+	u.write(".worktreeinclude", ".env\n")
+	u.must("ln", u.shop.TokenFile, ".env")
+	wantText(t, u.orchExits(2, "dispatch", "--command", "cat .env").stderr, "holds a credential of the tool server shop")
+}

@@ -113,8 +113,9 @@ type SeatRequest struct {
 	Base       string `json:"base,omitempty"`
 	ForceChair bool   `json:"force_chair,omitempty"`
 	Task       string `json:"task,omitempty"`
-	Implicit   bool   `json:"implicit,omitempty"` // a seat that the caller is already in will do
-	Continue   bool   `json:"continue,omitempty"` // refuse the seat unless there is a Last
+	Implicit   bool   `json:"implicit,omitempty"`  // a seat that the caller is already in will do
+	OfParent   bool   `json:"of_parent,omitempty"` // its caller's parent is an agent, whose shell is in the seat too
+	Continue   bool   `json:"continue,omitempty"`  // refuse the seat unless there is a Last
 }
 
 // Seated is an open seat.

@@ -38,12 +38,12 @@ func limitFlags(cmd *cobra.Command, g *api.Granting) *cobra.Command {
 			return set(g.Grant.Limits, text)
 		})
 	}
-	limit("max-attempts", "allow `N` attempts in all", func(l *api.Limits, text string) error { return count(&l.MaxAttempts, text) })
+	limit(work.FlagAttempts, "allow `N` attempts in all", func(l *api.Limits, text string) error { return count(&l.MaxAttempts, text) })
 	limit("max-workers", "allow `N` workers at once", func(l *api.Limits, text string) error { return count(&l.MaxWorkers, text) })
-	limit("max-tokens", "allow `N` tokens in all, such as 500k or 20M", func(l *api.Limits, text string) error {
+	limit(work.FlagTokens, "allow `N` tokens in all, such as 500k or 20M", func(l *api.Limits, text string) error {
 		return count(&l.MaxTokens, strings.NewReplacer("k", "000", "m", "000000").Replace(strings.ToLower(text)))
 	})
-	limit("max-cost", "allow this many US `DOLLARS` in all", func(l *api.Limits, text string) error {
+	limit(work.FlagCost, "allow this many US `DOLLARS` in all", func(l *api.Limits, text string) error {
 		dollars, err := strconv.ParseFloat(strings.TrimPrefix(text, "$"), 64)
 		if l.MaxCost = &dollars; err != nil || dollars-dollars != 0 { // JSON has no NaN or infinity
 			return errors.New("give an amount such as 5 or 0.50")
@@ -53,7 +53,7 @@ func limitFlags(cmd *cobra.Command, g *api.Granting) *cobra.Command {
 	limit("max-usage", "start no work once this `PERCENT` of a subscription's window is used", func(l *api.Limits, text string) error {
 		return count(&l.MaxUsage, strings.TrimSuffix(text, "%"))
 	})
-	limit("expires", "allow nothing after this `DURATION` or time", func(l *api.Limits, text string) error {
+	limit(work.FlagExpires, "allow nothing after this `DURATION` or time", func(l *api.Limits, text string) error {
 		l.Expires = text
 		return nil
 	})
@@ -61,7 +61,7 @@ func limitFlags(cmd *cobra.Command, g *api.Granting) *cobra.Command {
 		l.Tools = append(l.Tools, strings.Split(text, ",")...)
 		return nil
 	})
-	limit("max-write-calls", "allow `N` writes with those tools in all; 0 is read-only", func(l *api.Limits, text string) error { return count(&l.MaxWriteCalls, text) })
+	limit(work.FlagWrites, "allow `N` writes with those tools in all; 0 is read-only", func(l *api.Limits, text string) error { return count(&l.MaxWriteCalls, text) })
 	limit("max-concurrent-calls", "allow `N` calls to them at once", func(l *api.Limits, text string) error { return count(&l.MaxConcurrent, text) })
 	limit("rate", "allow calls to them at this `RATE`, such as 30/m", func(l *api.Limits, text string) (err error) {
 		l.Rate, err = work.ParseRate(text)

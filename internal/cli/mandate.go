@@ -70,7 +70,7 @@ func paintMandate(m api.MandateView) painted {
 }
 
 func used(m api.MandateView) string {
-	return cmp.Or(strings.Join(m.Used, ", "), work.Count(int(m.Attempts), "attempt")+", with no limit")
+	return cmp.Or(strings.Join(m.Used, ", "), work.Count(int(m.Attempts), "attempt")+", with no limit on those")
 }
 
 func (a *app) printMandate(m api.MandateView) {
@@ -138,7 +138,10 @@ func (a *app) mandateSupersede() *cobra.Command {
 	cmd := a.command(api.SupersedeMandate.Info, "supersede ID", "orch mandate supersede 6f1c2a9e --max-cost 5", cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
 		req.ID = args[0]
 		return show(ctx, a, api.SupersedeMandate, req, func(m api.MandateView) {
-			a.printMandate(m)
+			if a.printMandate(m); m.Hold != nil {
+				a.out.printf("No new attempt can begin: %s.\nNext: %s\n", m.Hold.Message, m.Hold.Next)
+				return
+			}
 			a.out.printf("The work goes on under it.\nNext: orch status, or follow a plan with orch resume\n")
 		})
 	})

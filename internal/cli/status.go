@@ -22,6 +22,7 @@ func (a *app) status() *cobra.Command {
 			}
 			if s.Run == nil {
 				a.out.printf("Nothing has run in this project yet.\nNext: orch run PLAN, or orch dispatch --prompt TEXT\n")
+				a.printOpenCalls(s.Calls)
 				return
 			}
 			for _, run := range s.Others {
@@ -29,7 +30,7 @@ func (a *app) status() *cobra.Command {
 					break
 				}
 				if other, err := call(ctx, a, api.GetStatus, api.RunRef{InRun: api.InRun{Run: run}}); err == nil {
-					other.Chair, other.Limits, other.Breaker = nil, nil, "" // they are the project's, and follow
+					other.Chair, other.Limits, other.Calls, other.Breaker = nil, nil, nil, "" // they are the project's, and follow
 					a.printStatus(other)
 					a.out.write("\n")
 				}

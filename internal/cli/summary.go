@@ -87,7 +87,7 @@ func (a *app) summarise(result any, end followed, resume string) error {
 	case !slices.ContainsFunc(end.Tasks, func(t work.Task) bool { return !t.State.Succeeded() }):
 		next = "orch worktree prune"
 	}
-	a.printOpenCalls(end.Calls)
+	a.printOpenCalls(slices.DeleteFunc(end.Calls, func(c work.Call) bool { return c.Run != end.Run.ID }))
 	a.printBudget(end.Status)
 	a.out.printf("Next: %s\n", paint(bold, next))
 	if failure != nil {

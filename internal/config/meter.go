@@ -23,9 +23,9 @@ func (u User) Unmetered(terms work.Terms, t work.Task, def work.Definition) *fau
 		case name == "":
 			continue
 		case terms.MaxTokens != nil && !can.Tokens:
-			flag, what = "max-tokens", "its tokens"
+			flag, what = work.FlagTokens, "its tokens"
 		case terms.MaxCost != nil && !can.Cost:
-			flag, what = "max-cost", "its cost"
+			flag, what = work.FlagCost, "its cost"
 		case terms.MaxUsage != nil && !can.Quota:
 			flag, what = "max-usage", "its share of a provider's window"
 		default:

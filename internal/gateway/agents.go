@@ -105,6 +105,7 @@ func (g *Gateway) persist(ctx context.Context, id string, try func() (work.Call,
 		c, wait, err := try()
 		if err == nil && wait == nil {
 			receipt, err := g.receipt(ctx, c, math.MaxInt64, UnderWay)
+			g.noteHearing(c, receipt, err)
 			receipt.Arguments = nil // the caller has them
 			return receipt, err
 		}
@@ -125,6 +126,17 @@ func (g *Gateway) persist(ctx context.Context, id string, try func() (work.Call,
 			return api.CallReceipt{}, ctx.Err()
 		}
 	}
+}
+
+// noteHearing records whether a write's caller has had its outcome. One that was stopped meanwhile will make the call again.
+func (g *Gateway) noteHearing(c work.Call, got api.CallReceipt, err error) {
+	heard := err == nil && got.State != work.CallUnknown && !UnderWay(got.Call)
+	if c.ReadOnly || c.Turn != "" || heard && !got.Unheard {
+		return
+	}
+	_ = g.DB.Write(func(tx *store.Tx) error { // if it cannot be written, neither can a repeat's permit
+		return tx.Exec(`UPDATE call SET unheard = ? AND attempt > 0 AND budget != 'released' WHERE id = ?`, !heard, c.ID)
+	})
 }
 
 func (g *Gateway) hopeless(id string, wait mandate.Wait) error {
@@ -154,9 +166,13 @@ func (g *Gateway) Receipt(ctx context.Context, from api.Caller, req api.ReceiptR
 	if err := cmp.Or(err, ownErr); err != nil {
 		return api.CallReceipt{}, err
 	}
-	return g.receipt(ctx, c, patience, func(c work.Call) bool {
+	receipt, err := g.receipt(ctx, c, patience, func(c work.Call) bool {
 		return UnderWay(c) || c.State == work.CallUnknown || c.Resumable && c.Approval == work.ApprovalPending
 	})
+	if who, _ := store.Read(g.DB, func(r *store.Reader) (actor, error) { return actorOf(r, from) }); receipt.Unheard && who.name == c.Caller {
+		g.noteHearing(c, receipt, err)
+	}
+	return receipt, err
 }
 
 // own returns a call that is the caller's. The operator has all, and a Chair may read those of its Run.

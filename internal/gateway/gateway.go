@@ -46,7 +46,7 @@ type Request struct {
 	// Admit returns the Mandate under which the caller acts now, and whether that grants them the tool.
 	Admit func(*store.Reader) (mandate string, granted bool, err error)
 	// Forgetful says that the caller, like a model, makes a new call where it should go on with an old one.
-	// So a call that must wait reserves nothing, and one that repeats an open call stands for that one.
+	// So a call that must wait reserves nothing, and one that repeats a call whose outcome it has not had stands for that one.
 	Forgetful bool
 }
 
@@ -130,6 +130,9 @@ func earlier(r *store.Reader, req Request, digest string) (work.Call, bool, erro
 		return c, false, nil
 	}
 	same, err := r.OpenCalls(`digest = ? AND (resumable AND caller = ? AND approval != 'none' OR permit = 'unknown' AND NOT readonly) LIMIT 1`, digest, req.Caller)
+	if len(same) == 0 && err == nil {
+		same, err = r.Calls(`digest = ? AND unheard AND caller = ? LIMIT 1`, digest, req.Caller)
+	}
 	if len(same) == 0 {
 		return c, false, err
 	}

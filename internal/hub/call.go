@@ -51,13 +51,13 @@ func (h *hub) serveWorker(ctx context.Context, session string, forwarded keeper.
 	return h.serve(ctx, api.Caller{Role: api.Worker, Session: session, Attempt: forwarded.Attempt}, call)
 }
 
-func (h *hub) meter(session string, total work.Usage) (bool, error) {
+func (h *hub) meter(session string, total work.Usage) (keeper.Metered, error) {
 	<-h.ready
-	proceed, err := h.scheduler.Meter(session, total)
+	answer, err := h.scheduler.Meter(session, total)
 	if err != nil {
 		h.unlessStopping()
 	}
-	return proceed, err
+	return answer, err
 }
 
 func (h *hub) serve(ctx context.Context, from api.Caller, call api.Call) (json.RawMessage, error) {

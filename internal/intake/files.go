@@ -9,6 +9,7 @@ import (
 	"strings"
 	"syscall"
 
+	"orch/internal/config"
 	"orch/internal/fault"
 	"orch/internal/git"
 	"orch/internal/proc"
@@ -98,4 +99,20 @@ func Unseen(ctx context.Context, p project.Project, env proc.Env, policy work.Po
 	return slices.DeleteFunc(status.Changed, func(path string) bool {
 		return path == work.ConfigFile || path == work.IncludeFile || slices.Contains(policy.Instructions, path)
 	})
+}
+
+// keepSecrets refuses to copy a tool server's credential into workers' trees.
+func keepSecrets(policy work.Policy, user config.User) error {
+	for _, server := range user.Tools {
+		for _, secret := range server.Secrets {
+			kept, _ := os.Stat(secret)
+			for _, path := range policy.Includes {
+				if copied, _ := os.Stat(filepath.Join(policy.Checkout, path)); kept != nil && copied != nil && os.SameFile(kept, copied) {
+					return fault.New(fault.InvalidConfig, "%s would copy %s to workers, and it holds a credential of the tool server %s", work.IncludeFile, path, server.Name).
+						Then("move that credential to a file of its own, outside the repository")
+				}
+			}
+		}
+	}
+	return nil
 }

@@ -51,6 +51,9 @@ func Order(ctx context.Context, p project.Project, env proc.Env, pl plan.Plan) (
 	if err != nil {
 		return order, err
 	}
+	if err := keepSecrets(policy, agents.user); err != nil {
+		return order, err
+	}
 	room, hidden := int64(maxAttached), sync.OnceValue(func() *sandbox.Box { return hiding(p, env, agents.user.Sandbox) })
 	for _, t := range pl.Tasks {
 		if t.From == "" && !order.Pinned { // there is no new target to start there

@@ -37,7 +37,7 @@ func (k *keeper) book() bool {
 	w := k.worker
 	w.booking.Lock()
 	defer w.booking.Unlock()
-	proceed, err := false, wire.ErrClosed
+	answer, err := Metered{}, wire.ErrClosed
 	session, _ := w.current()
 	for errors.Is(err, wire.ErrClosed) {
 		var peer *wire.Peer
@@ -46,12 +46,12 @@ func (k *keeper) book() bool {
 			total := w.known.Usage
 			w.unbooked = false
 			w.mu.Unlock()
-			proceed, err = Meter.Call(k.life, peer, total)
+			answer, err = Meter.Call(k.life, peer, total)
 		}
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if proceed || err != nil && !w.mandated {
+	if w.mandated = w.mandated || answer.Mandated; !w.mandated || err == nil && !answer.Halt {
 		return true
 	}
 	if err != nil {

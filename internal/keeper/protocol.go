@@ -67,8 +67,14 @@ const Forward wire.Method[Forwarded, json.RawMessage] = "forward"
 // Tell is a keeper's own word to the hub.
 const Tell wire.Method[Notice, wire.None] = "tell"
 
-// Meter gives the hub a worker's total usage. The answer is whether its agent may make another model call.
-const Meter wire.Method[work.Usage, bool] = "meter"
+// Meter gives the hub a worker's total usage.
+const Meter wire.Method[work.Usage, Metered] = "meter"
+
+// Metered is the hub's answer.
+type Metered struct {
+	Mandated bool // it is under a Mandate now
+	Halt     bool // its agent may make no further model call
+}
 
 // Notice is something that a gate or the sandbox did.
 type Notice struct {

@@ -21,9 +21,13 @@ func Room(r *store.Reader, m work.Mandate, t work.Task) (*fault.Error, error) {
 		return halt, nil
 	}
 	reserved, err := store.One(r, store.Value[int64], `SELECT count(*) FROM task INDEXED BY task_reserving
-		WHERE mandate = ? AND slot = 'reserved' AND state IN ('waiting', 'ready', 'running') AND id != ?`, m.ID, t.ID)
+		WHERE mandate = ? AND slot = 'reserved' AND state IN ('ready', 'running') AND id != ?`, m.ID, t.ID)
 	if limit := *m.Terms.MaxAttempts; err == nil && m.Attempts+reserved >= limit {
-		return m.Exhausted("max-attempts", fmt.Sprintf("%d of %s", m.Attempts+reserved, work.Count(int(limit), "attempt"))), nil
+		used := fmt.Sprintf("%d of %s", m.Attempts, work.Count(int(limit), "attempt"))
+		if reserved > 0 {
+			used += fmt.Sprintf(", and reserved %d for tasks that are starting", reserved)
+		}
+		return m.Exhausted(work.FlagAttempts, used), nil
 	}
 	return nil, err
 }
@@ -38,7 +42,7 @@ func Reserve(r *store.Reader, t *work.Task) (*fault.Error, error) {
 		return nil, err
 	}
 	refusal, err := Room(r, m, *t)
-	if refusal == nil && t.Slot == "" {
+	if refusal == nil && t.Slot == "" && t.State != work.Waiting { // that could starve the task that it waits for
 		t.Slot = work.SlotReserved
 	}
 	return refusal, err
@@ -85,8 +89,10 @@ func spend(tx *store.Tx, t work.Task, more work.Usage) error {
 
 // announceLogin says once in a Run which login pays for an agent.
 func announceLogin(tx *store.Tx, t work.Task, u work.Usage) error {
-	known, err := store.One(tx.Reader, store.Value[bool], `SELECT ?1 = '' OR EXISTS (
-		SELECT 1 FROM task CROSS JOIN spend ON spend.task = task.id WHERE run = ?2 AND spend.agent = ?3 AND usage ->> 'login' = ?1)`, u.Login, t.Run, t.Agent)
+	known, err := store.One(tx.Reader, store.Value[bool], `SELECT CASE
+		WHEN ?1 = '' OR EXISTS (SELECT 1 FROM spend WHERE task = ?4 AND usage ->> 'login' = ?1) THEN TRUE
+		ELSE EXISTS (SELECT 1 FROM task CROSS JOIN spend ON spend.task = task.id WHERE run = ?2 AND spend.agent = ?3 AND usage ->> 'login' = ?1) END`,
+		u.Login, t.Run, t.Agent, t.ID)
 	if err != nil || known {
 		return err
 	}
@@ -128,7 +134,7 @@ func Due(m work.Mandate) time.Time {
 	switch {
 	case end == nil:
 		return time.Time{}
-	case slices.Contains(m.Told, "expires"):
+	case slices.Contains(m.Told, work.FlagExpires):
 		return *end
 	}
 	return m.CreatedAt.Add(time.Duration(warnAt*float64(end.Sub(m.CreatedAt))) + time.Millisecond)

@@ -51,7 +51,7 @@ func needPerson(tx *store.Tx, c work.Call, what string) error {
 func Admit(tx *store.Tx, m *work.Mandate, c *work.Call, arguments json.RawMessage) error {
 	used := m.Counters.WriteReserved + m.Counters.WriteConsumed
 	if limit := m.Terms.MaxWriteCalls; !c.ReadOnly && limit != nil && used >= *limit {
-		refusal := m.Exhausted("max-write-calls", fmt.Sprintf("%d of %s", used, work.Count(int(*limit), "write call")))
+		refusal := m.Exhausted(work.FlagWrites, fmt.Sprintf("%d of %s", used, work.Count(int(*limit), "write call")))
 		if *limit == 0 {
 			refusal.Message = fmt.Sprintf("%s is read-only, and %s is a write", m, c.Name())
 		}
@@ -137,13 +137,17 @@ func Settle(tx *store.Tx, permit work.Call, o Outcome) error {
 	case c.Permit == work.PermitSettled:
 		return tell(tx, c, fmt.Sprintf("was reconciled as %s, and its server's late answer is %s: %s", c.State, o.State, work.Headline(o.Text, 200)))
 	case o.State == work.CallUnknown:
-		err := change(tx, &m, &c, func() { c.State, c.Permit, c.Text = o.State, work.PermitUnknown, o.Text })
+		err := change(tx, &m, &c, func() { c.State, c.Permit, c.Text, c.Unheard = o.State, work.PermitUnknown, o.Text, !c.ReadOnly })
 		return errors.Join(err, needPerson(tx, c, "may or may not have acted, and will not be sent again"))
 	case o.Resumable:
 		return change(tx, &m, &c, func() { c.State, c.Permit, c.Text, c.Resumable = o.State, work.PermitSettled, o.Text, true })
 	}
+	late := c.Permit == work.PermitUnknown
 	if err = change(tx, &m, &c, func() { c.End(o.State, o.Text) }); o.Result != nil {
 		err = errors.Join(err, tx.SaveResult(c.ID, o.Result))
+	}
+	if err == nil && late {
+		err = tellAgent(tx, c, fmt.Sprintf("Your call %s to %s has had its answer after all, and is %s. Read it with call_receipt.", c.ID, c.Name(), c.State))
 	}
 	if err != nil || c.ReadOnly {
 		return err
@@ -177,4 +181,14 @@ func AwaitsApproval(r *store.Reader, task int64) (bool, error) {
 
 func wrongState(c work.Call, verb string) error {
 	return fault.New(fault.WrongState, "call %s cannot be %s: it is %s, and its approval is %s", c.ID, verb, c.State, c.Approval).Then("orch tool receipt %s", c.ID)
+}
+
+// dropUnsent gives up the calls of a Mandate that has ended which a WHERE clause picks, and tells those who wait for them.
+func dropUnsent(tx *store.Tx, m *work.Mandate, where, why string) error {
+	unsent, err := tx.OpenCalls(`mandate = ? AND resumable AND `+where, m.ID)
+	for _, c := range unsent {
+		err = errors.Join(err, change(tx, m, &c, func() { c.End(work.CallNotSent, why) }), tell(tx, c, "is given up"),
+			tellAgent(tx, c, fmt.Sprintf("Your call %s to %s is given up. %s", c.ID, c.Name(), why)))
+	}
+	return err
 }

@@ -100,6 +100,11 @@ func (o Office) Control(tx *store.Tx, from api.Caller, req api.ControlRequest) (
 			return m, err
 		}
 	}
+	if next == work.MandateCancelled { // a host's keeps its record as it is, since its contract says so
+		if err := dropUnsent(tx, &m, `turn = ''`, "Its Mandate was cancelled before it was sent."); err != nil {
+			return m, err
+		}
+	}
 	if err := audit.Record(o.Project, from, "mandate "+string(req.Action), m.ID); err != nil {
 		return m, err
 	}
@@ -119,11 +124,7 @@ func (o Office) Supersede(tx *store.Tx, from api.Caller, id string, take Taker) 
 	if old.Successor != "" {
 		return next, old.Closed(time.Now())
 	}
-	unsent, err := tx.OpenCalls(`mandate = ? AND resumable`, old.ID)
-	for _, c := range unsent {
-		err = errors.Join(err, change(tx, &old, &c, func() { c.End(work.CallNotSent, "Its Mandate was superseded before it was sent. Make the call again.") }))
-	}
-	if err != nil {
+	if err := dropUnsent(tx, &old, `TRUE`, "Its Mandate was superseded before it was sent. If it is still wanted, make it again."); err != nil {
 		return next, err
 	}
 	if next, err = successor(tx, from, old); err != nil {
@@ -154,14 +155,20 @@ func successor(tx *store.Tx, from api.Caller, old work.Mandate) (work.Mandate, e
 		return next, err
 	}
 	d := api.Draft{Terms: from.Draft.Terms.Over(old.Left()), Offers: from.Draft.Offers}
-	members, err := Members(tx.Reader, old.ID)
-	if err == nil && from.Draft.Terms.Tools == nil {
-		d.Offers, err = Offers(tx.Reader, old.ID)
-	}
-	if err != nil {
+	members, membersErr := Members(tx.Reader, old.ID)
+	offers, offersErr := Offers(tx.Reader, old.ID)
+	if err := cmp.Or(membersErr, offersErr); err != nil {
 		return work.Mandate{}, err
 	}
-	return add(tx, &d, members, old.Implicit)
+	if from.Draft.Terms.Tools == nil {
+		d.Offers = offers
+	}
+	next, err := add(tx, &d, members, old.Implicit)
+	if err != nil || from.Draft.Terms.Rate != nil || old.Terms.Rate == nil {
+		return next, err
+	}
+	next.Permits = old.Permits // what is left of a rate is its window as it stands
+	return next, errors.Join(tx.SaveMandate(&next), tx.Exec(`INSERT INTO permit SELECT ?, number, at FROM permit WHERE mandate = ?`, next.ID, old.ID))
 }
 
 func (o Office) recordMove(from api.Caller, what string, to work.Mandate) error {

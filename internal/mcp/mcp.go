@@ -71,7 +71,7 @@ func Serve(ctx context.Context, c *client.Client, env proc.Env) error {
 			if c.Role == api.Chair { // only at a call, since a conversation with no turn cannot be continued
 				c.InConversation(drivers.ConversationOf(env, req.Params.Meta))
 			}
-			if err := s.sit(ctx); err != nil {
+			if err := s.sit(ctx, req.Session.InitializeParams()); err != nil {
 				return failed(err), nil
 			}
 			return call(ctx, c, tool, whole, req.Params.Arguments), nil
@@ -81,12 +81,16 @@ func Serve(ctx context.Context, c *client.Client, env proc.Env) error {
 	return server.Run(ctx, &sdk.StdioTransport{})
 }
 
+var agentClient = work.Pattern(`(?i)^(claude-code|codex|gemini-cli|qwen|opencode|codebuddy|qoder)`)
+
 // sit takes the Chair's seat for an agent that was not opened through orch.
-func (s *server) sit(ctx context.Context) (err error) {
+func (s *server) sit(ctx context.Context, hello *sdk.InitializeParams) (err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !s.seated {
-		if s.seat, err = s.client.Sit(ctx, api.SeatRequest{Name: "mcp", Tools: true, Implicit: true}); err == nil {
+		// Any other client may be a script, whose other children are the operator's.
+		known := hello != nil && hello.ClientInfo != nil && agentClient().MatchString(hello.ClientInfo.Name)
+		if s.seat, err = s.client.Sit(ctx, api.SeatRequest{Name: "mcp", Tools: true, Implicit: true, OfParent: known}); err == nil {
 			s.sat()
 		}
 	}

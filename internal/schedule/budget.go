@@ -10,6 +10,7 @@ import (
 	"orch/internal/api"
 	"orch/internal/config"
 	"orch/internal/fault"
+	"orch/internal/keeper"
 	"orch/internal/mail"
 	"orch/internal/mandate"
 	"orch/internal/store"
@@ -63,7 +64,22 @@ func bind(tx *store.Tx, from api.Caller, run work.Run, start bool) (string, erro
 	if err != nil || m.ID == "" {
 		return "", err
 	}
-	return m.ID, afford(tx.Reader, from, m, start)
+	if err := afford(tx.Reader, from, m, start); err != nil || !start {
+		return m.ID, err
+	}
+	return m.ID, countStarts(tx, from, m, len(from.Order.Tasks))
+}
+
+// countStarts stops a looping Chair whose Mandate, being the operator's for more than a seat, has no limit on attempts.
+func countStarts(tx *store.Tx, from api.Caller, m work.Mandate, tasks int) error {
+	if from.Seat == "" || m.Terms.MaxAttempts != nil {
+		return nil
+	}
+	before, err := store.One(tx.Reader, store.Value[int], `UPDATE seat SET starts = starts + ?1 WHERE id = ?2 RETURNING starts - ?1`, tasks, from.Seat)
+	if err == nil && before >= work.DefaultSeatAttempts {
+		return fault.New(fault.BudgetExhausted, "this seat has started %d tasks, which is its cap", before).Then("%s", m.Raise(work.FlagAttempts))
+	}
+	return err
 }
 
 // adopt puts a stored task under the Mandate of whoever starts or changes it, if it has none. A Chair cannot act under another.
@@ -94,7 +110,8 @@ func fund(tx *store.Tx, from api.Caller, t *work.Task) error {
 	if err := adopt(tx, from, t); err != nil || t.Mandate == "" {
 		return err
 	}
-	return cmp.Or(metered(tx.Reader, userOf(from), *t), refusal(mandate.Reserve(tx.Reader, t)))
+	m, err := tx.Mandate(t.Mandate)
+	return cmp.Or(err, metered(tx.Reader, userOf(from), *t), refusal(mandate.Reserve(tx.Reader, t)), countStarts(tx, from, m, 1))
 }
 
 // pay reserves the attempt that a task is about to begin, and reports whether it may. If not, the task is barred.
@@ -169,6 +186,21 @@ func unbar(tx *store.Tx, id string) error {
 	return err
 }
 
+// passOnSlot offers the attempt that a task never used to those that its Mandate bars.
+func passOnSlot(tx *store.Tx, t work.Task, from work.State) error {
+	if t.Mandate == "" || !t.State.Stuck() || from != work.Ready && from != work.Running {
+		return nil
+	}
+	m, err := tx.Mandate(t.Mandate)
+	if err != nil {
+		return err
+	}
+	if refused, err := mandate.Room(tx.Reader, m, work.Task{}); refused != nil || err != nil {
+		return err
+	}
+	return unbar(tx, m.ID)
+}
+
 // takeOver is for a Mandate that has just been given work which exists.
 func takeOver(tx *store.Tx, from api.Caller, m work.Mandate) error {
 	open, err := tx.Tasks(`mandate = ? AND mandate != '' AND state IN ('waiting', 'ready', 'running', 'verifying')`, m.ID)
@@ -221,23 +253,23 @@ func (s *Scheduler) SupersedeMandate(ctx context.Context, from api.Caller, req a
 }
 
 // Meter books a worker's usage, and says whether its agent may make another model call.
-func (s *Scheduler) Meter(session string, total work.Usage) (proceed bool, err error) {
+func (s *Scheduler) Meter(session string, total work.Usage) (answer keeper.Metered, err error) {
 	err = s.DB.Write(func(tx *store.Tx) error {
 		var task int64
 		if err := tx.UpdateWorker(session, func(w *work.Worker) { w.Usage, task = w.Usage.Latest(total), w.Task }); err != nil {
 			return err
 		}
 		t, err := tx.Task(task)
-		if proceed = t.Mandate == ""; err != nil || proceed {
+		if answer.Mandated = t.Mandate != ""; err != nil || !answer.Mandated {
 			return err
 		}
 		m, err := tx.Mandate(t.Mandate)
-		if proceed = m.Halt(time.Now()) == nil; err == nil && !proceed {
+		if answer.Halt = m.Halt(time.Now()) != nil; err == nil && answer.Halt {
 			_, err = halt(tx, m.ID)
 		}
 		return err
 	})
-	return proceed, err
+	return answer, err
 }
 
 // enforce acts on what has become of the Mandates of tasks in hand, and returns when time alone will next call for that.

@@ -112,7 +112,9 @@ func (s *Scheduler) Resume(ctx context.Context, from api.Caller, req api.ResumeR
 // regrantRun applies what a resume grants. Unless the Run is held to a share of a provider's window, what is known of that is forgotten.
 func (s *Scheduler) regrantRun(tx *store.Tx, from api.Caller, run work.Run) (err error) {
 	var m work.Mandate
-	if from.Mandate != "" || from.Draft != nil {
+	if granted := from.Mandate != "" || from.Draft != nil; granted && run.ID == work.Standing {
+		return fault.New(fault.Usage, "the standing Run has no Mandate: each dispatch has its own").Then("find it with `orch status`, then use `orch mandate supersede`")
+	} else if granted {
 		m, err = s.Regrant(tx, from, run.ID, run.Mandate)
 	} else {
 		m, err = mandate.Bind(tx, from, run.Mandate)

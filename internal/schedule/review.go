@@ -103,7 +103,7 @@ func readReview(r *store.Reader, id int64) (*work.Review, error) {
 // TaskMoved ends the team of a root that has stopped, and the review of work that is no longer waiting for one.
 // A pause keeps it, to be resumed.
 func TaskMoved(tx *store.Tx, t work.Task, from work.State) error {
-	if err := stopChildren(tx, t, from); err != nil {
+	if err := errors.Join(stopChildren(tx, t, from), passOnSlot(tx, t, from)); err != nil {
 		return err
 	}
 	if from != work.Verifying && t.State != work.Cancelled || t.State == work.Ready && t.Held {

@@ -146,7 +146,7 @@ func readAgenda(r *store.Reader, held []string) (a agenda, err error) {
 		return a, err
 	}
 	if a.mandated, err = r.Tasks(`id IN (SELECT min(id) FROM task INDEXED BY task_active
-		WHERE state IN ('running', 'verifying') AND state = 'running' AND mandate != '' GROUP BY mandate)`); err != nil {
+		WHERE state IN ('running', 'verifying') AND state = 'running' AND mandate != '' GROUP BY mandate)`); err != nil { // the first term picks the index
 		return a, err
 	}
 	used := map[string]int{}

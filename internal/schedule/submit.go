@@ -167,7 +167,7 @@ func (s *Scheduler) submitTask(ctx context.Context, from api.Caller, req api.Tas
 			return err
 		}
 		task := &tasks[0]
-		if result.Mandate = task.Mandate; start && task.Mandate != "" {
+		if result.Mandate = task.Mandate; start && task.Mandate != "" && task.State == work.Ready {
 			task.Slot = work.SlotReserved // it is stored with its worker
 		}
 		if err := tx.TaskEvent(*task, work.TaskEvent, task.Reason); err != nil {

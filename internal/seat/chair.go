@@ -11,6 +11,7 @@ import (
 	"orch/internal/audit"
 	"orch/internal/fault"
 	"orch/internal/mandate"
+	"orch/internal/proc"
 	"orch/internal/store"
 	"orch/internal/work"
 )
@@ -26,7 +27,11 @@ func (g *Registry) New(from api.Caller, req api.SeatRequest) (work.Seat, error) 
 	if !g.Alive(req.ID) {
 		return work.Seat{}, fault.New(fault.Usage, "the lock of seat %q is not held", req.ID).Then("open seats with `orch claude`, `orch codex` or `orch seat`")
 	}
-	return work.Seat{ID: req.ID, Name: work.Headline(req.Name, 40), PID: from.PID, Tools: req.Tools}, nil
+	s := work.Seat{ID: req.ID, Name: work.Headline(req.Name, 40), PID: from.PID, Tools: req.Tools}
+	if line := proc.Ancestors(from.PID); req.OfParent && len(line) > 1 && line[1] > 1 {
+		s.PID = line[1]
+	}
+	return s, nil
 }
 
 // TakeChair seats a Chair, unless the project has one. Writes run one at a time, so arrivals cannot race.
@@ -66,7 +71,11 @@ func (g *Registry) TakeChair(_ context.Context, from api.Caller, req api.SeatReq
 				run.Base = ""
 			}
 		}
-		m, err := g.mandateFor(tx, from, run, result.Inherited)
+		var continued string
+		if req.Continue {
+			continued = result.Last.Mandate
+		}
+		m, err := g.mandateFor(tx, from, run, result.Inherited, continued)
 		if err != nil {
 			return err
 		}
@@ -85,18 +94,18 @@ func (g *Registry) TakeChair(_ context.Context, from api.Caller, req api.SeatReq
 	return result, err
 }
 
-// mandateFor gives every Chair a Mandate. One that inherits a Run inherits its budget, so that reopening a seat resets nothing.
-func (g *Registry) mandateFor(tx *store.Tx, from api.Caller, run work.Run, inherited bool) (work.Mandate, error) {
+// mandateFor gives every Chair a Mandate. One that inherits a Run, or continues a conversation, inherits its budget.
+func (g *Registry) mandateFor(tx *store.Tx, from api.Caller, run work.Run, inherited bool, continued string) (work.Mandate, error) {
 	earlier, err := seats(tx.Reader, `run = ? AND mandate != '' ORDER BY rowid DESC LIMIT 1`, run.ID)
 	if err != nil {
 		return work.Mandate{}, err
 	}
-	current := run.Mandate
-	if len(earlier) > 0 { // the standing Run has none of its own
-		current = cmp.Or(current, earlier[0].Mandate)
+	current := cmp.Or(run.Mandate, continued)
+	if len(earlier) > 0 { // a Run that was the operator's may have none of its own
+		current = cmp.Or(run.Mandate, earlier[0].Mandate)
 	}
-	if from.Role != api.Operator { // it may be what is left of an earlier seat, and must not bring that one's along
-		from.Mandate = ""
+	if from.Role != api.Operator { // what is left of an earlier seat gets no fresh budget
+		current, from.Mandate = cmp.Or(from.Mandate, current), ""
 	}
 	granted := from.Draft != nil || from.Mandate != ""
 	if current == "" && from.Mandate == "" {
@@ -104,7 +113,7 @@ func (g *Registry) mandateFor(tx *store.Tx, from api.Caller, run work.Run, inher
 		d.Terms = d.Terms.Over(work.Terms{MaxAttempts: new(int64(work.DefaultSeatAttempts))})
 		from.Draft = &d
 	}
-	if inherited && (granted || current == "" && run.ID != work.Standing) {
+	if granted && (inherited || current != "") {
 		return g.Regrant(tx, from, run.ID, current)
 	}
 	m, err := mandate.Bind(tx, from, current)

@@ -33,8 +33,9 @@ func (v Viewer) Status(_ context.Context, from api.Caller, req api.RunRef) (api.
 		run, err := r.FindRun(req.Run)
 		if errors.Is(err, store.ErrNoRow) {
 			trees, _ := os.ReadDir(v.Home.Trees())
+			s.Calls, err = r.OpenCalls(`? AND permit != 'held' ORDER BY id LIMIT 100`, from.Role == api.Operator)
 			s.Strays = len(slices.DeleteFunc(trees, func(tree os.DirEntry) bool { return !tree.IsDir() }))
-			return s, nil
+			return s, err
 		}
 		if err != nil {
 			return s, err
@@ -85,7 +86,7 @@ func readBudget(r *store.Reader, from api.Caller, s *api.Status) (err error) {
 	var errs [3]error
 	s.Mandates, errs[0] = mandate.OfRun(r, *s.Run, s.Tasks, s.Chair)
 	s.Spend, errs[1] = mandate.Spend(r, `run = ?`, s.Run.ID)
-	s.Calls, errs[2] = r.OpenCalls(`run = ? AND permit != 'held' ORDER BY id`, s.Run.ID)
+	s.Calls, errs[2] = r.OpenCalls(`(run = ? OR ?) AND permit != 'held' ORDER BY id LIMIT 100`, s.Run.ID, from.Role == api.Operator)
 	return errors.Join(errs[:]...)
 }
 

@@ -9,14 +9,14 @@ import (
 )
 
 const (
-	callChanging = `state, budget, permit, attempt, approval, resumable, text`
+	callChanging = `state, budget, permit, attempt, approval, resumable, text, unheard`
 	callColumns  = `id, mandate, caller, invocation, run, task, turn, server, tool, revision, contract, digest, readonly, at, ` + callChanging
 )
 
 func callFields(c *work.Call) []any {
 	return []any{
 		&c.ID, &c.Mandate, &c.Caller, &c.Invocation, &c.Run, &c.Task, &c.Turn, &c.Server, &c.Tool, &c.Revision, &c.Contract, &c.Digest, &c.ReadOnly, Millis(&c.At),
-		&c.State, &c.Budget, &c.Permit, &c.Attempt, &c.Approval, &c.Resumable, &c.Text,
+		&c.State, &c.Budget, &c.Permit, &c.Attempt, &c.Approval, &c.Resumable, &c.Text, &c.Unheard,
 	}
 }
 
@@ -52,7 +52,7 @@ func (r *Reader) Payload(id work.CallID) (arguments, result json.RawMessage, err
 
 // AddCall stores a call that holds nothing yet, and sets its id.
 func (tx *Tx) AddCall(c *work.Call, arguments json.RawMessage) error {
-	id, err := tx.Insert(`INSERT INTO call (`+callColumns+`) VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, callFields(c)[1:]...)
+	id, err := tx.Insert(`INSERT INTO call (`+callColumns+`) VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, callFields(c)[1:]...)
 	if c.ID = work.CallID(id); err != nil {
 		return err
 	}
@@ -62,7 +62,7 @@ func (tx *Tx) AddCall(c *work.Call, arguments json.RawMessage) error {
 // SaveCall stores a change to a call. Its Mandate's counters are the caller's to keep in step.
 func (tx *Tx) SaveCall(c *work.Call) error {
 	tx.Notify(CallChanged(c.ID))
-	return tx.Exec(`UPDATE call SET (`+callChanging+`) = (?, ?, ?, ?, ?, ?, ?) WHERE id = ?`, append(callFields(c)[14:], c.ID)...)
+	return tx.Exec(`UPDATE call SET (`+callChanging+`) = (?, ?, ?, ?, ?, ?, ?, ?) WHERE id = ?`, append(callFields(c)[14:], c.ID)...)
 }
 
 // SaveResult stores a call's answer.

@@ -164,7 +164,7 @@ func (tx *Tx) Move(t *work.Task, to work.State, reason string) error {
 		return fmt.Errorf("task %s cannot go from %s to %s", t.Key, from, to)
 	}
 	t.State, t.Barred = to, t.Barred && to == work.Ready && t.Held
-	if t.Slot == work.SlotReserved && to != work.Ready && to != work.Running && to != work.Waiting {
+	if to != work.Ready && to != work.Running {
 		t.Slot = ""
 	}
 	if t.Queued = t.Queued && to == work.Accepted; to != work.Failed {

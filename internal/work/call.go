@@ -86,6 +86,7 @@ type Call struct {
 	Resumable bool        `json:"resumable,omitempty"` // it has not been sent, and a resume may send it
 	Text      string      `json:"text,omitempty"`      // the start of its server's answer, or why there is none
 
+	Unheard  bool   `json:"-"` // it may have acted, and its caller left without its outcome
 	Task     int64  `json:"-"`
 	Turn     string `json:"-"` // a host's run
 	Revision string `json:"-"` // of the catalogue that a host had
@@ -120,7 +121,7 @@ func (c *Call) End(state CallState, text string) {
 	case state == CallExecuted || state == CallRejected:
 		c.Budget = BudgetConsumed
 	default:
-		c.Budget = BudgetReleased
+		c.Budget, c.Unheard = BudgetReleased, false
 	}
 }
 

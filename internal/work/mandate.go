@@ -89,16 +89,16 @@ func (m Mandate) Gauges(now time.Time) (gauges []Gauge) {
 		}
 	}
 	t := m.Terms
-	count("max-attempts", m.Attempts, t.MaxAttempts, "attempt")
-	count("max-tokens", m.Usage.Tokens(), t.MaxTokens, "token")
+	count(FlagAttempts, m.Attempts, t.MaxAttempts, "attempt")
+	count(FlagTokens, m.Usage.Tokens(), t.MaxTokens, "token")
 	if t.MaxCost != nil {
-		gauges = append(gauges, Gauge{"max-cost", m.Usage.Cost(), *t.MaxCost, Dollars(m.Usage.Cost()) + " of " + Dollars(*t.MaxCost) + m.Usage.Label()})
+		gauges = append(gauges, Gauge{FlagCost, m.Usage.Cost(), *t.MaxCost, Dollars(m.Usage.Cost()) + " of " + Dollars(*t.MaxCost) + m.Usage.Label()})
 	}
-	count("max-write-calls", m.Counters.WriteReserved+m.Counters.WriteConsumed, t.MaxWriteCalls, "write call")
+	count(FlagWrites, m.Counters.WriteReserved+m.Counters.WriteConsumed, t.MaxWriteCalls, "write call")
 	if t.ExpiresAt != nil {
 		used, span := now.Sub(m.CreatedAt), t.ExpiresAt.Sub(m.CreatedAt)
 		text := fmt.Sprintf("%s of its %s", min(used, span).Round(time.Second), span.Round(time.Second))
-		gauges = append(gauges, Gauge{"expires", used.Seconds(), span.Seconds(), text})
+		gauges = append(gauges, Gauge{FlagExpires, used.Seconds(), span.Seconds(), text})
 	}
 	return gauges
 }
@@ -106,7 +106,7 @@ func (m Mandate) Gauges(now time.Time) (gauges []Gauge) {
 // Raise is the step by which the operator goes on past a limit.
 func (m Mandate) Raise(flag string) string {
 	value := "N"
-	if flag == "expires" {
+	if flag == FlagExpires {
 		value = "1h"
 	}
 	return fmt.Sprintf("orch mandate supersede %s --%s %s", ShortID(m.ID), flag, value)
@@ -119,14 +119,14 @@ func (m Mandate) Closed(now time.Time) *fault.Error {
 	case m.Successor != "":
 		return fault.New(fault.MandateCancelled, "%s is superseded by %s", m, ShortID(m.Successor)).Then("orch mandate show %s", ShortID(m.Successor))
 	case m.State == MandateCancelled:
-		return fault.New(fault.MandateCancelled, "%s is cancelled", m).Then("%s", m.Raise("max-attempts"))
+		return fault.New(fault.MandateCancelled, "%s is cancelled", m).Then("%s", m.Raise(FlagAttempts))
 	case m.State == MandatePaused:
 		return fault.New(fault.MandatePaused, "%s is paused", m).Then("orch mandate resume %s", id)
 	case m.State == MandateBlocked:
 		return fault.New(fault.MandateBlocked, "%s is blocked, because a member was revoked or rebound", m).
 			Then("repair the member that `orch mandate show %s` names, then pause and resume the Mandate", id)
 	case m.Terms.ExpiresAt != nil && !now.Before(*m.Terms.ExpiresAt):
-		return fault.New(fault.MandateExpired, "%s expired at %s", m, Moment(*m.Terms.ExpiresAt)).Then("%s", m.Raise("expires"))
+		return fault.New(fault.MandateExpired, "%s expired at %s", m, Moment(*m.Terms.ExpiresAt)).Then("%s", m.Raise(FlagExpires))
 	}
 	return nil
 }
@@ -137,7 +137,7 @@ func (m Mandate) Halt(now time.Time) *fault.Error {
 		return closed
 	}
 	for _, g := range m.Gauges(now) {
-		if (g.Flag == "max-tokens" || g.Flag == "max-cost") && g.Reached(1) {
+		if (g.Flag == FlagTokens || g.Flag == FlagCost) && g.Reached(1) {
 			return m.Exhausted(g.Flag, g.Text)
 		}
 	}

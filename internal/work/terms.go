@@ -21,6 +21,15 @@ const (
 	maxTokens           = 1 << 50
 )
 
+// The flags of the limits that get used up, by which those are named.
+const (
+	FlagAttempts = "max-attempts"
+	FlagTokens   = "max-tokens"
+	FlagCost     = "max-cost"
+	FlagWrites   = "max-write-calls"
+	FlagExpires  = "expires"
+)
+
 // Terms are what a Mandate allows. A nil limit is no limit.
 type Terms struct {
 	MaxAttempts   *int64     `json:"max_attempts"`
@@ -71,8 +80,8 @@ func (t Terms) Validate() error {
 		value       *int64
 		least, most int64
 	}{
-		{"max-attempts", t.MaxAttempts, 0, maxCount}, {"max-workers", t.MaxWorkers, 1, maxCount}, {"max-tokens", t.MaxTokens, 1, maxTokens},
-		{"max-usage", t.MaxUsage, 1, 100}, {"max-write-calls", t.MaxWriteCalls, 0, maxCount},
+		{FlagAttempts, t.MaxAttempts, 0, maxCount}, {"max-workers", t.MaxWorkers, 1, maxCount}, {FlagTokens, t.MaxTokens, 1, maxTokens},
+		{"max-usage", t.MaxUsage, 1, 100}, {FlagWrites, t.MaxWriteCalls, 0, maxCount},
 		{"max-concurrent-calls", t.MaxConcurrent, 1, maxCallsAtOnce}, {"rate", rate, 1, maxCount},
 	} {
 		if v := limit.value; v != nil && (*v < limit.least || *v > limit.most) {

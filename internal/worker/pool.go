@@ -32,7 +32,7 @@ type Pool struct {
 	Serve func(ctx context.Context, session string, call keeper.Forwarded) (json.RawMessage, error)
 
 	// Meter answers a keeper's call of that name.
-	Meter func(session string, total work.Usage) (proceed bool, err error)
+	Meter func(session string, total work.Usage) (keeper.Metered, error)
 
 	pruning sync.Mutex // so that a prune does not take an earlier one's hold on a tree for its worker's
 
@@ -95,7 +95,7 @@ func (p *Pool) mux(w work.Worker) wire.Mux {
 	keeper.Forward.Handle(mux, func(ctx context.Context, call keeper.Forwarded) (json.RawMessage, error) {
 		return p.Serve(ctx, w.Session, call)
 	})
-	keeper.Meter.Handle(mux, func(_ context.Context, total work.Usage) (bool, error) { return p.Meter(w.Session, total) })
+	keeper.Meter.Handle(mux, func(_ context.Context, total work.Usage) (keeper.Metered, error) { return p.Meter(w.Session, total) })
 	keeper.Tell.Handle(mux, func(_ context.Context, n keeper.Notice) (wire.None, error) {
 		return wire.None{}, p.DB.Write(func(tx *store.Tx) error {
 			now, err := tx.Worker(w.Session)

@@ -20,12 +20,13 @@ CREATE TABLE mandate (
 
 ALTER TABLE run ADD mandate TEXT NOT NULL DEFAULT '';
 ALTER TABLE seat ADD mandate TEXT NOT NULL DEFAULT '';
+ALTER TABLE seat ADD starts INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE task ADD mandate TEXT NOT NULL DEFAULT '';
 ALTER TABLE task ADD slot TEXT NOT NULL DEFAULT '';
 ALTER TABLE task ADD barred INTEGER NOT NULL DEFAULT FALSE;
 
 CREATE INDEX task_by_mandate ON task (mandate, state) WHERE mandate != '';
-CREATE INDEX task_reserving ON task (mandate) WHERE slot = 'reserved' AND state IN ('waiting', 'ready', 'running');
+CREATE INDEX task_reserving ON task (mandate) WHERE slot = 'reserved' AND state IN ('ready', 'running');
 
 CREATE TABLE spend (
     task    INTEGER NOT NULL REFERENCES task,
@@ -69,10 +70,12 @@ CREATE TABLE call (
     approval   TEXT NOT NULL,
     resumable  INTEGER NOT NULL,
     text       TEXT NOT NULL,
+    unheard    INTEGER NOT NULL,
     UNIQUE (caller, invocation)
 ) STRICT;
 
 CREATE INDEX call_by_mandate ON call (mandate);
+CREATE INDEX call_unheard ON call (digest) WHERE unheard;
 CREATE INDEX call_open ON call (digest) WHERE resumable OR permit IN ('held', 'unknown');
 
 -- Apart from call, so that listing calls reads neither.
