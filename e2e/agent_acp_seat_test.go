@@ -13,7 +13,7 @@ import (
 func (u *agentUser) sitWithACPAgent(name, prompt string) *terminal {
 	u.t.Helper()
 	args := map[string][]string{"codebuddy": {"--", prompt}, "opencode": {"--prompt", prompt}, "qwen": {"-i", prompt}}[name]
-	term := u.openTerminal(120, 50, "orch", append([]string{name, "--"}, args...)...)
+	term := u.openTerminal(120, 50, orchPath, append([]string{name, "--"}, args...)...)
 	u.t.Cleanup(func() {
 		if u.t.Failed() {
 			u.t.Log(term.screen())

@@ -42,7 +42,7 @@ func parseConversation(l agent.Launch) conversation {
 	return conversation{id, earlier}
 }
 
-func (c conversation) String() string {
+func (c conversation) saved() string {
 	if c.earlier == 0 {
 		return c.id
 	}

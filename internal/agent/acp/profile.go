@@ -85,6 +85,12 @@ func (s *Setup) Default(flag, value string) {
 	}
 }
 
+// Force adds a flag in place of the user's.
+func (s *Setup) Force(flag, value string) {
+	s.Agent.Args = agent.WithoutFlags(s.Agent.Args, flag)
+	s.Add(flag, value)
+}
+
 // Set sets variables.
 func (s *Setup) Set(pairs ...string) { s.Env = s.Env.With(pairs...) }
 
@@ -119,8 +125,10 @@ func (s *Setup) TakeTools() (tools agent.MCPServer, ok bool) {
 
 func (s *Setup) apply(p Profile, prepare func(*Setup)) error {
 	if p.Model != "" && s.Agent.Model != "" {
-		s.Agent.Args = agent.WithoutFlags(s.Agent.Args, p.Model)
-		s.Add(p.Model, s.Agent.Model)
+		if len(s.Agent.Args) > 0 && strings.HasPrefix(s.Agent.Args[0], "-") { // the agent's own, not a wrapper's
+			s.Agent.Args = agent.WithoutFlags(s.Agent.Args, "-m")
+		}
+		s.Force(p.Model, s.Agent.Model)
 	}
 	if prepare != nil {
 		prepare(s)

@@ -77,7 +77,7 @@ func (t *turn) hear() {
 	}
 }
 
-func (s *session) Conversation() string  { return s.conversation.String() }
+func (s *session) Conversation() string  { return s.saved() }
 func (s *session) Done() <-chan struct{} { return s.done }
 
 // Quit does nothing, since SIGTERM ends these agents at once.

@@ -28,7 +28,8 @@ func codeBuddy() acp.Profile {
 				"CODEBUDDY_CODE_DISABLE_BACKGROUND_TASKS=1", "CODEBUDDY_BASH_AUTO_BACKGROUND_DISABLED=1")
 			s.Default("--tools", "Read,Write,Edit,Bash,Glob,Grep")
 			s.Default("--settings", `{"permissions":{"ask":["Bash","Write","Edit"]},"sandbox":{"enabled":false}}`)
-			s.Add("--acp", "--permission-mode", "default")
+			s.Force("--permission-mode", "default")
+			s.Add("--acp")
 		},
 		Seat: func(s *acp.Setup) {
 			common(s)

@@ -1,6 +1,7 @@
 package catalogue
 
 import (
+	"errors"
 	"strings"
 
 	"orch/internal/agent"
@@ -13,9 +14,8 @@ import (
 func appendBriefing(s *acp.Setup) {
 	const flag = "--append-system-prompt"
 	theirs, _ := agent.FlagValue(s.Agent.Args, flag)
-	s.Agent.Args = agent.WithoutFlags(s.Agent.Args, flag)
 	if text := strings.TrimSpace(theirs + "\n\n" + s.TakeBriefing()); text != "" {
-		s.Add(flag, text)
+		s.Force(flag, text)
 	}
 }
 
@@ -36,6 +36,9 @@ func addMCPConfig(s *acp.Setup, server mcpServer) {
 	tools, ok := s.TakeTools()
 	if !ok {
 		return
+	}
+	if _, theirs := agent.FlagValue(s.Agent.Args, "--mcp-config"); theirs {
+		s.Fail(errors.New("orch needs --mcp-config for its own tools; move your servers to the agent's settings"))
 	}
 	server.Command, server.Args, server.Env = tools.Argv[0], tools.Argv[1:], tools.Env
 	s.Add("--mcp-config", s.File("mcp.json", s.JSON(struct {

@@ -26,7 +26,8 @@ func gemini() acp.Profile {
 			// In a folder that it does not trust, it silently starts no MCP server.
 			s.Set("GEMINI_CLI_TRUST_WORKSPACE=true", "GEMINI_CLI_NO_RELAUNCH=true", "GEMINI_SANDBOX=false")
 			// --policy would take the place of the user's own.
-			s.Add("--admin-policy", s.File("orch.toml", geminiPolicy), "--approval-mode", "default", "--acp")
+			s.Add("--admin-policy", s.File("orch.toml", geminiPolicy), "--acp")
+			s.Force("--approval-mode", "default")
 		},
 		Model: "--model",
 		State: func(l agent.Launch) agent.State {

@@ -22,7 +22,8 @@ func qoder() acp.Profile {
 	return acp.Profile{
 		Worker: func(s *acp.Setup) {
 			common(s)
-			s.Add("--disallowed-tools", "Agent", "--permission-mode", "default", "--acp")
+			s.Force("--permission-mode", "default")
+			s.Add("--disallowed-tools", "Agent", "--acp")
 		},
 		Seat: func(s *acp.Setup) {
 			common(s)

@@ -41,7 +41,8 @@ func qwen() acp.Profile {
 				s.Set(variable + "=" + s.File("settings.json", qwenSettings))
 			}
 			s.Set("QWEN_SANDBOX=false", "QWEN_CODE_NO_RELAUNCH=true")
-			s.Add("--exclude-tools", qwenWithheld, "--approval-mode", "default", "--acp")
+			s.Force("--approval-mode", "default")
+			s.Add("--exclude-tools", qwenWithheld, "--acp")
 		},
 		Seat: func(s *acp.Setup) {
 			common(s, true)
