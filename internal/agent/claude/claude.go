@@ -78,6 +78,9 @@ func start(ctx context.Context, l agent.Launch, conversationFlag string, sink ag
 	if l.OnTrial {
 		args, l.Env = append(args, "--no-session-persistence"), l.Env.With("CLAUDE_CODE_DISABLE_AUTO_MEMORY=1")
 	}
+	if _, theirs := agent.FlagValue(l.Agent.Args, "--fallback-model"); l.Agent.Model != "" && !theirs {
+		l.Env = l.Env.With("CLAUDE_CODE_NO_MODEL_FALLBACK=1") // or after an error it goes on with an older one
+	}
 	child, err := agent.StartChild(l, args, sink)
 	if err != nil {
 		return nil, err

@@ -51,9 +51,9 @@ func subject(tool string, input json.RawMessage) string {
 
 func (s *session) onSystem(frame []byte) {
 	var f struct {
-		Subtype, Error string
-		Attempt        int
-		MaxRetries     int `json:"max_retries"`
+		Subtype, Error, Content string
+		Attempt                 int
+		MaxRetries              int `json:"max_retries"`
 	}
 	agent.Decode(frame, &f)
 	switch f.Subtype {
@@ -61,7 +61,9 @@ func (s *session) onSystem(frame []byte) {
 		s.sink.Record(agent.Note, fmt.Sprintf("retry %d of %d: %s", f.Attempt, f.MaxRetries, f.Error))
 	case "compact_boundary":
 		s.sink.Record(agent.Note, "the conversation was compacted")
-	case "init", "status", "hook_started", "hook_progress", "hook_response", "task_started", "task_progress", "task_updated",
+	case "model_fallback":
+		s.sink.Record(agent.Note, f.Content)
+	case "init", "status", "notification", "hook_started", "hook_progress", "hook_response", "task_started", "task_progress", "task_updated",
 		"task_notification", "session_state_changed", "files_persisted", "thinking_tokens", "permission_denied", "commands_changed":
 	default:
 		s.Unknown("system "+f.Subtype, frame)

@@ -42,3 +42,19 @@ func TestClaudeKeepsTheUsersRules(t *testing.T) {
 		t.Errorf("the model was offered %q", c.Tools)
 	}
 }
+
+// With no model named, Claude Code tries older ones after an error.
+func TestClaudeKeepsANamedModel(t *testing.T) {
+	for model, swaps := range map[string]bool{"": true, "claude-opus-5-6": false} {
+		t.Run(model, func(t *testing.T) {
+			r := newRig(t, agent.Claude)
+			r.Agent.Model = model
+			r.model.Script("the job", agents.Fail(400))
+			r.must(r.start().Send(r.ctx(), "the job"))
+			r.awaitTurn()
+			if swapped := r.count(agent.Note, "Switched to") > 0; swapped != swaps {
+				t.Errorf("swapped = %v", swapped)
+			}
+		})
+	}
+}
