@@ -56,7 +56,7 @@ tasks:
 		wantUsage(t, worker, agent, 7)
 		cost := "cost unknown\n"
 		if agent == "claude" {
-			cost = fmt.Sprintf("$%.2f\n", 7*agents.ClaudeCostUSD)
+			cost = work.Dollars(7*agents.ClaudeCostUSD) + "\n"
 		}
 		wantText(t, r.stdout, "Landed on main", "checks passed, 1 verified, 1 claimed, 2 attempts", usageLine(7)+cost)
 
@@ -98,7 +98,7 @@ tasks:
 	_, second := u.wantTask("shout", work.Promoted, 1)
 	wantUsage(t, first, "codex", 3)
 	wantUsage(t, second, "claude", 3)
-	wantText(t, r.stdout, usageLine(6)+fmt.Sprintf("$%.2f plus an unknown cost for 1 worker", 3*agents.ClaudeCostUSD))
+	wantText(t, r.stdout, usageLine(6)+work.Dollars(3*agents.ClaudeCostUSD)+" plus an unknown cost for 1 worker")
 }
 
 // A wave manifest has no checks, so its work waits for the user.
