@@ -18,6 +18,8 @@ const (
 	Codex   Protocol = "codex"   // Codex's app-server
 	ACP     Protocol = "acp"     // the Agent Client Protocol
 	Command Protocol = "command" // a line of shell, which ends its turn by exiting
+
+	Terminal Protocol = "terminal" // none: any TUI, which orch holds in a PTY and does not supervise
 )
 
 // Agent is a program that can be a worker: a built-in one, or one of the user's own.
@@ -31,6 +33,15 @@ type Agent struct {
 	Env      proc.Env // added to the task's environment
 	Provider string   // whose limits it shares: by default its built-in agent's, or else its own
 	State    []string // the user's word on where else it must write
+
+	Terminal TerminalSettings
+}
+
+// TerminalSettings say how to read the screen of an agent that has no protocol. A zero one has its default.
+type TerminalSettings struct {
+	Ready        string // a pattern that its screen matches when it can take a task
+	ReadyTimeout time.Duration
+	IdleAfter    time.Duration
 }
 
 // Launch is all that a driver needs to start an agent in a tree.
@@ -142,6 +153,7 @@ const (
 	Prompt  Kind = "prompt"  // from orch to the agent
 	Text    Kind = "text"    // the agent's words
 	Tool    Kind = "tool"    // a call, whose first line reads like "Bash: go test ./..."
+	Diff    Kind = "diff"    // what the call before it changes, as lines of a unified diff
 	Result  Kind = "result"  // what a tool returned
 	Failure Kind = "failure" // what a tool returned that did not work
 	Output  Kind = "output"  // a line that the process printed

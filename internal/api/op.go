@@ -73,6 +73,7 @@ type Tool struct {
 	Bare     bool     // the fields have no descriptions, because another tool gives them
 	Seated   bool     // only in a seat
 	Governed bool     // only where there are outside tools
+	Terminal bool     // only for a user who has a terminal-managed agent
 
 	Op *Info
 }

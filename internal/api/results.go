@@ -36,6 +36,8 @@ type Dispatched struct {
 	Mandate string `json:"mandate,omitempty"`
 	After   int64  `json:"after"`
 	Unseen  Unseen `json:"unseen,omitzero"`
+
+	Terminal bool `json:"terminal_managed,omitempty"`
 }
 
 // Unseen are the caller's uncommitted files, which are in no tree. The client adds them to a result.
@@ -150,6 +152,7 @@ type TaskLine struct {
 	Health   string           `json:"health,omitempty"`
 	Criteria string           `json:"criteria,omitempty"`
 	Next     string           `json:"next,omitempty"`
+	Terminal bool             `json:"terminal_managed,omitempty"`
 }
 
 // Runs is a list of Runs, oldest first.
@@ -176,6 +179,8 @@ type TaskDetail struct {
 	Result     string          `json:"result,omitempty"` // of a read-only task that is done, in Markdown
 	History    []work.Attempt  `json:"history"`
 	Feedback   string          `json:"feedback,omitempty"` // what its next attempt would be told
+
+	Submission *Submission `json:"submission,omitempty"` // in place of a History, if it is terminal-managed
 }
 
 // Progress is a batch of events.
@@ -185,8 +190,9 @@ type Progress struct {
 	Settled bool         `json:"settled,omitempty"` // nothing more will happen unasked
 
 	Questions []work.Message `json:"questions,omitempty"` // those that have no answer
-	Asking    bool           `json:"asking,omitempty"`    // every worker in hand waits for one
-	Chaired   bool           `json:"chaired,omitempty"`   // the Run has a Chair to answer them
+	Asking    bool           `json:"asking,omitempty"`    // every worker in hand waits for one, or is among Waiting
+	Waiting   []Waiting      `json:"waiting_terminals,omitempty"`
+	Chaired   bool           `json:"chaired,omitempty"` // the Run has a Chair to answer them
 }
 
 // Reported answers a worker's report.
@@ -207,6 +213,7 @@ type WorkerDetail struct {
 	Key       string      `json:"task"`
 	TaskState work.State  `json:"task_state"`
 	Agent     string      `json:"agent"`
+	Terminal  bool        `json:"terminal_managed,omitempty"`
 	Activity  string      `json:"activity,omitempty"`
 	Signs     *work.Signs `json:"signs,omitempty"`
 

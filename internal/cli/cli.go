@@ -33,6 +33,8 @@ type app struct {
 	dry       bool
 
 	patience time.Duration // for an answer, while all workers wait for one and nobody can be asked
+	patient  bool          // the user has chosen that
+	tmux     bool
 
 	deadline time.Duration
 	outDir   string
@@ -61,7 +63,7 @@ func (a *app) root() *cobra.Command {
 		SilenceUsage:  true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
 			err := cmd.ValidateFlagGroups()
-			a.began = err == nil
+			a.began, a.patient = err == nil, cmd.Flags().Changed("patience")
 			return err
 		},
 	}
@@ -69,16 +71,17 @@ func (a *app) root() *cobra.Command {
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON object")
 	root.AddCommand(
 		a.demo(), a.run(), a.resume(), a.dispatch(), a.status(), a.events(), a.report(), a.doctor(), a.mcp(), a.keeper(),
-		a.agentSeat("claude"), a.agentSeat("codex"), a.seat(), a.guide(), a.diff(), a.check(), a.exec(),
+		a.agentSeat("claude"), a.agentSeat("codex"), a.seat(), a.guide(), a.attach(), a.diff(), a.check(), a.exec(),
 		a.msg(), a.inbox(), a.ask(), a.reply(), a.heartbeat(), a.escalate(),
 		a.initProject(), a.schema(), a.mandates(), a.tools(), a.trials(), a.hosts(),
 		group("ledger", "The project's open points and decisions", a.ledgerAdd(), a.ledgerResolve(), a.ledgerList(), a.ledgerCheck()),
 		group("plan", "Check or load a plan", a.planCheck(), a.planLoad()),
 		group("runs", "Work with whole Runs", a.runsList(), a.runsPause(), a.runsCancel(), a.runsDescribe()),
 		group("task", "Work with tasks one at a time",
-			a.taskAdd(), a.taskRun(), a.taskList(), a.taskShow(), a.taskEdit(), a.taskRetry(), a.taskRecheck(), a.taskAccept(), a.taskWaive(), a.taskCancel()),
+			a.taskAdd(), a.taskRun(), a.taskList(), a.taskShow(), a.taskEdit(), a.taskSubmit(), a.taskRetry(), a.taskRecheck(), a.taskAccept(), a.taskWaive(), a.taskCancel()),
 		group("worker", "Look at workers, and stop, keep or reuse them",
-			a.workerList(), a.workerShow(), a.workerRead(), a.workerStop(), a.workerSettle(), a.workerRelease(), a.workerRetain(), a.workerReuse()),
+			a.workerList(), a.workerShow(), a.workerRead(), a.workerScreen(), a.workerSend(), a.workerWait(),
+			a.workerStop(), a.workerSettle(), a.workerRelease(), a.workerRetain(), a.workerReuse()),
 		group("worktree", "Inspect, land and remove workers' trees", a.worktreeStatus(), a.worktreePromote(), a.worktreePrune(), a.worktreeRestore()),
 		group("hub", "The project's background process", a.hubStatus(), a.hubStop(), a.hubServe(), a.hubStandby()),
 		group("request", "What became of a command", a.requestShow()),

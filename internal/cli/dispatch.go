@@ -90,10 +90,7 @@ func (a *app) dispatchAs(use, example string, args cobra.PositionalArgs) *cobra.
 			return a.dryRun(ctx, api.Dispatch.Info, req)
 		}
 		if !wait {
-			return show(ctx, a, api.Dispatch, req, func(d api.Dispatched) {
-				a.printDispatched(d)
-				a.out.printf("Next: orch task show %s\n", work.ShellWord(d.Task))
-			})
+			return a.dispatchAndLeave(ctx, req)
 		}
 		var d api.Dispatched
 		end, err := a.follow(ctx, func() (_ api.Begun, err error) {
@@ -111,7 +108,24 @@ func (a *app) dispatchAs(use, example string, args cobra.PositionalArgs) *cobra.
 			Reason string     `json:"reason"`
 		}{d, end.Tasks[0].State, end.Tasks[0].Reason}, end, "")
 	})
-	return a.dryFlag(a.waitFlag(forceFlag(flags.bind(cmd), &flags.Forcing), &wait))
+	return a.tmuxFlag(a.dryFlag(a.waitFlag(forceFlag(flags.bind(cmd), &flags.Forcing), &wait)))
+}
+
+func (a *app) dispatchAndLeave(ctx context.Context, req api.TaskRequest) error {
+	d, err := call(ctx, a, api.Dispatch, req)
+	if err != nil {
+		return err
+	}
+	if a.tmux {
+		a.openWindow(ctx, d.Session)
+	}
+	return a.finish(d, nil, func() {
+		if a.printDispatched(d); d.Terminal {
+			a.out.printf("It is %s: orch will not know when it has finished.\nNext: orch attach %s\n", work.TerminalManaged, work.ShellWord(d.Session))
+		} else {
+			a.out.printf("Next: orch task show %s\n", work.ShellWord(d.Task))
+		}
+	})
 }
 
 func (a *app) dryFlag(cmd *cobra.Command) *cobra.Command {

@@ -64,7 +64,7 @@ func (a *app) writeOut(ctx context.Context, s api.Status, d api.Description) err
 		err = errors.Join(err, a.bundle(ctx, "landed.bundle", []string{git.BranchRef(s.Run.Target)}))
 	}
 	for _, t := range s.Tasks {
-		if t.Attempts > 0 || t.FailedStart != nil {
+		if t.Attempts > 0 || t.Terminal || t.FailedStart != nil {
 			detail, showErr := client.Call(ctx, a.client(), api.ShowTask, "", api.ShowRequest{TaskRef: api.TaskRef{InRun: api.InRun{Run: t.Run}, Key: t.Key}})
 			err = errors.Join(err, showErr, write(filepath.Join("checks", url.PathEscape(t.Key)+".log"), []byte(indented("", checkLog(detail)))))
 		}
@@ -83,6 +83,11 @@ func checkLog(d api.TaskDetail) string {
 			for _, r := range attempt.Verdict.AllChecks() {
 				fmt.Fprintf(&log, "%s\n%s\n", r, r.Output)
 			}
+		}
+	}
+	if d.Submission != nil {
+		for _, r := range d.Submission.Verdict.AllChecks() {
+			fmt.Fprintf(&log, "%s\n%s\n", r, r.Output)
 		}
 	}
 	return log.String() + d.Feedback

@@ -14,6 +14,7 @@ import (
 
 	"orch/internal/api"
 	"orch/internal/client"
+	"orch/internal/fault"
 	"orch/internal/work"
 )
 
@@ -27,6 +28,7 @@ type followed struct {
 	overdue     bool // by the deadline
 	description api.Description
 	unanswered  []work.Message // the questions for which the wait was given up
+	waiting     *fault.Error   // or the terminal-managed worker
 }
 
 // followRun begins a plan or a Run, follows it, and prints how it ended.
@@ -93,10 +95,15 @@ func (a *app) follow(ctx context.Context, begin func() (api.Begun, error)) (end 
 	}
 
 	view := newProgress(a.err)
-	end.unanswered, err = a.watch(listening, which, begun.After, view)
+	stopOpening := a.openWindows(ctx, which, begun.After)
+	left, err := a.watch(listening, which, begun.After, view)
+	stopOpening()
 	view.close()
+	if end.unanswered = left.Questions; len(left.Waiting) > 0 {
+		end.waiting = a.leftWaiting(ctx, left.Waiting[0])
+	}
 	end.overdue = errors.Is(listening.Err(), context.DeadlineExceeded)
-	if end.interrupted = listening.Err() != nil; end.interrupted || a.outDir != "" && len(end.unanswered) > 0 {
+	if end.interrupted = listening.Err() != nil; end.interrupted || a.outDir != "" && left.Asking {
 		restore() // a second Ctrl-C just leaves
 		a.err.printf("Stopping the workers and saving their work.\n")
 		_, err = client.Call(ctx, a.client(), api.Pause, "", which)
@@ -121,19 +128,19 @@ func (a *app) follow(ctx context.Context, begin func() (api.Begun, error)) (end 
 	return end, err
 }
 
-// watch returns when the work rests, or with the open questions when it gives up waiting for their answers.
-func (a *app) watch(ctx context.Context, which api.Selection, after int64, view *progress) ([]work.Message, error) {
+// watch returns when the work rests, or with what waits for someone when it gives up on that.
+func (a *app) watch(ctx context.Context, which api.Selection, after int64, view *progress) (left api.Progress, _ error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	if view.live {
 		status, err := call(ctx, a, api.GetStatus, api.RunRef{InRun: which.InRun})
 		if err != nil {
-			return nil, err
+			return left, err
 		}
 		view.begin(status.Tasks, which.Keys)
 		go a.animate(ctx, which.Run, view)
 	}
-	asking := &questions{view: view, patience: a.patience, printed: map[work.MessageID]bool{}}
+	asking := &questions{view: view, patience: a.patience, chosen: a.patient, printed: map[work.MessageID]bool{}}
 	if a.role() == api.Chair { // it cannot answer while it waits here
 		asking.patience = 0
 	}
@@ -152,12 +159,12 @@ func (a *app) watch(ctx context.Context, which api.Selection, after int64, view 
 				}
 			}
 		case <-asking.expired:
-			return latest.Questions, nil
+			return latest, nil
 		case err := <-failed:
-			return nil, err
+			return left, err
 		}
 	}
-	return nil, nil
+	return left, nil
 }
 
 // relay sends each batch of progress as the hub has it, until ctx ends.

@@ -101,7 +101,9 @@ func (p *progress) tick(workers []api.WorkerDetail) {
 	defer p.mu.Unlock()
 	for _, w := range workers {
 		if t := p.byKey[w.Key]; t != nil && t.state == work.Running {
-			t.activity = cmp.Or(w.Health.String(), w.Activity, t.activity)
+			if t.activity = cmp.Or(w.Health.String(), w.Activity, t.activity); w.Terminal {
+				t.activity = strings.TrimSuffix(work.TerminalManaged+" · "+cmp.Or(w.Health.String(), w.Activity), " · ")
+			}
 		}
 	}
 	p.frame++

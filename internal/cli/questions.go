@@ -23,6 +23,7 @@ const typeahead = 100 * time.Millisecond
 type questions struct {
 	view     *progress
 	patience time.Duration
+	chosen   bool // by the user
 
 	latest  api.Progress
 	printed map[work.MessageID]bool
@@ -30,6 +31,7 @@ type questions struct {
 	shownAt time.Time
 	lines   chan string      // nil until the first prompt
 	expired <-chan time.Time // set while nobody can be asked and nothing else is going on
+	granted time.Duration
 }
 
 // attended reports whether a person can type here. A background job that read the terminal would be stopped.
@@ -54,10 +56,14 @@ func (q *questions) update(p api.Progress) {
 			q.printed[m.ID] = true
 		}
 	}
-	if prompt || !p.Asking {
+	patience := q.patience
+	if len(p.Waiting) > 0 {
+		patience = q.terminalPatience(p)
+	}
+	if prompt && len(p.Questions) > 0 || !p.Asking {
 		q.expired = nil
-	} else if q.expired == nil {
-		q.expired = time.After(q.patience)
+	} else if q.expired == nil || patience != q.granted {
+		q.expired, q.granted = time.After(patience), patience
 	}
 }
 
@@ -95,7 +101,7 @@ func (q *questions) prompt(m work.Message) {
 	q.view.suspend("\n" + q.view.screen.message(m) + "Or type your answer here: ")
 }
 
-// answer turns a typed line into a reply. An option can be picked by its number.
+// answer turns a typed line into a reply.
 func (q *questions) answer(line string, open bool) (reply api.ReplyRequest, ok bool) {
 	if !open {
 		q.ended()
@@ -107,8 +113,13 @@ func (q *questions) answer(line string, open bool) (reply api.ReplyRequest, ok b
 		q.view.screen.write("Your answer: ")
 		return reply, false
 	}
-	if n, err := strconv.Atoi(line); err == nil && n >= 1 && n <= len(q.current.Options) && !slices.Contains(q.current.Options, line) {
-		line = q.current.Options[n-1]
+	return replyTo(*q.current, line), true
+}
+
+// replyTo lets an option be picked by its number.
+func replyTo(question work.Message, line string) api.ReplyRequest {
+	if n, err := strconv.Atoi(line); err == nil && n >= 1 && n <= len(question.Options) && !slices.Contains(question.Options, line) {
+		line = question.Options[n-1]
 	}
-	return api.ReplyRequest{ID: q.current.ID.String(), Text: line}, true
+	return api.ReplyRequest{ID: question.ID.String(), Text: line}
 }

@@ -71,6 +71,7 @@ func (a *app) run() *cobra.Command {
 	a.endingFlags(grantFlags(cmd, &req.Granting), &req.Unattended)
 	cmd.MarkFlagsMutuallyExclusive("detach", "deadline")
 	cmd.MarkFlagsMutuallyExclusive("detach", "out")
+	a.tmuxFlag(cmd).MarkFlagsMutuallyExclusive("detach", "tmux")
 	return a.dryFlag(a.patienceFlag(forceFlag(flags.bind(cmd), &req.Forcing)))
 }
 
@@ -80,7 +81,7 @@ func (a *app) resume() *cobra.Command {
 		req.Run = cmp.Or(args...)
 		return a.followRun(ctx, func() (api.Begun, error) { return call(ctx, a, api.Resume, req) })
 	})
-	return a.endingFlags(a.patienceFlag(forceFlag(grantFlags(cmd, &req.Granting), &req.Forcing)), &req.Unattended)
+	return a.endingFlags(a.patienceFlag(forceFlag(grantFlags(a.tmuxFlag(cmd), &req.Granting), &req.Forcing)), &req.Unattended)
 }
 
 // planReport is the result of `plan check`.

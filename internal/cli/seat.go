@@ -25,7 +25,7 @@ import (
 // maxArgBytes is the longest prompt that is passed as an argument. Linux allows 128 KiB.
 const maxArgBytes = 100 << 10
 
-func seatFlags(cmd *cobra.Command, req *api.SeatRequest) *cobra.Command {
+func (a *app) seatFlags(cmd *cobra.Command, req *api.SeatRequest) *cobra.Command {
 	flags := cmd.Flags()
 	flags.BoolVar(&req.ForceChair, "force-chair", false, "be a Chair although the project has one")
 	flags.StringVar(&req.Target, "target", "", "the `BRANCH` for the Chair's tasks; by default the one checked out at the time")
@@ -35,13 +35,14 @@ func seatFlags(cmd *cobra.Command, req *api.SeatRequest) *cobra.Command {
 	forceFlag(grantFlags(cmd, &req.Granting), &req.Forcing)
 	cmd.MarkFlagsMutuallyExclusive("task", "force-chair")
 	cmd.MarkFlagsMutuallyExclusive("task", "target")
+	a.tmuxFlag(cmd).MarkFlagsMutuallyExclusive("task", "tmux")
 	return cmd
 }
 
 // agentSeat is `orch claude`, and the same for any other agent that has a TUI.
 func (a *app) agentSeat(name string) *cobra.Command {
 	req := api.SeatRequest{Name: name, Tools: true}
-	cmd := seatFlags(&cobra.Command{
+	cmd := a.seatFlags(&cobra.Command{
 		Use: name + " [-- ARGS]", Short: "Open " + name + " as the Chair, with orch's tools", Example: "  orch " + name + " --target feature",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := api.TakeChair.Permit(a.role()); err != nil {
@@ -120,7 +121,7 @@ func (a *app) seat() *cobra.Command {
 		},
 	}
 	cmd.Flags().SetInterspersed(false)
-	return seatFlags(cmd, &req)
+	return a.seatFlags(cmd, &req)
 }
 
 // ring tells the person of mail for a program that cannot be woken, by the bell and the window's title.
@@ -167,6 +168,7 @@ func (a *app) sit(ctx context.Context, req api.SeatRequest, open func(api.Seated
 		defer cancel()
 		go a.client().Wake(ctx, tui.Wake)
 	}
+	defer a.openWindows(ctx, api.Selection{InRun: api.InRun{Run: held.Seat.Run}}, 0)()
 	ended := runInTerminal(proc.Spec{Argv: tui.Argv, Dir: s.Dir, Env: tui.Env})
 	if req.Target != "" {
 		d, _ := client.Call(ctx, a.client(), api.Describe, "", api.RunRef{InRun: api.InRun{Run: held.Seat.Run}})

@@ -66,7 +66,10 @@ func (a *app) printStatus(s api.Status) {
 		a.out.printf("\nUnread: %s", work.Kinds(s.Unread))
 	}
 	a.printBudget(s)
-	if slices.ContainsFunc(s.Tasks, work.Task.Interrupted) {
+	waiting := slices.IndexFunc(s.Workers, func(w work.Worker) bool { return w.Health.Condition.Waits() })
+	if its := slices.IndexFunc(s.Tasks, func(t work.Task) bool { return t.Terminal && waiting >= 0 && t.Session == s.Workers[waiting].Session }); its >= 0 {
+		a.out.printf("Next: %s\n", s.Tasks[its].TerminalNext(s.Workers[waiting].Health.Condition))
+	} else if slices.ContainsFunc(s.Tasks, work.Task.Interrupted) {
 		a.out.printf("Next: orch resume %s\n", s.Run.ID)
 	} else if next := nextStep(s.Tasks); next != "orch status" {
 		a.out.printf("Next: %s\n", next)

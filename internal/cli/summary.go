@@ -38,6 +38,10 @@ func outcome(end followed, resume string) *fault.Error {
 		q := end.unanswered[0]
 		return fault.New(fault.NeedsPerson, "%s waits for an answer to %s: %s", q.From, q.ID, work.Headline(q.Text, 200)).
 			Then("%s && %s", q.ReplyLine(), cmp.Or(resume, "orch status"))
+	case end.waiting != nil && resume != "":
+		return end.waiting.Then("%s && %s", end.waiting.Next, resume)
+	case end.waiting != nil:
+		return end.waiting
 	case len(failed) > 0 && len(open) > 0 && strings.HasPrefix(end.Breaker, "in "+end.Run.ID):
 		return fault.New(fault.Failed, "the Run is paused: %s", end.Breaker).Then("mend the cause, then orch resume %s", end.Run.ID)
 	case len(failed) > 0:
@@ -47,7 +51,7 @@ func outcome(end followed, resume string) *fault.Error {
 			Then("orch task show %s", work.ShellWord(first.Key))
 	case len(open) > 0:
 		next := nextStep(end.Tasks)
-		if resume != "" && open[0].State == work.Ready {
+		if resume != "" && open[0].State == work.Ready && !open[0].Unsubmitted() {
 			next = resume
 		} else if resume != "" {
 			next += " && " + resume
@@ -75,7 +79,9 @@ func (a *app) summarise(result any, end followed, resume string) error {
 		return a.finish(result, failure, nil)
 	}
 	if failure != nil {
-		a.err.printf("%s\n", paint(red, failure.Message))
+		cause, screen, _ := strings.Cut(failure.Message, "\n")
+		a.err.printf("%s\n", paint(red, cause))
+		a.err.block("", screen)
 	}
 
 	a.printEnds(end.Status)
@@ -128,6 +134,9 @@ func proof(t work.Task) string {
 	}
 	if criteria := t.CriteriaTally(); criteria != "" {
 		parts = append(parts, criteria)
+	}
+	if t.Terminal {
+		parts = append(parts, work.TerminalManaged)
 	}
 	if t.Attempts > 1 {
 		parts = append(parts, work.Count(t.Attempts, "attempt"))

@@ -96,7 +96,11 @@ func (a *app) printTasks(tasks []work.Task) {
 		if t.State == work.Promoted && !t.Checked {
 			note += " (unchecked)"
 		}
-		rows = append(rows, row{t.Key, paintState(t.State), fmt.Sprintf("%d/%d", t.Attempts, t.MaxAttempts), cmp.Or(t.CriteriaTally(), "-"), note})
+		attempts := fmt.Sprintf("%d/%d", t.Attempts, t.MaxAttempts)
+		if t.Terminal {
+			attempts = work.TerminalManaged
+		}
+		rows = append(rows, row{t.Key, paintState(t.State), attempts, cmp.Or(t.CriteriaTally(), "-"), note})
 	}
 	a.out.table("", rows)
 }
@@ -124,7 +128,7 @@ func (a *app) printTask(d api.TaskDetail) {
 	a.out.printf("%s: %s\n", paint(bold, d.Key), d.Title)
 	a.facts(
 		row{"state", paintState(d.State)}, row{"reason", d.Reason}, row{"run", d.Run}, row{"target", d.Target},
-		row{"agent", d.Agent}, row{"model", d.Definition.Model}, row{"command", work.Headline(d.Definition.Command, 100)}, row{"session", d.Session},
+		row{"agent", agentLabel(d.Agent, d.Terminal)}, row{"model", d.Definition.Model}, row{"command", work.Headline(d.Definition.Command, 100)}, row{"session", d.Session},
 		row{"needs", strings.Join(d.Needs, ", ")}, row{"scope", strings.Join(d.Definition.Scope, ", ")},
 		row{"from", d.Definition.From}, row{"review", d.Definition.Review}, row{"attached", strings.Join(d.Definition.Attached, ", ")},
 		row{"guards", strings.Join(d.Definition.Guards, ", ")}, row{"commands", strings.Join(d.Definition.AllowCommands, ", ")}, row{"landed", git.Short(d.Landed)},
@@ -147,14 +151,17 @@ func (a *app) printTask(d api.TaskDetail) {
 		if d.Result != "" && i == len(d.History)-1 {
 			attempt.Report.Summary = "" // it is the result
 		}
-		a.printAttempt(attempt)
+		a.printAttempt(fmt.Sprintf("Attempt %d:", attempt.Number), attempt)
+	}
+	if d.Submission != nil {
+		a.printSubmission(*d.Submission)
 	}
 	if d.Result != "" {
 		a.out.printf("\n%s\n", paint(bold, "Result:"))
 		a.out.block("", d.Result)
 	}
 	// Why set-up or a promote failed belongs to no attempt.
-	if d.Feedback != "" && (d.Attempts == 0 || d.State == work.Accepted || strings.HasPrefix(d.Reason, work.OnRedBase)) {
+	if d.Feedback != "" && (d.Attempts == 0 && (!d.Terminal || d.FailedStart != nil) || d.State == work.Accepted || strings.HasPrefix(d.Reason, work.OnRedBase)) {
 		a.out.block("", "\n"+strings.TrimSpace(d.Feedback))
 	}
 	if next := d.Next(); next != "" {
@@ -162,8 +169,8 @@ func (a *app) printTask(d api.TaskDetail) {
 	}
 }
 
-func (a *app) printAttempt(attempt work.Attempt) {
-	a.out.printf("\n%s %s\n", paint(bold, fmt.Sprintf("Attempt %d:", attempt.Number)), attempt.Outcome())
+func (a *app) printAttempt(title string, attempt work.Attempt) {
+	a.out.printf("\n%s %s\n", paint(bold, title), attempt.Outcome())
 	if attempt.Report != nil && attempt.Report.Summary != "" {
 		a.out.printf("  The worker's summary:\n")
 		a.out.block("    ", attempt.Report.Summary)

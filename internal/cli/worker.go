@@ -23,7 +23,7 @@ func (a *app) workerList() *cobra.Command {
 		return show(ctx, a, api.ListWorkers, req, func(list api.Workers) {
 			rows := []row{header("SESSION", "STATE", "AGENT", "TASK", "HEALTH")}
 			for _, w := range list.Workers {
-				rows = append(rows, row{w.Session, w.State, cmp.Or(w.Agent, "command"), paintState(w.TaskState), paintHealth(w.Health)})
+				rows = append(rows, row{w.Session, w.State, agentLabel(cmp.Or(w.Agent, "command"), w.Terminal), paintState(w.TaskState), paintHealth(w.Health)})
 			}
 			a.out.table("", rows)
 		})
@@ -53,7 +53,7 @@ func (a *app) workerShow() *cobra.Command {
 			a.out.printf("%s\n", paint(bold, w.Session))
 			a.facts(
 				row{"state", w.State}, row{"health", paintHealth(w.Health)}, row{"task", w.Key + " (" + string(w.TaskState) + ")"}, row{"run", w.Run},
-				row{"agent", w.Agent}, row{"pid", pid}, row{"doing", w.Activity}, row{"branch", w.Branch},
+				row{"agent", agentLabel(w.Agent, w.Terminal)}, row{"pid", pid}, row{"doing", w.Activity}, row{"branch", w.Branch},
 				row{"base", git.Short(w.Base)}, row{"head", git.Short(w.Head)}, row{"path", w.Path},
 				row{"conversation", w.Conversation}, row{"usage", used},
 			)

@@ -83,7 +83,7 @@ func TestAgents(t *testing.T) {
 			t.Errorf("got %+v, %v; want %+v", got, err, want)
 		}
 	}
-	if _, err := u.Agent("other"); !fault.Is(err, fault.AgentMissing) || !strings.HasSuffix(err.Error(), "qwen, Aider, fast, flash, goose") {
+	if _, err := u.Agent("other"); !fault.Is(err, fault.AgentMissing) || !strings.HasSuffix(err.Error(), "qwen, zcode, Aider, fast, flash, goose") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -102,6 +102,9 @@ func TestErrors(t *testing.T) {
 		{".worktreeinclude", "a\n\xff", "line 2: byte 0xFF", "UTF-8"},
 		{userFile, "agents:\n  a: {}", `line 2: agent "a" has no command`, "driver"},
 		{userFile, "agents:\n  a: {driver: acp}", `line 2: agent "a" has no command`, "ACP"},
+		{userFile, "agents:\n  a: {driver: terminal, command: x, ready: '('}", `line 2: ready is not a regular expression`, "backslash"},
+		{userFile, "agents:\n  a: {driver: terminal, command: x, model: m}", `line 2: agent "a" is terminal-managed, so orch cannot set its model`, "args"},
+		{userFile, "agents:\n  a: {command: x, idle_after: 1s}", `line 2: agent "a" is not terminal-managed`, "driver"},
 		{userFile, "agents:\n  a:\n    driver: gpt", "line 3: unknown driver", "claude"},
 		{userFile, "agents:\n  a:\n    command: x\n    model: m", `line 4: agent "a" is a line of shell`, "command"},
 		{userFile, "agents:\n  codex:\n    command: bin/codex", "line 3: command", "full path"},

@@ -37,13 +37,17 @@ type UserFile struct {
 
 // agentEntry is an agent as the user's file gives it.
 type agentEntry struct {
-	Driver   string            `json:"driver" jsonschema:"A built-in agent, of which this is a variant; acp for any ACP program; or command"`
+	Driver   string            `json:"driver" jsonschema:"A built-in agent, of which this is a variant; acp for any ACP program; terminal for any other TUI; or command"`
 	Command  string            `json:"command" jsonschema:"The program; for the command driver, a line of shell"`
 	Args     []string          `json:"args" jsonschema:"Added to each launch"`
 	Model    string            `json:"model"`
 	Env      map[string]string `json:"env"`
 	Provider string            `json:"provider" jsonschema:"Whose lease and quota it shares"`
 	State    []string          `json:"state" jsonschema:"Folders that it must write in the sandbox"`
+
+	Ready        string `json:"ready" jsonschema:"For the terminal driver: a regular expression that its screen matches when it can take a task"`
+	ReadyTimeout string `json:"ready_timeout" jsonschema:"For the terminal driver: how long it may take to be ready, such as 2m"`
+	IdleAfter    string `json:"idle_after" jsonschema:"For the terminal driver: how long its screen must be still to count as idle, such as 5s"`
 }
 
 var agentName = work.Pattern(`^[\pL\pN_][\pL\pM\pN_.-]*$`)
@@ -108,14 +112,17 @@ func (e *agentEntry) resolve(file *userfile.File, name string, line int, env pro
 	for _, variable := range slices.Sorted(maps.Keys(e.Env)) {
 		a.Env = append(a.Env, variable+"="+e.Env[variable])
 	}
+	var err error
+	if a.Terminal, err = e.terminalSettings(file, a); err != nil {
+		return a, err
+	}
 	switch {
-	case variant, a.Protocol == agent.ACP:
-		var err error
+	case variant, a.Protocol == agent.ACP, a.Protocol == agent.Terminal:
 		if a.Command, err = program(file, &e.Command, env); err != nil {
 			return a, err
 		}
 		if a.Command = cmp.Or(a.Command, entry.Command); a.Command == "" {
-			return a, file.Errorf(line, "agent %q has no command", name).Then("give its program as `command`, and as `args` what makes it speak ACP")
+			return a, file.Errorf(line, "agent %q has no command", name).Then("give its program as `command`, and as `args` any that it needs, such as what makes it speak ACP")
 		}
 	case a.Protocol == agent.Command:
 		if strings.TrimSpace(a.Command) == "" {
@@ -126,7 +133,7 @@ func (e *agentEntry) resolve(file *userfile.File, name string, line int, env pro
 				Then("name the model in its `command`, or set `driver` to acp or to a built-in agent")
 		}
 	default:
-		return a, file.Errorf(file.Line(&e.Driver), "unknown driver %s", userfile.Quote(e.Driver)).Then("write %s, acp or command", strings.Join(catalogue.Names(), ", "))
+		return a, file.Errorf(file.Line(&e.Driver), "unknown driver %s", userfile.Quote(e.Driver)).Then("write %s, acp, terminal or command", strings.Join(catalogue.Names(), ", "))
 	}
 	return a, cmp.Or(validateEnv(file, &e.Env), expandPaths(file, e.State, env))
 }

@@ -31,6 +31,9 @@ type Agent struct {
 
 // Can says in words what orch can do with the agent.
 func (a Agent) Can() string {
+	if a.Protocol == agent.Terminal {
+		return work.TerminalManaged + ": read its screen, type to it, wait for idle"
+	}
 	var can []string
 	for _, ability := range []struct {
 		has  bool
@@ -73,7 +76,7 @@ func examineAgent(ctx context.Context, a agent.Agent, env proc.Env) Finding {
 	entry, builtIn := catalogue.Find(a.BuiltIn)
 	about := &Agent{Name: a.Name, Protocol: a.Protocol, Tested: entry.Tested, Abilities: drivers.For(a.Protocol).Abilities(a)}
 	var asked sync.WaitGroup
-	if builtIn {
+	if builtIn && a.Protocol != agent.Terminal { // nothing says that its program knows --version
 		asked.Go(func() { about.Version = version(ctx, a, entry, env.With(a.Env...)) })
 	}
 	err := intake.CheckAgent(ctx, a, env)

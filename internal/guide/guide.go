@@ -25,7 +25,9 @@ var page string
 func Whole() string {
 	var tools strings.Builder
 	for _, tool := range api.Tools(api.Chair, true, false) {
-		fmt.Fprintf(&tools, "- %s: %s\n", tool.Name, tool.Text)
+		if !tool.Terminal { // the mail about such a worker names them
+			fmt.Fprintf(&tools, "- %s: %s\n", tool.Name, tool.Text)
+		}
 	}
 	return fmt.Sprintf(page, Chair, tools.String())
 }

@@ -114,11 +114,18 @@ func (h *hub) route() {
 		return result, err
 	})
 	handle(h, api.ReleaseWorker, func(ctx context.Context, from api.Caller, req api.SessionRef) (api.Pruning, error) {
+		if err := h.workers.Unwatched(req.Session); err != nil {
+			return api.Pruning{}, err
+		}
 		if err := h.scheduler.Dismiss(ctx, req.Session); err != nil {
 			return api.Pruning{}, err
 		}
 		return h.workers.Release(ctx, from, req)
 	})
+	handle(h, api.UseTerminal, h.workers.UseTerminal)
+	handle(h, api.SubmitTask, h.scheduler.Submit)
+	handle(h, api.Watch, view.Watch)
+	handle(h, api.PressKeys, h.workers.PressKeys)
 	handle(h, api.RetainWorker, h.workers.Retain)
 	handle(h, api.Diff, h.workers.Diff)
 	handle(h, api.Locate, h.workers.Locate)

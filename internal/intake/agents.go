@@ -41,6 +41,10 @@ func (a *agents) pick(name, model string) (_ string, err error) {
 		return "", fault.New(fault.Usage, "agent %s is a line of shell, so orch cannot give it the model %s", picked.Name, model).
 			Then("leave the model out, or choose another agent")
 	}
+	if err == nil && model != "" && picked.Protocol == agent.Terminal {
+		return "", fault.New(fault.Usage, "agent %s is terminal-managed, so orch cannot give it the model %s", picked.Name, model).
+			Then("leave the model out, and name it in the agent's `args`")
+	}
 	if err == nil && !slices.ContainsFunc(a.used, func(u agent.Agent) bool { return u.Name == picked.Name }) {
 		a.used = append(a.used, picked)
 	}

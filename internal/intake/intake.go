@@ -76,6 +76,9 @@ func Order(ctx context.Context, p project.Project, env proc.Env, pl plan.Plan) (
 		if t.Review != "" && t.ReadOnly {
 			return order, fault.New(fault.Usage, "a read-only task has no change for %s to review", t.Review).Then("leave out its review, or add a second read-only task that needs it")
 		}
+		if agents.user.IsTerminal(t.Review) {
+			return order, fault.New(fault.Usage, "%s is terminal-managed, so it has no way to give a review", t.Review).Then("choose another agent for it")
+		}
 		if t.Review != "" {
 			if task.Definition.Review, err = agents.pick(t.Review, ""); err != nil {
 				return order, err

@@ -33,7 +33,7 @@ func newWitness(progress int64) *witness {
 }
 
 func (w *witness) see(kind agent.Kind, text string) {
-	if kind == agent.Prompt {
+	if kind == agent.Prompt || kind == agent.Diff {
 		return
 	}
 	switch kind {

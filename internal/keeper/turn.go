@@ -15,6 +15,7 @@ import (
 	"orch/internal/failpoint"
 	"orch/internal/proc"
 	"orch/internal/project"
+	"orch/internal/terminal"
 	"orch/internal/wire"
 )
 
@@ -118,7 +119,7 @@ func (k *keeper) deliver(ctx context.Context, t Turn) error {
 		return err
 	}
 	before := w.status().Conversation
-	if t.Agent.Protocol == agent.Command { // it is at work as soon as it starts
+	if t.Agent.Protocol == agent.Command || t.Agent.Protocol == agent.Terminal { // it reads the file
 		w.Record(agent.Prompt, t.Prompt)
 		_, err := k.startAgent(ctx, t)
 		return err
@@ -182,6 +183,7 @@ func (k *keeper) startAgent(ctx context.Context, t Turn) (agent.Session, error) 
 	}
 	w.mu.Lock()
 	w.session, w.agent, w.known.PID = session, t.Agent.Label(), session.Process().PID
+	w.terminal, _ = session.(*terminal.Terminal)
 	w.mu.Unlock()
 
 	go func() {

@@ -12,6 +12,7 @@ import (
 	"orch/internal/failpoint"
 	"orch/internal/gate"
 	"orch/internal/proc"
+	"orch/internal/terminal"
 	"orch/internal/toolgate"
 	"orch/internal/transcript"
 	"orch/internal/work"
@@ -28,8 +29,9 @@ type worker struct {
 	steering   sync.Mutex // held while mail is on its way to the agent
 
 	mu       sync.Mutex
-	session  agent.Session // nil while no agent runs
-	agent    string        // its name
+	session  agent.Session      // nil while no agent runs
+	agent    string             // its name
+	terminal *terminal.Terminal // the latest session, if it was one
 	known    Status
 	turn     *turn // the latest
 	clock    clock

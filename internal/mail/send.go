@@ -91,6 +91,10 @@ func address(r *store.Reader, from api.Caller, req api.MessageRequest, m *work.M
 		if about, err = r.Task(w.Task); err != nil {
 			return about, err
 		}
+		if about.Terminal && !ended(about.State) {
+			return about, fault.New(fault.WrongState, "%s is terminal-managed, so it reads no mail", w.Session).
+				Then("type to it with `orch worker send %s TEXT`, or the tool worker_terminal", work.ShellWord(w.Session))
+		}
 		if m.Inbox = work.WorkerInbox(w.Session); !ended(about.State) {
 			return about, nil
 		}

@@ -53,7 +53,7 @@ func tellOutcome(tx *store.Tx, t work.Task, from work.State) error {
 	if err != nil {
 		return err
 	}
-	if a.Report != nil && a.Report.Summary != "" {
+	if a.Report != nil && a.Report.Summary != "" && !t.Terminal {
 		text += fmt.Sprintf(" The worker says: %q", work.Clip(a.Report.Summary, 1000))
 	}
 	return Post(tx, &work.Message{Inbox: inbox, Kind: work.Reported, From: t.Session, Text: text})

@@ -17,6 +17,7 @@ import (
 	"orch/internal/agent/drivers"
 	"orch/internal/api"
 	"orch/internal/client"
+	"orch/internal/config"
 	"orch/internal/fault"
 	"orch/internal/guide"
 	"orch/internal/proc"
@@ -59,7 +60,14 @@ func Serve(ctx context.Context, c *client.Client, env proc.Env) error {
 	if env.Get(project.EnvLeads) != "" {
 		tools = append(tools, api.Tools(api.Root, c.InSeat(), governed)...)
 	}
+	hasTerminal := sync.OnceValue(func() bool {
+		user, _ := config.ReadUser(c.Env)
+		return user.HasTerminal(c.Env)
+	})
 	for _, tool := range tools {
+		if tool.Terminal && !hasTerminal() {
+			continue
+		}
 		whole, err := jsonschema.ForType(tool.Op.Request, nil)
 		if err != nil {
 			return err

@@ -31,6 +31,8 @@ type Spec struct {
 	Sandbox    Sandbox // or nil
 	Foreground bool    // it shares this process's terminal and group
 
+	Terminal *os.File // a PTY, to be its controlling terminal and all three of its streams
+
 	// Output takes whichever of stdout and stderr is not set, for as long as any
 	// descendant writes to them. The process can end before that.
 	Output io.Writer
@@ -87,6 +89,9 @@ func Start(spec Spec) (*Process, error) {
 		Stdin: spec.Stdin, Stdout: spec.Stdout, Stderr: spec.Stderr, ExtraFiles: spec.Files,
 		SysProcAttr: &syscall.SysProcAttr{Setsid: !spec.Foreground},
 		WaitDelay:   Grace, // a hook's background child may hold the pipes
+	}
+	if tty := spec.Terminal; tty != nil {
+		cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr.Setctty = tty, tty, tty, true
 	}
 	p := &Process{done: make(chan struct{}), drained: make(chan struct{})}
 	if spec.Output == nil {

@@ -47,6 +47,7 @@ func (s *supervisor) begin(ctx context.Context, job work.Job, last work.Attempt)
 		return err
 	}
 	failpoint.TreePrepared.Pass()
+	user, _ := config.ReadUser(job.Env)
 	return s.change(job.Task, func(tx *store.Tx, t *work.Task) error {
 		if f := prepared.Failure; f != nil {
 			// No attempt follows, so only `task show` reads this; a retry drops it.
@@ -54,14 +55,16 @@ func (s *supervisor) begin(ctx context.Context, job work.Job, last work.Attempt)
 			failedStart(tx, t, work.StageSetup)
 			return tx.Move(t, work.Failed, withOutput(f.String()+", so no worker started", work.LastLine(f.Output)))
 		}
-		if t.Behind && (t.Attempts > 0 || len(prepared.Conflicts) > 0) {
+		if t.Behind && (last.ID != 0 || len(prepared.Conflicts) > 0) {
 			t.Feedback += mergeNote(t.Target, prepared.Conflicts)
 		}
-		t.Behind = false
+		if t.Behind = false; last.ID == 0 { // the agent's configuration may have changed
+			manage(t, user)
+		}
 		if err := tx.SaveTask(t); err != nil {
 			return err
 		}
-		return tx.AddAttempt(&work.Attempt{Task: t.ID, Number: t.Attempts + 1, State: work.AttemptStarting})
+		return tx.AddAttempt(&work.Attempt{Task: t.ID, Number: last.Number + 1, State: work.AttemptStarting})
 	})
 }
 
@@ -123,8 +126,11 @@ func (s *supervisor) turn(job work.Job, a work.Attempt) (keeper.Turn, error) {
 	if err := user.Unmetered(job.Mandate.Terms, job.Task, work.Definition{}); err != nil { // its configuration may have changed
 		return keeper.Turn{}, err
 	}
+	if job.Task.Terminal != (runner.Protocol == agent.Terminal) {
+		return keeper.Turn{}, errManagement(job.Task)
+	}
 	var letters []keeper.Letter
-	if p.scripted = runner.Protocol == agent.Command; !p.scripted {
+	if p.scripted = runner.Protocol == agent.Command || job.Task.Terminal; !p.scripted {
 		if letters, err = s.queuedMail(job.Task.Session); err != nil {
 			return keeper.Turn{}, err
 		}
@@ -164,7 +170,15 @@ func (s *supervisor) delivered(job work.Job, a *work.Attempt, status keeper.Stat
 	})
 }
 
-// count makes an attempt count, once its prompt is delivered. What was proved of earlier work no longer holds.
+// forgetProof is for new work, of which nothing holds that was proved of the earlier.
+func forgetProof(t *work.Task) {
+	t.Feedback, t.Commit, t.Checked, t.Deferred, t.Guarded = "", "", false, false, false
+	for i, f := range t.Criteria {
+		t.Criteria[i] = work.Finding{Text: f.Text, State: work.Unmet}
+	}
+}
+
+// count makes an attempt count, once its prompt is delivered.
 func count(tx *store.Tx, t *work.Task, a *work.Attempt) error {
 	if a.State != work.AttemptStarting {
 		return nil
@@ -172,10 +186,8 @@ func count(tx *store.Tx, t *work.Task, a *work.Attempt) error {
 	if err := tx.MoveAttempt(a, work.AttemptWorking); err != nil {
 		return err
 	}
-	t.Attempts, t.Feedback, t.Commit, t.Checked, t.Deferred, t.Guarded = a.Number, "", "", false, false, false
-	for i, f := range t.Criteria {
-		t.Criteria[i] = work.Finding{Text: f.Text, State: work.Unmet}
-	}
+	t.Attempts = a.Number
+	forgetProof(t)
 	if err := errors.Join(mandate.Count(tx, t), tx.SaveTask(t)); err != nil {
 		return err
 	}
@@ -312,7 +324,9 @@ func closeAttempt(tx *store.Tx, t *work.Task, why string) (counted bool, err err
 		return false, tx.DropAttempt(a)
 	}
 	a.Ending = why
-	t.Feedback = "You were stopped before you reported. Your changes are still in the worktree.\n"
+	if t.Feedback = "You were stopped before you reported. Your changes are still in the worktree.\n"; t.Terminal {
+		t.Feedback = "This task was begun before. What was done of it is still in the worktree.\n"
+	}
 	return true, tx.MoveAttempt(&a, work.AttemptEnded)
 }
 
@@ -320,7 +334,7 @@ func closeAttempt(tx *store.Tx, t *work.Task, why string) (counted bool, err err
 func excuseAttempt(tx *store.Tx, t *work.Task, why string) error {
 	counted, err := closeAttempt(tx, t, why)
 	if counted {
-		t.MaxAttempts++
+		t.Spare()
 	}
 	return err
 }

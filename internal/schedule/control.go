@@ -137,7 +137,7 @@ func liftAll(tx *store.Tx) error {
 // Retry gives a task one more attempt. Its worker keeps its tree and its conversation.
 func (s *Scheduler) Retry(ctx context.Context, from api.Caller, req api.RetryRequest) (api.Begun, error) {
 	return s.reopen(ctx, from, req.TaskRef, "retried", func(tx *store.Tx, t *work.Task, last work.Attempt) error {
-		if t.State == work.Waiting || t.State == work.Blocked || t.State.Active() || t.Reviews != 0 || t.State == work.Ready && last.State != work.AttemptReported {
+		if t.State == work.Waiting || t.State == work.Blocked || t.State.Active() || t.Reviews != 0 || t.State == work.Ready && last.State != work.AttemptReported && !t.Unsubmitted() {
 			return fault.New(fault.WrongState, "%s cannot be retried: it is %s", t.Key, t.State).Then("change it with `orch task edit`, or steer its worker with `orch msg --to`")
 		}
 		if w, err := tx.Worker(t.Session); err == nil && w.Task != t.ID {
@@ -158,13 +158,15 @@ func (s *Scheduler) Retry(ctx context.Context, from api.Caller, req api.RetryReq
 		if !s.Seats.Alive(t.Seat) {
 			t.Seat = ""
 		}
-		if t.Attempts == 0 { // no work is built on the old base, and the target may have mended set-up
+		if last.ID == 0 { // no work is built on the old base, and the target may have mended set-up
 			t.Feedback, t.Behind = "", t.Session != ""
 		}
 		if note := strings.TrimSpace(req.Note); note != "" {
 			t.Feedback += fmt.Sprintf("\nThe %s sends the task back with this note:\n%s", from.Role, work.Fenced(note))
 		}
-		t.MaxAttempts = max(t.MaxAttempts, t.Attempts+1)
+		if t.Attempts >= t.MaxAttempts {
+			t.Spare()
+		}
 		return nil
 	})
 }

@@ -106,7 +106,12 @@ func redefine(tx *store.Tx, from api.Caller, req api.EditRequest, t *work.Task) 
 	}
 	def.Edits++
 	if newAgent {
+		was := t.Terminal
 		t.Agent = draft.Agent
+		manage(t, userOf(from))
+		if last, err := tx.LastAttempt(t.ID); err != nil || last.ID != 0 && was != t.Terminal {
+			return cmp.Or(err, errManagement(*t))
+		}
 	}
 	if req.Criteria != nil {
 		t.Criteria = work.AllUnmet(def.Criteria)
@@ -143,6 +148,8 @@ func tellEdit(tx *store.Tx, from api.Caller, t *work.Task, why string, newAgent 
 	}
 	notice := "Your task has been changed. This replaces what you were told of it.\n" + prompt{job: job}.task()
 	switch {
+	case last.State.Open() && !newAgent && t.Terminal:
+		return tx.Restate(t, why+"; it is terminal-managed, so tell it that yourself")
 	case last.State.Open() && !newAgent:
 		letter := work.Message{Inbox: work.WorkerInbox(t.Session), Kind: work.Letter, From: from.Name(), Text: notice}
 		return errors.Join(mail.Post(tx, &letter), tx.Restate(t, why))
@@ -156,7 +163,8 @@ func tellEdit(tx *store.Tx, from api.Caller, t *work.Task, why string, newAgent 
 			last.Ending = why
 			err = tx.MoveAttempt(&last, work.AttemptEnded)
 		}
-		t.MaxAttempts, t.Feedback = t.MaxAttempts+1, notice
+		t.Spare()
+		t.Feedback = notice
 		if t.State == work.Verifying || t.State == work.Accepted {
 			return errors.Join(err, tx.Move(t, work.Ready, why))
 		}

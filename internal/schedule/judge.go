@@ -32,6 +32,7 @@ func (s *supervisor) judge(ctx context.Context, job work.Job, a work.Attempt) (e
 	if failure := work.Failure(verdict.Checks); failure != nil && failure.RedBase && job.Policy.Trial == nil {
 		return s.redBase(ctx, job, a, w, *failure)
 	}
+	runs := s.programRuns(ctx, job.Task)
 	return s.change(job.Task, func(tx *store.Tx, t *work.Task) error {
 		a.Verdict = &verdict
 		if err := tx.MoveAttempt(&a, work.AttemptEnded); err != nil {
@@ -39,7 +40,9 @@ func (s *supervisor) judge(ctx context.Context, job work.Job, a work.Attempt) (e
 		}
 		t.Criteria, t.Checked, t.Deferred, t.Guarded = verdict.Criteria, work.Ran(verdict.Checks), verdict.Deferred > 0, len(verdict.Guarded) > 0
 		if !verdict.Accepted() {
-			t.Feedback = verdict.Feedback(a.Seal)
+			if t.Feedback = verdict.Feedback(a.Seal); t.Terminal {
+				return refuseSubmitted(tx, t, a, runs)
+			}
 			if verdict.Final && work.Failure(verdict.Checks) != nil {
 				return tx.Move(t, work.Failed, verdict.Problem+recheckHint(*t))
 			}
@@ -51,7 +54,7 @@ func (s *supervisor) judge(ctx context.Context, job work.Job, a work.Attempt) (e
 
 func (s *supervisor) verdict(ctx context.Context, job work.Job, a work.Attempt, w work.Worker) (work.Verdict, error) {
 	var last *work.Verdict
-	if a.RetryOf > 0 {
+	if a.RetryOf > 0 && !job.Task.Terminal {
 		history, err := store.Read(s.DB, func(r *store.Reader) ([]work.Attempt, error) { return r.Attempts(s.task) })
 		if err != nil {
 			return work.Verdict{}, err
@@ -104,7 +107,8 @@ func (s *supervisor) redBase(ctx context.Context, job work.Job, a work.Attempt, 
 			return errors.Join(tx.MoveAttempt(&a, a.State), tx.Restate(t, "merged with "+t.Target+", to be checked again"))
 		}
 		a.Ending = "it conflicts with " + t.Target
-		t.Feedback, t.Behind, t.MaxAttempts = "Your work conflicts with what has landed since.\n", true, t.MaxAttempts+1
+		t.Feedback, t.Behind = "Your work conflicts with what has landed since.\n", true
+		t.Spare()
 		return errors.Join(tx.MoveAttempt(&a, work.AttemptEnded), tx.Move(t, work.Running, a.Ending))
 	})
 }

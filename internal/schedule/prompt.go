@@ -137,9 +137,12 @@ func (p prompt) protocol(b *strings.Builder) {
 		fmt.Fprintf(b, "- Run only commands that begin with one of: %s\n", strings.Join(def.AllowCommands, ", "))
 	}
 	b.WriteString("- Do not push, install anything outside this folder, or start other agents. Keep scratch files in $TMPDIR, not /tmp. You need not commit: orch commits what you leave.\n")
-	if p.scripted {
+	switch {
+	case p.job.Task.Terminal:
+		b.WriteString("- If you need a decision that the task and the code do not settle, do not guess: ask, and wait for the answer to be typed.\n")
+	case p.scripted:
 		b.WriteString("- If you need a decision that the task and the code do not settle, do not guess: `orch ask TEXT` waits for the Chair's answer. `orch inbox` has your mail.\n")
-	} else {
+	default:
 		b.WriteString("- If you need a decision that the task and the code do not settle, do not guess: call the ask tool. Follow any mail that orch passes on from the Chair or the operator.\n")
 	}
 	if len(p.job.Checks()) > 0 {
@@ -147,6 +150,8 @@ func (p prompt) protocol(b *strings.Builder) {
 	}
 
 	switch {
+	case p.job.Task.Terminal:
+		b.WriteString("- When you have finished, say what you did, and stay open. Whoever reads your screen then has your work checked.\n")
 	case !p.scripted:
 		b.WriteString("- When you have finished, call the verify_report tool")
 		if len(def.Criteria) > 0 {
@@ -177,6 +182,9 @@ func (p prompt) followUp(withMail bool) string {
 }
 
 func (p prompt) feedback() string {
+	if p.job.Task.Terminal {
+		return "# Where it stands\n\n" + p.job.Task.Feedback
+	}
 	report := "call verify_report"
 	if p.scripted {
 		report = "report"

@@ -21,8 +21,10 @@ const maxReportBytes = 256 << 10
 // Report takes a worker's one report. Its work is committed before it returns.
 func (s *Scheduler) Report(ctx context.Context, from api.Caller, report work.Report) (api.Reported, error) {
 	unseen, err := store.Read(s.DB, func(r *store.Reader) (bool, error) {
-		if _, _, err := r.OpenAttempt(from.Session, from.Attempt); err != nil {
+		if t, _, err := r.OpenAttempt(from.Session, from.Attempt); err != nil {
 			return false, err
+		} else if t.Terminal {
+			return false, fault.New(fault.Denied, "a terminal-managed worker does not report").Then("say on your screen what you did; the Chair or the operator has it checked")
 		}
 		return mail.Unseen(r, from.Session)
 	})

@@ -50,6 +50,9 @@ func (s *Scheduler) assign(ctx context.Context, from api.Caller, req api.SeatReq
 		if t.State != work.Ready || s.Seats.Alive(t.Seat) {
 			return wrongState(*t, "opened in a seat")
 		}
+		if last, err := tx.LastAttempt(t.ID); err != nil || t.Terminal && last.ID != 0 {
+			return cmp.Or(err, errManagement(*t))
+		}
 		t.Seat, taker.Task, taker.Run = taker.ID, t.ID, t.Run
 		m, err := mandate.Bind(tx, from, "")
 		if from.Mandate = m.ID; err != nil {

@@ -173,7 +173,7 @@ func (s *Scheduler) submitTask(ctx context.Context, from api.Caller, req api.Tas
 		if err := tx.TaskEvent(*task, work.TaskEvent, task.Reason); err != nil {
 			return err
 		}
-		if result.Task = task.Key; start {
+		if result.Task, result.Terminal = task.Key, task.Terminal; start {
 			var w work.Worker
 			if req.Worker != "" {
 				w, err = s.Workers.Reuse(tx, task, req.Worker)
@@ -267,7 +267,7 @@ func addTasks(tx *store.Tx, from api.Caller, run, target string, held bool) ([]w
 	if err != nil {
 		return nil, err
 	}
-	tasks := make([]work.Task, len(from.Order.Tasks))
+	tasks, user := make([]work.Task, len(from.Order.Tasks)), userOf(from)
 	byKey := make(map[string]*work.Task, len(tasks))
 	for i, draft := range from.Order.Tasks {
 		tasks[i] = work.Task{
@@ -275,7 +275,7 @@ func addTasks(tx *store.Tx, from api.Caller, run, target string, held bool) ([]w
 			Promote: draft.Promote, MaxAttempts: draft.Attempts, Criteria: work.AllUnmet(draft.Definition.Criteria),
 			Held: held, Forced: from.Forced, Policy: policy, Env: env, Mandate: from.Mandate,
 		}
-		if held {
+		if manage(&tasks[i], user); held {
 			tasks[i].Reason = work.NotStarted
 		}
 		for _, f := range draft.Attachments {

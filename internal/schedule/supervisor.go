@@ -112,6 +112,8 @@ func (s *supervisor) step(ctx context.Context, job work.Job) error {
 	}
 
 	switch {
+	case job.Task.State == work.Verifying && job.Task.Terminal && attempt.Seal == work.Seal{}:
+		return s.sealSubmitted(ctx, job, attempt)
 	case job.Task.State == work.Verifying:
 		return s.judge(ctx, job, attempt)
 	case attempt.State == work.AttemptReported: // it was interrupted, or is being rechecked
@@ -120,6 +122,8 @@ func (s *supervisor) step(ctx context.Context, job work.Job) error {
 		return s.begin(ctx, job, attempt)
 	case job.Task.Seat != "":
 		return s.attendSeat(ctx, job, attempt)
+	case job.Task.Terminal:
+		return s.attendTerminal(ctx, job, attempt)
 	}
 	return s.attend(ctx, job, attempt)
 }
@@ -193,7 +197,7 @@ func failedStart(tx *store.Tx, t *work.Task, stage work.Stage) {
 // letFinish gives a worker that has reported a little time to end its turn.
 func (s *supervisor) letFinish(ctx context.Context, t work.Task) {
 	link := s.Workers.Link(t.Session)
-	if link == nil {
+	if link == nil || t.Terminal {
 		return
 	}
 	grace := agentGrace
@@ -214,6 +218,7 @@ func (s *supervisor) release(ctx context.Context, job work.Job) error {
 	}
 	if job.Task.State != work.Cancelled && !job.Task.Held {
 		s.letFinish(s.patient, job.Task)
+		s.awaitDetach(job.Task)
 	}
 	return s.hold.Release(ctx)
 }

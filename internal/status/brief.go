@@ -52,7 +52,7 @@ func (v Viewer) Overview(ctx context.Context, from api.Caller, req api.OverviewR
 		o.Tasks = append(o.Tasks, api.TaskLine{
 			Key: t.Key, Title: work.Headline(t.Title, 60), State: t.State, Reason: work.Clip(t.Reason, briefLine),
 			Session: t.Session, Worker: workers[t.Session].State, Health: workers[t.Session].Health.String(),
-			Criteria: t.CriteriaTally(), Next: nextTool(t),
+			Criteria: t.CriteriaTally(), Next: nextTool(t), Terminal: t.Terminal,
 		})
 	}
 	o.More = len(rest) - len(o.Tasks)
@@ -78,6 +78,8 @@ func (v Viewer) Overview(ctx context.Context, from api.Caller, req api.OverviewR
 		o.Next = "inbox"
 	case len(s.Tasks) > 0 && nextTool(s.Tasks[0]) != "":
 		o.Next = "each task's next"
+	case slices.ContainsFunc(s.Workers, func(w work.Worker) bool { return w.Health.Condition == work.Idle }):
+		o.Next = "worker_terminal for each idle worker, then task_submit if it has finished"
 	case slices.ContainsFunc(s.Tasks, work.Task.Busy):
 		o.Next = "end your turn; orch will wake you"
 	}
@@ -100,6 +102,8 @@ func nextTool(t work.Task) string {
 	switch {
 	case t.Busy(), t.Barred:
 		return ""
+	case t.Unsubmitted():
+		return "diff, then task_submit or task_run"
 	case t.State == work.Ready:
 		return "task_run"
 	case t.State == work.Failed, t.State == work.Accepted && t.Behind:

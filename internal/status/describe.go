@@ -121,7 +121,9 @@ func (w *writeUp) add(t work.Task, a work.Attempt) {
 	if summary := strings.TrimSpace(a.Report.Summary); summary != "" {
 		change += "\n  " + strings.ReplaceAll(strings.TrimSpace(work.Fenced(visible(work.Clip(summary, 2000)))), "\n", "\n  ")
 	}
-	w.changes = append(w.changes, change)
+	if w.changes = append(w.changes, change); t.Terminal {
+		w.caveats = append(w.caveats, key+": terminal-managed, so orch did not supervise its worker; its summary and claims are the word of whoever submitted it")
+	}
 	for _, f := range a.Verdict.Criteria {
 		switch f.State {
 		case work.Verified:

@@ -2,6 +2,7 @@ package status
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"orch/internal/api"
@@ -44,24 +45,37 @@ func (v Viewer) Follow(ctx context.Context, _ api.Caller, req api.FollowRequest)
 	})
 }
 
+// addQuestions says which of the selected workers wait for someone, and whether all in hand do.
 func (v Viewer) addQuestions(r *store.Reader, s api.Selection, p *api.Progress) error {
 	open, err := mail.OpenQuestions(r, s.Run)
-	if err != nil || len(open) == 0 {
+	terminals, terminalsErr := r.Workers(`state IN ('starting', 'working', 'reported') AND (SELECT terminal AND run = ? FROM task WHERE task.id = worker.task)`, s.Run)
+	if err := errors.Join(err, terminalsErr); err != nil || len(open)+len(terminals) == 0 {
 		return err
 	}
-	inHand, err := r.Tasks(`run = ? AND (state IN ('running', 'verifying') OR queued)`, s.Run)
+	inHand, err := r.Tasks(`run = ? AND (state IN ('running', 'verifying') OR queued OR
+		terminal AND id IN (SELECT task FROM worker WHERE state IN ('starting', 'working', 'reported')))`, s.Run)
 	if err != nil {
 		return err
 	}
+	// A selected task may be waiting for one that is not, or for its place.
+	selected := slices.DeleteFunc(slices.Clone(inHand), func(t work.Task) bool { return len(s.Keys) > 0 && !slices.Contains(s.Keys, t.Key) })
+	if len(selected) == 0 {
+		selected, open = inHand, nil
+	}
 	p.Asking = true
-	for _, t := range inHand {
-		if len(s.Keys) == 0 || slices.Contains(s.Keys, t.Key) {
-			its := slices.DeleteFunc(slices.Clone(open), func(q work.Message) bool { return q.From != t.Session })
-			p.Questions, p.Asking = append(p.Questions, its...), p.Asking && len(its) > 0
+	for _, t := range selected {
+		its := slices.DeleteFunc(slices.Clone(open), func(q work.Message) bool { return q.From != t.Session })
+		i := slices.IndexFunc(terminals, func(w work.Worker) bool {
+			return w.Task == t.ID && !t.Queued && (w.Health.Condition.Waits() || w.Health.Condition == work.Attended)
+		})
+		if i >= 0 {
+			health := terminals[i].Health
+			p.Waiting = append(p.Waiting, api.Waiting{Session: t.Session, Health: health, Attached: v.Pool.Watchers(t.Session).Anyone(), Next: t.TerminalNext(health.Condition)})
 		}
+		p.Questions, p.Asking = append(p.Questions, its...), p.Asking && (len(its) > 0 || i >= 0)
 	}
 	run, err := r.Run(s.Run)
-	p.Asking, p.Chaired = p.Asking && len(p.Questions) > 0, v.Seats.Alive(run.Reader)
+	p.Asking, p.Chaired = p.Asking && len(p.Questions)+len(p.Waiting) > 0, v.Seats.Alive(run.Reader)
 	return err
 }
 

@@ -150,6 +150,11 @@ func (v Viewer) Task(_ context.Context, from api.Caller, req api.ShowRequest) (a
 		if from.Agent && !req.Full {
 			shorten(&d)
 		}
+		if starts := d.History; d.Terminal {
+			if d.History = []work.Attempt{}; len(starts) > 0 && starts[len(starts)-1].Verdict != nil {
+				d.Submission = &api.Submission{Seal: starts[len(starts)-1].Seal, Verdict: *starts[len(starts)-1].Verdict}
+			}
+		}
 		return d, err
 	})
 }

@@ -82,7 +82,7 @@ func (v Viewer) Worker(ctx context.Context, _ api.Caller, req api.SessionRef) (a
 
 func (v Viewer) detail(r *store.Reader, w work.Worker) (api.WorkerDetail, error) {
 	t, err := r.Task(w.Task)
-	d := api.WorkerDetail{Worker: w, Run: t.Run, Key: t.Key, TaskState: t.State, Agent: t.Agent, Own: t}
+	d := api.WorkerDetail{Worker: w, Run: t.Run, Key: t.Key, TaskState: t.State, Agent: t.Agent, Terminal: t.Terminal, Own: t}
 	if err == nil && w.State == work.WorkerWorking {
 		var open []work.Message
 		open, err = mail.OpenQuestions(r, t.Run)

@@ -26,7 +26,7 @@ func (tx *Tx) SetNeeds(t *work.Task, needs []work.Task) error {
 
 // StartOn has a new task wait until the one whose work it starts on is accepted. Call it before SetNeeds.
 func (tx *Tx) StartOn(t *work.Task, other work.Task) error {
-	ended := other.State == work.Accepted || other.State.Succeeded() || other.State.Stuck() && other.Attempts > 0
+	ended := other.State == work.Accepted || other.State.Succeeded() || other.State.Stuck() && (other.Attempts > 0 || other.Terminal && other.Session != "")
 	return tx.Exec(`INSERT INTO need (task, needs, met, early) VALUES (?, ?, ?, TRUE)`, t.ID, other.ID, ended)
 }
 

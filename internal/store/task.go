@@ -12,8 +12,8 @@ import (
 // The columns of a task that change, and all of them, in the order of taskFields.
 const (
 	taskChanging = `agent, deferred, state, reason, target, session, attempts, max_attempts, criteria, checked,
-		accepted, landed, held, queued, behind, guarded, seat, forced, feedback, failed_start, policy, env, slot, barred`
-	taskSlots   = `?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?`
+		accepted, landed, held, queued, behind, guarded, seat, forced, feedback, failed_start, policy, env, slot, barred, terminal`
+	taskSlots   = `?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?`
 	taskColumns = `id, run, key, title, promote, reviews, mandate, ` + taskChanging
 )
 
@@ -21,7 +21,7 @@ func changingFields(t *work.Task) []any {
 	return []any{
 		&t.Agent, &t.Deferred, &t.State, &t.Reason, &t.Target, &t.Session, &t.Attempts, &t.MaxAttempts, JSON(&t.Criteria), &t.Checked,
 		&t.Commit, &t.Landed, &t.Held, &t.Queued, &t.Behind, &t.Guarded, &t.Seat, &t.Forced, &t.Feedback, JSON(&t.FailedStart), &t.Policy, &t.Env,
-		&t.Slot, &t.Barred,
+		&t.Slot, &t.Barred, &t.Terminal,
 	}
 }
 

@@ -39,6 +39,8 @@ type Writer struct {
 	mu   sync.Mutex
 	file *os.File
 	size int64
+	torn bool          // it ends in half a line, as on a full disk
+	grew chan struct{} // closed at the next write, if anyone waits for it
 
 	tail    []Entry // what came last, once the file is full
 	dropped int64
@@ -91,9 +93,28 @@ func (w *Writer) Flush() {
 
 func (w *Writer) write(e Entry) {
 	if line, err := json.Marshal(e); err == nil {
-		n, _ := w.file.Write(append(line, '\n'))
-		w.size += int64(n)
+		n, err := w.file.Write(append(line, '\n'))
+		w.size, w.torn = w.size+int64(n), err != nil
 	}
+	if w.grew != nil {
+		close(w.grew)
+		w.grew = nil
+	}
+}
+
+// Beyond returns a channel that is closed once there may be an entry past the cursor.
+func (w *Writer) Beyond(cursor int64) <-chan struct{} {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.size > cursor && !w.torn {
+		now := make(chan struct{})
+		close(now)
+		return now
+	}
+	if w.grew == nil {
+		w.grew = make(chan struct{})
+	}
+	return w.grew
 }
 
 // Page is a stretch of a transcript.
@@ -148,7 +169,7 @@ func Latest(path string) (Entry, bool) {
 
 	for _, line := range slices.Backward(bytes.Split(tail[:n], []byte("\n"))) {
 		var e Entry
-		if json.Unmarshal(line, &e) == nil && e.Kind != agent.Result && e.Kind != agent.Failure && strings.TrimSpace(e.Text) != "" {
+		if json.Unmarshal(line, &e) == nil && e.Kind != agent.Diff && e.Kind != agent.Result && e.Kind != agent.Failure && strings.TrimSpace(e.Text) != "" {
 			return e, e.Kind != agent.Prompt
 		}
 	}

@@ -16,12 +16,18 @@ type Condition string
 const (
 	Progressing Condition = "working"
 	Asking      Condition = "asking"  // it has an open question
-	AtDialog    Condition = "dialog"  // its last output asks for input, which it cannot get
+	AtDialog    Condition = "dialog"  // its last output asks for input, which orch does not give
 	Limited     Condition = "limited" // it waits for its provider's usage limit to reset
 	Looping     Condition = "looping"
 	Stalled     Condition = "stalled" // it is alive, and nothing new has come of it
 	Ended       Condition = "ended"   // it has no process
 	Uncertain   Condition = "unknown" // its keeper lives, and does not answer
+
+	// Only a terminal-managed worker is in one of these.
+	Starting Condition = "starting" // it has not taken its task yet
+	Unready  Condition = "unready"  // nor has it by its deadline
+	Idle     Condition = "idle"     // its screen is at rest
+	Attended Condition = "attended" // its task has ended, and a person is still attached
 )
 
 // Health is a Condition, and what the judgement rests on.

@@ -126,6 +126,8 @@ type Task struct {
 	Guarded     bool      `json:"guarded,omitempty"`  // it changes what only the operator may land
 	Seat        string    `json:"seat,omitempty"`     // the interactive seat that works on it
 
+	Terminal bool `json:"terminal_managed,omitempty"` // it has no attempts, and someone must submit its work
+
 	Mandate string `json:"mandate,omitempty"`
 	Barred  bool   `json:"barred,omitempty"` // its Mandate holds it
 	Slot    Slot   `json:"-"`
@@ -140,7 +142,7 @@ type Task struct {
 }
 
 // AttemptsLeft reports whether the task may have another attempt.
-func (t Task) AttemptsLeft() bool { return t.Attempts < t.MaxAttempts }
+func (t Task) AttemptsLeft() bool { return !t.Terminal && t.Attempts < t.MaxAttempts }
 
 // Unchecked reports whether the task is an agent's work on which no check ran.
 func (t Task) Unchecked() bool { return t.ByAgent() && !t.Checked && !t.Deferred }
@@ -166,6 +168,8 @@ func (t Task) Next() string {
 		return ""
 	case t.Barred:
 		return "orch mandate show " + ShortID(t.Mandate)
+	case t.Unsubmitted():
+		return t.TerminalNext(Ended)
 	case t.State == Ready:
 		return "orch task run " + ShellWord(t.Key)
 	case t.State == Failed, t.State == Cancelled, t.State == Accepted && t.Behind:

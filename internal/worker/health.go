@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -27,6 +28,8 @@ func (p *Pool) Examine(ctx context.Context, w work.Worker, t work.Task) (work.He
 		return h, nil
 	case link == nil && p.spec(w).Lock.Taken() && w.State != work.WorkerStarting:
 		return work.Health{Condition: work.Uncertain, Evidence: keeper.ErrSilent.Error()}, nil
+	case t.Terminal && w.State == work.WorkerWorking:
+		return cmp.Or(w.Health, work.Health{Condition: work.Progressing}), nil
 	case link == nil || w.State != work.WorkerWorking || t.Seat != "":
 		return w.Health, nil
 	}

@@ -73,6 +73,8 @@ func (p *Pool) prune(ctx context.Context, session string, from api.Caller, req a
 		return api.Pruning{Reason: "nobody knows whether its worker is active"}, nil
 	case w.State.Live() || job.Task.Busy() || job.Task.State == work.Waiting || p.Seated(job.Task.Seat):
 		return api.Pruning{Reason: "its worker is active"}, nil
+	case p.Watchers(session).Anyone():
+		return api.Pruning{Reason: watched}, nil
 	case w.Retained:
 		return api.Pruning{Reason: retained}, nil
 	}

@@ -47,13 +47,25 @@ func (c *toolCall) input() (in input) {
 }
 
 type content struct {
-	Type, Path string
-	Content    block
+	Type, Path       string
+	OldText, NewText string // of a diff
+	Content          block
 }
 
 func (c *toolCall) content() (all []content) {
 	agent.Decode(c.Content, &all)
 	return all
+}
+
+// recordEdit uses the protocol's diffs or, from an agent that gives none, the usual names of an edit's arguments.
+func (c *toolCall) recordEdit(sink agent.Sink) {
+	diffs := slices.DeleteFunc(c.content(), func(part content) bool { return part.Type != "diff" })
+	for _, part := range diffs {
+		agent.RecordEdit(sink, part.OldText, part.NewText)
+	}
+	if len(diffs) == 0 && c.edits() {
+		agent.RecordEditCall(sink, c.RawInput)
+	}
 }
 
 func (c *toolCall) name() string {

@@ -145,6 +145,7 @@ func (s *scribe) announce(c *toolCall) {
 func (s *scribe) close(c *toolCall, kind agent.Kind, text string) {
 	if s.announce(c); !c.closed {
 		c.closed = true
+		c.recordEdit(s.sink)
 		s.sink.Record(kind, text)
 	}
 }

@@ -32,6 +32,7 @@ func All() []Entry {
 		{Name: "opencode", Protocol: agent.ACP, Command: "opencode", Package: "opencode-ai", Tested: "1.19.5", profile: openCode},
 		{Name: "gemini", Protocol: agent.ACP, Command: "gemini", Package: "@google/gemini-cli", Tested: "0.72.0", profile: gemini},
 		{Name: "qwen", Protocol: agent.ACP, Command: "qwen", Package: "@qwen-code/qwen-code", Tested: "0.24.4", profile: qwen},
+		{Name: "zcode", Protocol: agent.Terminal, Command: "zcode"},
 	}
 }
 

@@ -34,6 +34,9 @@ func (s *session) onMessage(role string, frame []byte) {
 			s.sink.Record(agent.Text, block.Text)
 		case block.Type == "tool_use":
 			s.sink.Record(agent.Tool, block.Name+": "+subject(block.Name, block.Input))
+			if block.Name == "Edit" || block.Name == "Write" {
+				agent.RecordEditCall(s.sink, block.Input)
+			}
 		case block.Type == "tool_result":
 			s.sink.Record(agent.Outcome(block.IsError), string(block.Content))
 		}

@@ -30,8 +30,21 @@ type item struct {
 
 type change struct {
 	Path string
+	Diff string // of an update; of any other kind, the file's text
 	Kind struct {
+		Type     string
 		MovePath string `json:"move_path"`
+	}
+}
+
+func (c change) record(sink agent.Sink) {
+	switch c.Kind.Type {
+	case "add":
+		agent.RecordEdit(sink, "", c.Diff)
+	case "delete":
+		agent.RecordEdit(sink, c.Diff, "")
+	default:
+		agent.RecordDiff(sink, c.Diff)
 	}
 }
 
@@ -52,6 +65,9 @@ func (it item) recordStart(sink agent.Sink) {
 		sink.Record(agent.Tool, "Bash: "+script(it.Command))
 	case "fileChange":
 		sink.Record(agent.Tool, "Edit: "+strings.Join(it.paths(), ", "))
+		for _, c := range it.Changes {
+			c.record(sink)
+		}
 	case "mcpToolCall":
 		sink.Record(agent.Tool, fmt.Sprintf("mcp__%s__%s: %s", it.Server, it.Tool, it.Arguments))
 	}

@@ -9,6 +9,7 @@ import (
 	"orch/internal/agent/codex"
 	"orch/internal/agent/command"
 	"orch/internal/proc"
+	"orch/internal/terminal"
 )
 
 // For returns the protocol's driver, or nil if orch does not speak it.
@@ -22,6 +23,8 @@ func For(p agent.Protocol) agent.Driver {
 		return acp.Driver{Profile: catalogue.Profile}
 	case agent.Command:
 		return command.Driver{}
+	case agent.Terminal:
+		return terminal.Driver{StateOf: catalogue.TerminalState}
 	default:
 		return nil
 	}

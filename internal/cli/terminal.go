@@ -1,0 +1,205 @@
+package cli
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"orch/internal/api"
+	"orch/internal/client"
+	"orch/internal/fault"
+	"orch/internal/terminal"
+	"orch/internal/work"
+)
+
+func (a *app) printScreen(s api.Screen) {
+	a.out.block("", s.Text)
+	if !s.TimedOut {
+		a.err.printf("%s (%s) is %s\n", s.Session, work.TerminalManaged, paintHealth(s.Health))
+	}
+	if s.Next != "" && !s.TimedOut {
+		a.err.printf("%s %s\n", paint(dim, "Next:"), s.Next)
+	}
+}
+
+func (a *app) workerScreen() *cobra.Command {
+	cmd := a.command(api.UseTerminal.Info, "screen SESSION", "orch worker screen search", cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
+		return show(ctx, a, api.UseTerminal, api.TerminalRequest{Session: args[0]}, a.printScreen)
+	})
+	cmd.Short = "Print a terminal-managed worker's screen"
+	cmd.ResetFlags() // it changes nothing, so it has no request id
+	return cmd
+}
+
+func (a *app) workerWait() *cobra.Command {
+	var timeout time.Duration
+	cmd := a.command(api.UseTerminal.Info, "wait SESSION", "orch worker wait search --timeout 30m", cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
+		if timeout <= 0 {
+			return fault.New(fault.Usage, "--timeout cannot be %s", timeout).Then("pass one such as 30m")
+		}
+		s, err := call(ctx, a, api.UseTerminal, api.TerminalRequest{Session: args[0], Wait: timeout.String()})
+		if err != nil {
+			return err
+		}
+		failure := api.Failure(s)
+		if failure == nil && s.Health.Condition != work.Idle {
+			failure = fault.New(fault.NeedsPerson, "%s", describeWaiting(s.Session, s.Health)).Then("%s", s.Next)
+			return a.finish(s, failure, func() { a.out.block("", s.Text) })
+		}
+		return a.finish(s, failure, func() { a.printScreen(s) })
+	})
+	cmd.Short = "Wait until a terminal-managed worker is idle, which means ready and never done"
+	cmd.ResetFlags()
+	cmd.Flags().DurationVar(&timeout, "timeout", 10*time.Minute, "exit 4 after this `DURATION`")
+	return cmd
+}
+
+func describeWaiting(session string, h work.Health) string {
+	who := session + " (" + work.TerminalManaged + ")"
+	switch h.Condition {
+	case work.AtDialog, work.Unready:
+		return who + " waits for a person: " + h.Evidence
+	case work.Idle:
+		return who + " is idle, and only you can say that it has finished"
+	case work.Ended:
+		return who + " has ended (" + h.Evidence + "), and its work is kept"
+	}
+	return who + " is " + h.String()
+}
+
+func (a *app) workerSend() *cobra.Command {
+	var req api.TerminalRequest
+	var noEnter bool
+	const example = "orch worker send search 'Now add a test'\n  orch worker send search --key down --key enter"
+	cmd := a.command(api.UseTerminal.Info, "send SESSION [TEXT]", example, cobra.RangeArgs(1, 2), func(ctx context.Context, args []string) error {
+		if req.Session = args[0]; len(args) == 2 {
+			if req.Text = args[1]; len(req.Keys) == 0 && !noEnter {
+				req.Keys = []string{"enter"}
+			}
+		}
+		if req.Text == "" && len(req.Keys) == 0 && !req.Deliver {
+			return fault.New(fault.Usage, "there is nothing to send").Then("give TEXT, - for standard input, or --key")
+		}
+		if err := a.texts(&req.Text); err != nil {
+			return err
+		}
+		if len(args) == 2 && args[1] == "-" { // its last line's end is not a second Enter
+			req.Text = trimLineEnd(req.Text)
+		}
+		return show(ctx, a, api.UseTerminal, req, func(s api.Screen) {
+			if req.Wait != "" {
+				a.printScreen(s)
+			} else {
+				a.out.printf("Typed to %s.\nNext: orch worker wait %s\n", s.Session, work.ShellWord(s.Session))
+			}
+		})
+	})
+	cmd.Flags().StringArrayVar(&req.Keys, "key", nil, "a `KEY` to press after the text, in place of Enter; repeatable: "+terminal.KeyNames)
+	cmd.Flags().BoolVar(&noEnter, "no-enter", false, "press no key after the text")
+	cmd.Flags().BoolVar(&req.Deliver, "deliver", false, "give it its task now, although its screen does not look ready")
+	cmd.Flags().StringVar(&req.Wait, "wait", "", "then wait up to this `DURATION` for it to be idle, and print its screen")
+	return cmd
+}
+
+func (a *app) taskSubmit() *cobra.Command {
+	var req api.SubmitRequest
+	const example = "orch task submit search --summary 'Add the index' --met 2"
+	cmd := a.command(api.SubmitTask.Info, "submit KEY", example, cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
+		req.Key = args[0]
+		if err := a.texts(&req.Summary); err != nil {
+			return err
+		}
+		begun, err := call(ctx, a, api.SubmitTask, req)
+		if err != nil {
+			return err
+		}
+		d, err := a.awaitVerdict(ctx, begun)
+		if err != nil {
+			return err
+		}
+		return a.finish(d, refusedWork(d), func() {
+			if d.Submission != nil {
+				a.printSubmission(*d.Submission)
+			}
+			if refusedWork(d) == nil {
+				a.out.printf("\n%s is %s: %s\nNext: %s\n", d.Key, paintState(d.State), d.Reason, nextStep([]work.Task{d.Task}))
+			}
+		})
+	})
+	cmd.Flags().StringVar(&req.Summary, "summary", "", "what was done, as `TEXT` or -, for the commit's message")
+	cmd.Flags().IntSliceVar(&req.Met, "met", nil, "vouch for the criterion `N`, which has no check; repeatable")
+	return runFlag(cmd, &req.Run)
+}
+
+func (a *app) awaitVerdict(ctx context.Context, begun api.Begun) (api.TaskDetail, error) {
+	ref := api.TaskRef{InRun: api.InRun{Run: begun.Run}, Key: begun.Tasks[0]}
+	for events := (api.EventsRequest{Run: begun.Run, After: begun.After, Wait: true}); ; {
+		d, err := client.Call(ctx, a.client(), api.ShowTask, "", api.ShowRequest{TaskRef: ref})
+		if err != nil || d.Submission != nil || !d.Busy() {
+			return d, err
+		}
+		for news := false; !news; {
+			p, err := client.Call(ctx, a.client(), api.ListEvents, "", events)
+			if err != nil {
+				return d, err
+			}
+			events.After, news = p.Next, slices.ContainsFunc(p.Events, func(e work.Event) bool { return e.Task == ref.Key })
+		}
+	}
+}
+
+func refusedWork(d api.TaskDetail) *fault.Error {
+	key := work.ShellWord(d.Key)
+	switch {
+	case d.State == work.Accepted || d.State.Succeeded():
+		return nil
+	case d.Submission == nil:
+		return fault.New(fault.NeedsPerson, "%s has no verdict; it is %s: %s", d.Key, d.State, d.Reason).Then("orch task show %s", key)
+	}
+	refused := fault.New(fault.Failed, "%s did not pass: %s", d.Key, d.Submission.Verdict.Problem)
+	switch {
+	case d.Submission.Verdict.Arguable && d.Submission.Verdict.Review == nil:
+		return refused.Then("if it is met, say so with `orch task submit %s --met N`", key)
+	case d.State == work.Running:
+		return refused.Then("tell its worker with `orch worker send %s TEXT`, then submit again", work.ShellWord(d.Session))
+	}
+	return refused.Then("start its program again with `orch task retry %s`", key)
+}
+
+func (a *app) printSubmission(s api.Submission) {
+	a.printAttempt("Submitted:", work.Attempt{Seal: s.Seal, Verdict: &s.Verdict})
+}
+
+// terminalPatience is how long to go on following work when all of it waits, some of it in terminals.
+func (q *questions) terminalPatience(p api.Progress) time.Duration {
+	unready := slices.ContainsFunc(p.Waiting, func(w api.Waiting) bool { return w.Health.Condition == work.Unready && !w.Attached })
+	someone := q.chosen || q.attended() || p.Chaired || slices.ContainsFunc(p.Waiting, func(w api.Waiting) bool { return w.Attached })
+	if unready || !someone && len(p.Questions) == 0 {
+		return min(q.patience, time.Second) // another task may be about to start
+	}
+	return q.patience
+}
+
+// leftWaiting is the error for a terminal-managed worker on which a command has stopped waiting.
+func (a *app) leftWaiting(ctx context.Context, w api.Waiting) *fault.Error {
+	message := describeWaiting(w.Session, w.Health)
+	if s, err := client.Call(ctx, a.client(), api.UseTerminal, "", api.TerminalRequest{Session: w.Session}); err == nil && s.Text == "" {
+		message += ". Its screen is blank."
+	} else if err == nil {
+		message += ". Its screen:\n" + trimLineEnd(indented("  │ ", s.Text))
+	}
+	return fault.New(fault.NeedsPerson, "%s", message).Then("%s", w.Next)
+}
+
+func trimLineEnd(text string) string { return strings.TrimRight(text, "\r\n") }
+
+// agentLabel names a task's agent, and says so if orch does not supervise it.
+func agentLabel(name string, terminal bool) string {
+	if terminal {
+		return name + " (" + work.TerminalManaged + ")"
+	}
+	return name
+}

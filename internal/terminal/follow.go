@@ -1,0 +1,181 @@
+package terminal
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"orch/internal/work"
+)
+
+const (
+	// probe begins the line that orch types. It goes first and alone, until it shows: a program that kept
+	// what it seemed to throw away has then only this twice. None of its keys is a usual answer to a dialog.
+	probe = "ORCH:"
+	// settling is the longest that a screen must be still before orch types at it.
+	settling = 500 * time.Millisecond
+	// maxEnters is how often Enter is pressed for a program that ignores it.
+	maxEnters = 3
+)
+
+// step is how far the delivery of a task has come.
+type step int
+
+const (
+	untyped step = iota
+	probed
+	typed
+	entered
+)
+
+// delivery types the line that gives a program its task.
+type delivery struct {
+	line    string
+	step    step
+	at      time.Time // of the last thing that it typed
+	before  string    // the screen's letters then
+	probes  int       // on the screen before the first
+	enters  int
+	stopped bool // a dialog came in the middle
+}
+
+// follow delivers the task and from then on tells work from rest, until the program ends. With no line, the task was an argument.
+func (t *Terminal) follow(line string) {
+	d := &delivery{line: line}
+	for {
+		t.typing.Lock()
+		t.mu.Lock()
+		var again time.Duration
+		if t.status.Delivered {
+			again = t.judge()
+		} else {
+			again = t.deliver(d)
+		}
+		stirred := t.stirred
+		t.mu.Unlock()
+		t.typing.Unlock()
+
+		var later <-chan time.Time
+		if again > 0 {
+			later = time.After(again)
+		}
+		select {
+		case <-stirred:
+		case <-later:
+		case <-t.process.Done():
+			return
+		}
+	}
+}
+
+// judge says whether a program that has its task is at rest. It returns when to look again, or 0.
+func (t *Terminal) judge() time.Duration {
+	if left := t.settings.IdleAfter - time.Since(t.activeAt); left > 0 {
+		if !t.drafting || time.Since(t.typedAt) > t.settings.IdleAfter {
+			t.setLocked(work.Health{Condition: work.Progressing})
+		}
+		return left
+	}
+	s := t.sight()
+	t.screen.history.settle(s.lines)
+	if t.ready == nil || t.ready.MatchString(s.text()) {
+		t.setLocked(work.Health{Condition: work.Idle, Evidence: "its screen is at rest, which does not mean that it is done"})
+	} else if question := s.dialog(nil); question != "" {
+		t.setLocked(atDialog(question))
+	}
+	return 0
+}
+
+func atDialog(line string) work.Health {
+	return work.Health{Condition: work.AtDialog, Evidence: fmt.Sprintf("its screen shows %q", work.Headline(line, 120))}
+}
+
+// deliver takes the next step that is safe. It returns when to look again, or 0.
+func (t *Terminal) deliver(d *delivery) time.Duration {
+	s, pause := t.sight(), min(settling, t.settings.IdleAfter)
+	if d.step == entered && letters(s.text()) != d.before {
+		return t.delivered()
+	}
+	still := time.Since(t.activeAt) >= pause
+	matches := t.ready != nil && t.ready.MatchString(s.text())
+	question := ""
+	if !t.vouched && !matches {
+		question = d.without(s).dialog(t.answered)
+	}
+	// A line reader that shows no prompt may only be loading.
+	ready := t.vouched || matches || t.ready == nil && question == "" && s.text() != "" && (s.atPrompt || !s.byLines)
+
+	health := work.Health{Condition: work.Starting}
+	switch {
+	case question != "":
+		if d.stopped = d.step != untyped; still || t.status.Health.Condition == work.AtDialog {
+			health = atDialog(question)
+		}
+	case !still && !t.vouched && (!matches || time.Since(t.typedAt) < pause): // the pattern stands even for a screen that never rests
+	case d.line == "" && (ready || s.text() != ""):
+		return t.delivered()
+	case ready || d.step >= typed || d.step == probed && d.shows(s):
+		t.typeNext(d, s, pause)
+	}
+	if still {
+		t.screen.history.settle(s.lines)
+	}
+
+	left := time.Until(t.deadline)
+	if left <= 0 {
+		health = work.Health{Condition: work.Unready, Evidence: fmt.Sprintf("it has not taken its task in %s", t.settings.ReadyTimeout)}
+	}
+	t.setLocked(health)
+	switch waiting := ready && d.step < entered || d.step == typed || d.step == entered && d.enters < maxEnters; {
+	case !still || waiting && question == "" && left > 0:
+		return pause / 2
+	case left > 0:
+		return left
+	}
+	return 0
+}
+
+// without returns a sight less the line itself, whose path could read like a dialog.
+func (d *delivery) without(s sight) sight {
+	own, lines := letters(probe+d.line), make([]string, len(s.lines))
+	for y, line := range s.lines {
+		if text := letters(line); d.step < typed || !strings.Contains(line, probe) && (len(text) < 12 || !strings.Contains(own, text)) {
+			lines[y] = line
+		}
+	}
+	s.lines = lines
+	return s
+}
+
+func (d *delivery) shows(s sight) bool { return strings.Count(s.text(), probe) > d.probes }
+
+func (t *Terminal) typeNext(d *delivery, s sight, pause time.Duration) {
+	if d.stopped && d.step < entered && !d.shows(s) { // the dialog took what had been typed
+		d.step = untyped
+	}
+	d.stopped = false
+	// Input that is still unread would reach whatever the program shows next.
+	overdue := time.Since(d.at) >= 3*pause && !t.device.unread()
+	var keys string
+	switch {
+	case d.step == untyped:
+		keys, d.step, d.probes = probe, probed, strings.Count(s.text(), probe)
+	case d.step == probed && d.shows(s):
+		keys, d.step = " "+d.line, typed
+	case d.step == probed && overdue && time.Now().Before(t.deadline):
+		keys = probe
+	case d.step == typed && letters(s.text()) != d.before && time.Since(d.at) >= pause,
+		d.step == entered && overdue && d.enters < maxEnters && !s.byLines:
+		keys, d.step, d.enters = "\r", entered, d.enters+1
+	default:
+		return
+	}
+	d.at, d.before = time.Now(), letters(s.text())
+	t.write([]byte(keys))
+}
+
+func (t *Terminal) delivered() time.Duration {
+	t.status.Delivered, t.activeAt, t.drafting = true, time.Now(), false
+	t.status.Inputs++
+	return t.judge()
+}
