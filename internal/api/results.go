@@ -254,8 +254,10 @@ type Tree struct {
 	Target  string     `json:"target"`
 	State   work.State `json:"state"` // its task's
 	Checked bool       `json:"checked"`
+	Verdict string     `json:"verdict"` // the last, in a line; "" if there is none
 	*worktree.Survey
-	Problem string `json:"problem,omitempty"`
+	Conflicts []work.Conflict `json:"conflicts"`
+	Problem   string          `json:"problem,omitempty"`
 }
 
 // Promotions is the outcome of a promote, for each session.

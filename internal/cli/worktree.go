@@ -9,25 +9,28 @@ import (
 
 	"orch/internal/api"
 	"orch/internal/git"
-	"orch/internal/work"
 )
 
 func (a *app) worktreeStatus() *cobra.Command {
 	return a.command(api.SurveyTrees.Info, "status", "orch worktree status", cobra.NoArgs, func(ctx context.Context, _ []string) error {
 		return show(ctx, a, api.SurveyTrees, api.None{}, func(trees api.Trees) {
-			rows := []row{header("SESSION", "TASK", "TARGET", "AHEAD", "BEHIND", "UNCOMMITTED", "PATH")}
+			rows := []row{header("SESSION", "TASK", "VERDICT", "TARGET", "AHEAD", "BEHIND", "UNCOMMITTED", "PATH")}
 			for _, t := range trees.Worktrees {
-				state := paintState(t.State)
-				if t.State == work.Accepted && !t.Checked {
-					state.text += ", unchecked"
-				}
+				state, verdict := paintState(t.State), cmp.Or(t.Verdict, "-")
 				if t.Survey == nil {
-					rows = append(rows, row{t.Session, state, t.Target, "?", "?", "?", t.Path + ": " + t.Problem})
+					rows = append(rows, row{t.Session, state, verdict, t.Target, "?", "?", "?", t.Path + ": " + t.Problem})
 				} else {
-					rows = append(rows, row{t.Session, state, cmp.Or(t.Target, "-"), t.Ahead, t.Behind, len(t.Dirty), t.Path})
+					rows = append(rows, row{t.Session, state, verdict, cmp.Or(t.Target, "-"), t.Ahead, t.Behind, len(t.Dirty), t.Path})
 				}
 			}
 			a.out.table("", rows)
+			for _, t := range trees.Worktrees {
+				for _, c := range t.Conflicts {
+					if c.Target || c.Session < c.With { // each side lists it
+						a.out.printf("%s\n", c)
+					}
+				}
+			}
 		})
 	})
 }

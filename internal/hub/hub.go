@@ -29,6 +29,7 @@ import (
 	"orch/internal/proc"
 	"orch/internal/project"
 	"orch/internal/promote"
+	"orch/internal/radar"
 	"orch/internal/sandbox"
 	"orch/internal/schedule"
 	"orch/internal/seat"
@@ -50,6 +51,7 @@ type hub struct {
 	workers   *worker.Pool
 	scheduler *schedule.Scheduler
 	promoter  *promote.Promoter
+	radar     *radar.Radar
 	seats     *seat.Registry
 	ledger    ledger.Ledger
 	gateway   *gateway.Gateway
@@ -94,6 +96,7 @@ func Serve(ctx context.Context, p project.Project, started io.WriteCloser) error
 	loops.Go(h.scheduler.Start(h.life))
 	loops.Go(func() { h.promoter.Serve(h.life) })
 	loops.Go(func() { h.standby.serve(h.life) })
+	loops.Go(func() { h.radar.Serve(h.life) })
 	loops.Go(h.forget)
 	loops.Go(func() { h.scheduler.Verifier.Recover(h.life) })
 	h.mu.Lock()
@@ -152,6 +155,7 @@ func (h *hub) open(p project.Project) (_ *net.UnixListener, err error) {
 	h.scheduler = &schedule.Scheduler{DB: h.db, Project: p, Workers: h.workers, Seats: h.seats, Verifier: verifier, Mandates: mandate.Office{DB: h.db, Project: p}}
 	h.seats.Regrant = h.scheduler.Regrant
 	h.promoter = promote.New(h.db, p, verifier)
+	h.radar = &radar.Radar{DB: h.db, Home: h.home, Launcher: h.launcher}
 	h.standby = &standby{db: h.db, home: h.home}
 	h.route()
 
@@ -166,7 +170,7 @@ func (h *hub) open(p project.Project) (_ *net.UnixListener, err error) {
 func (h *hub) recover(movedFrom string) error {
 	alone := h.standby.survived()
 	workers, err := h.workers.Recover()
-	if err := errors.Join(err, h.seats.Recover(), mandate.Recover(h.db)); err != nil {
+	if err := errors.Join(err, h.seats.Recover(), mandate.Recover(h.db), h.radar.Recover()); err != nil {
 		return err
 	}
 	if movedFrom != "" {

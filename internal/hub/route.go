@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"os"
@@ -130,7 +131,10 @@ func (h *hub) route() {
 	handle(h, api.Diff, h.workers.Diff)
 	handle(h, api.Locate, h.workers.Locate)
 	handle(h, api.Check, h.scheduler.Check)
-	handle(h, api.SurveyTrees, h.workers.Survey)
+	handle(h, api.SurveyTrees, func(ctx context.Context, from api.Caller, req api.None) (api.Trees, error) {
+		trees, err := h.workers.Survey(ctx, from, req)
+		return trees, cmp.Or(err, h.radar.Survey(ctx, from, trees.Worktrees))
+	})
 	handle(h, api.Promote, h.promoter.Promote)
 	handle(h, api.Prune, h.workers.Prune)
 	handle(h, api.Restore, h.workers.Restore)

@@ -117,6 +117,8 @@ func (k *keeper) attach(link io.ReadWriteCloser) *wire.Peer {
 	Diff.Handle(mux, k.diff)
 	Stop.Handle(mux, k.stop)
 	Survey.Handle(mux, k.survey)
+	Touched.Handle(mux, k.touched)
+	Sketch.Handle(mux, k.sketch)
 	Follow.Handle(mux, k.follow)
 	pack.Handle(mux, exclusive(k, k.packChunk))
 	ping.Handle(mux, func(context.Context, wire.None) (wire.None, error) { return wire.None{}, nil })

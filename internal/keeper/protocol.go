@@ -48,6 +48,10 @@ const (
 	Remove wire.Method[worktree.Snapshot, wire.None] = "remove"
 	// Survey reads any tree of the project, without disturbing it.
 	Survey wire.Method[Comparison, worktree.Survey] = "survey"
+	// Touched lists the paths in any tree of the project that differ from a commit.
+	Touched wire.Method[Comparison, []git.Change] = "touched"
+	// Sketch records any tree of the project on top of a commit, for a merge to be tried.
+	Sketch wire.Method[Comparison, worktree.Sketch] = "sketch"
 	// Diff shows the changes in any tree of the project, uncommitted ones too.
 	Diff wire.Method[DiffRequest, git.Patch] = "diff"
 	// Follow tells the keeper, and trees that have none, that the repository has been moved.

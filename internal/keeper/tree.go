@@ -201,6 +201,14 @@ func (k *keeper) survey(ctx context.Context, c Comparison) (worktree.Survey, err
 	return k.otherTree(c.Tree).Survey(ctx, c.Tip)
 }
 
+func (k *keeper) touched(ctx context.Context, c Comparison) ([]git.Change, error) {
+	return k.otherTree(c.Tree).Touched(ctx, c.Tip)
+}
+
+func (k *keeper) sketch(ctx context.Context, c Comparison) (worktree.Sketch, error) {
+	return k.otherTree(c.Tree).Sketch(ctx, c.Tip)
+}
+
 func (k *keeper) diff(ctx context.Context, req DiffRequest) (git.Patch, error) {
 	return k.otherTree(req.Tree).Patch(ctx, req.PatchRequest)
 }

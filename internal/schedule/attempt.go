@@ -196,6 +196,7 @@ func count(tx *store.Tx, t *work.Task, a *work.Attempt) error {
 
 // turnEnded decides what follows a turn in which the worker did not report.
 func (s *supervisor) turnEnded(ctx context.Context, job work.Job, a work.Attempt, runner agent.Agent, end keeper.TurnEnd) error {
+	s.DB.Notify(store.Turns)
 	byExitStatus := runner.Protocol == agent.Command && len(job.Definition.Criteria) == 0
 	if end.Denial != "" {
 		end.Output = strings.TrimPrefix(end.Output+"; "+end.Denial, "; ")

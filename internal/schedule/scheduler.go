@@ -130,6 +130,13 @@ func (s *Scheduler) supervise(ctx context.Context, supervisors *sync.WaitGroup, 
 	}
 }
 
+// The tasks that could start, and of those the ones that nothing in the list ?1 holds.
+const (
+	startable = ` FROM task INDEXED BY task_startable WHERE state = 'ready' AND NOT held`
+	free      = ` AND agent NOT IN (SELECT agent FROM usage_limit UNION SELECT value FROM json_each(?1))
+		AND (mandate = '' OR NOT EXISTS (SELECT 1 FROM json_each(?1) WHERE value IN (mandate, agent || mandate)))`
+)
+
 func readAgenda(r *store.Reader, held []string) (a agenda, err error) {
 	type slot struct {
 		task         int64
@@ -158,9 +165,6 @@ func readAgenda(r *store.Reader, held []string) (a agenda, err error) {
 		}
 	}
 
-	const startable = `FROM task INDEXED BY task_startable WHERE state = 'ready' AND NOT held`
-	const free = ` AND agent NOT IN (SELECT agent FROM usage_limit UNION SELECT value FROM json_each(?1))
-		AND (mandate = '' OR NOT EXISTS (SELECT 1 FROM json_each(?1) WHERE value IN (mandate, agent || mandate)))`
 	// A review takes no job of its own.
 	if a.startable, err = store.All(r, store.Value[int64], `SELECT id FROM task INDEXED BY task_review_startable WHERE reviews != 0 AND state = 'ready' AND NOT held`+free, store.JSON(&held)); err != nil {
 		return a, err
@@ -172,8 +176,11 @@ func readAgenda(r *store.Reader, held []string) (a agenda, err error) {
 			}
 			return a, err
 		}
-		ids, err := store.All(r, store.Value[int64],
-			`SELECT id `+startable+free+` AND run = ?2 AND reviews = 0 ORDER BY id LIMIT max(0, (SELECT jobs FROM run WHERE id = ?2) - ?3)`, store.JSON(&held), run, used[run])
+		jobs, err := store.One(r, store.Value[int], `SELECT jobs FROM run WHERE id = ?`, run)
+		var ids []int64
+		if err == nil && jobs > used[run] {
+			ids, err = choose(r, run, jobs-used[run], held)
+		}
 		if err != nil {
 			return a, err
 		}

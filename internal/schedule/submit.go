@@ -300,7 +300,7 @@ func addTasks(tx *store.Tx, from api.Caller, run, target string, held bool) ([]w
 			}
 		}
 	}
-	return tasks, nil
+	return tasks, tx.Rechain(tasks[0].ID, tasks[len(tasks)-1].ID)
 }
 
 // startOn ties a new task to the one that its `from` names, unless that is only a ref.

@@ -42,13 +42,44 @@ func (tx *Tx) ReplaceNeeds(t *work.Task, needs []work.Task, why string) error {
 		return fault.New(fault.Usage, "%s would need itself, through a cycle", t.Key).Then("see what each task needs with `orch task show`")
 	}
 	state, reason, stateErr := tx.Standing(t.ID)
-	if err := errors.Join(err, readErr, stateErr); err != nil {
+	if err := errors.Join(err, readErr, stateErr, tx.Rechain(t.ID, t.ID)); err != nil {
 		return err
 	}
 	if state == t.State {
 		return tx.Restate(t, cmp.Or(reason, why))
 	}
 	return tx.Move(t, state, cmp.Or(reason, why))
+}
+
+// Rechain brings up to date, for all that the tasks from first to last wait for, how long a line of tasks waits for each.
+func (tx *Tx) Rechain(first, last int64) error {
+	type edge struct{ task, needs, chain, needsChain int64 }
+	edges, err := All(tx.Reader, func(e *edge) []any { return []any{&e.task, &e.needs, &e.chain, &e.needsChain} }, `
+		WITH RECURSIVE above (task, needs) AS (
+			SELECT task, needs FROM need WHERE task BETWEEN ?1 AND ?2 AND NOT met UNION
+			SELECT need.task, need.needs FROM above JOIN need ON need.task = above.needs AND NOT met WHERE above.needs NOT BETWEEN ?1 AND ?2)
+		SELECT task, needs, (SELECT chain FROM task WHERE id = above.task), (SELECT chain FROM task WHERE id = needs) FROM above`, first, last)
+	stored, dependants := map[int64]int64{}, map[int64][]int64{}
+	for _, e := range edges {
+		stored[e.task], stored[e.needs], dependants[e.needs] = e.chain, e.needsChain, append(dependants[e.needs], e.task)
+	}
+	chains := map[int64]int64{}
+	var measure func(id int64) int64
+	measure = func(id int64) int64 {
+		if _, known := chains[id]; !known {
+			chains[id] = stored[id]
+			for _, dependant := range dependants[id] {
+				chains[id] = max(chains[id], 1+measure(dependant))
+			}
+		}
+		return chains[id]
+	}
+	for id := range dependants {
+		if err == nil && measure(id) != stored[id] {
+			err = tx.Exec(`UPDATE task SET chain = ? WHERE id = ?`, chains[id], id)
+		}
+	}
+	return err
 }
 
 // Results returns the findings of the read-only tasks that a task needs, each as its key and its text.

@@ -178,6 +178,7 @@ func (tx *Tx) Move(t *work.Task, to work.State, reason string) error {
 			return err
 		}
 	}
+	tx.Notify(Turns)
 	tx.envsFreed = tx.envsFreed || to.Succeeded() || to.Stuck()
 	if to.Succeeded() || to.Stuck() != from.Stuck() || to == work.Accepted || from == work.Accepted {
 		return tx.updateDependants(t)

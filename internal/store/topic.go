@@ -15,6 +15,8 @@ const (
 	AnyEvent Topic = "events"
 	// Work changes whenever there may be a task to start or promote.
 	Work Topic = "work"
+	// Turns changes when a worker's turn ends, or a task moves.
+	Turns Topic = "turns"
 	// Limits changes when a usage limit begins or ends.
 	Limits Topic = "limits"
 )

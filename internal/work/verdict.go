@@ -324,7 +324,7 @@ func (e Evidence) finding(number int, c Criterion) Finding {
 // Matches reports whether a glob matches the path or a folder that holds it.
 func Matches(globs []string, path string) bool {
 	return slices.ContainsFunc(globs, func(glob string) bool {
-		glob = strings.Trim(strings.TrimPrefix(glob, "./"), "/")
+		glob = cleanGlob(glob)
 		return glob == "." || doublestar.MatchUnvalidated(glob, path) || doublestar.MatchUnvalidated(glob+"/**", path)
 	})
 }

@@ -121,6 +121,8 @@ const (
 	GateEvent   EventKind = "gate"   // a tool gate or the sandbox refused its worker something
 	HealthEvent EventKind = "health" // its worker's Condition changed
 
+	ConflictEvent EventKind = "conflict" // one is predicted
+
 	MandateEvent EventKind = "mandate"
 	CallEvent    EventKind = "call" // through the gateway
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"runtime"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -11,6 +12,7 @@ import (
 	"orch/internal/keeper"
 	"orch/internal/store"
 	"orch/internal/work"
+	"orch/internal/worktree"
 )
 
 // Survey compares each worker's tree with its target as they are now.
@@ -41,11 +43,18 @@ func (p *Pool) Survey(ctx context.Context, from api.Caller, _ api.None) (api.Tre
 }
 
 func (p *Pool) survey(ctx context.Context, link *keeper.Link, w work.Worker) (api.Tree, error) {
-	task, err := store.Read(p.DB, func(r *store.Reader) (work.Task, error) { return r.Task(w.Task) })
+	var attempts []work.Attempt
+	task, err := store.Read(p.DB, func(r *store.Reader) (_ work.Task, err error) {
+		if attempts, err = r.Attempts(w.Task); err != nil {
+			return work.Task{}, err
+		}
+		return r.Task(w.Task)
+	})
 	if err != nil {
 		return api.Tree{}, err
 	}
 	tree := api.Tree{Session: w.Session, Branch: w.Branch, Path: w.Path, Target: task.Target, State: task.State, Checked: task.Checked}
+	tree.Verdict = verdictOn(task, attempts, nil)
 	if _, err := os.Stat(w.Path); err != nil {
 		tree.Problem = "its folder is gone"
 		return tree, nil //nolint:nilerr // it is this tree's state, not the survey's failure
@@ -54,11 +63,31 @@ func (p *Pool) survey(ctx context.Context, link *keeper.Link, w work.Worker) (ap
 	if err == nil {
 		survey, failure := keeper.Survey.Call(ctx, link.Peer, keeper.Comparison{Tree: w.Path, Tip: tip})
 		if err = failure; err == nil {
-			tree.Survey = &survey
+			tree.Survey, tree.Verdict = &survey, verdictOn(task, attempts, &survey)
 		}
 	}
 	if err != nil {
 		tree.Problem = err.Error()
 	}
 	return tree, nil
+}
+
+// verdictOn words a task's last verdict, and says so if the tree is no longer what was judged.
+func verdictOn(t work.Task, attempts []work.Attempt, now *worktree.Survey) string {
+	for _, a := range slices.Backward(attempts) {
+		if a.Verdict == nil {
+			continue
+		}
+		verdict := "passed"
+		if !a.Verdict.Accepted() {
+			verdict = "failed"
+		} else if !t.Checked {
+			verdict = "unchecked"
+		}
+		if now != nil && a.Seal.Commit != "" && (now.Head != a.Seal.Commit || len(now.Dirty) > 0) {
+			verdict += ", changed since"
+		}
+		return verdict
+	}
+	return ""
 }

@@ -133,6 +133,7 @@ func (t Tree) restore(ctx context.Context, snapshot string) error {
 
 // Survey is how a tree stands against its target.
 type Survey struct {
+	Head   string   `json:"head"`
 	Ahead  int      `json:"ahead"`
 	Behind int      `json:"behind"`
 	Dirty  []string `json:"dirty"`
@@ -148,7 +149,7 @@ func (t Tree) Survey(ctx context.Context, tip string) (Survey, error) {
 	if err != nil {
 		return Survey{}, err
 	}
-	s := Survey{Dirty: append(append([]string{}, status.Changed...), within...)}
+	s := Survey{Head: status.Head, Dirty: append(append([]string{}, status.Changed...), within...)}
 	s.Ahead, s.Behind, err = t.repo.Distance(ctx, status.Head, tip)
 	return s, err
 }

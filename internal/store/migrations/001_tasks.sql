@@ -45,6 +45,7 @@ CREATE TABLE task (
     failed_start TEXT NOT NULL, -- JSON
     policy       INTEGER NOT NULL REFERENCES policy,
     env          TEXT NOT NULL,
+    chain        INTEGER NOT NULL DEFAULT 0, -- the longest line of tasks that wait for it
     moved        INTEGER NOT NULL DEFAULT 0, -- the event of its last change of state
     UNIQUE (key, run)
 ) STRICT;
@@ -52,7 +53,7 @@ CREATE TABLE task (
 -- The partial indexes hold only open work, so scheduling does not slow with history.
 CREATE INDEX task_by_run ON task (run);
 CREATE INDEX task_active ON task (run) WHERE state IN ('running', 'verifying');
-CREATE INDEX task_startable ON task (run) WHERE state = 'ready' AND NOT held;
+CREATE INDEX task_startable ON task (run, chain DESC) WHERE state = 'ready' AND NOT held;
 CREATE INDEX task_review ON task (reviews) WHERE reviews != 0;
 CREATE INDEX task_review_startable ON task (id) WHERE reviews != 0 AND state = 'ready' AND NOT held;
 CREATE INDEX task_queued ON task (moved) WHERE queued;
@@ -142,6 +143,19 @@ CREATE TABLE landing (
     old  TEXT NOT NULL,
     new  TEXT NOT NULL
 ) STRICT;
+
+-- A predicted conflict. Its row stays once it is over, so that nobody is told of it twice.
+CREATE TABLE conflict (
+    task  INTEGER NOT NULL REFERENCES task,
+    other INTEGER NOT NULL, -- a later task, or 0 for the target
+    base  TEXT NOT NULL,    -- with the target: the task's base, since a merge starts afresh
+    files TEXT NOT NULL,    -- JSON
+    open  INTEGER NOT NULL,
+    again INTEGER NOT NULL, -- a later sweep has found it too
+    PRIMARY KEY (task, other, base)
+) STRICT, WITHOUT ROWID;
+
+CREATE INDEX conflict_open ON conflict (task) WHERE open;
 
 CREATE TABLE event (
     seq   INTEGER PRIMARY KEY,
