@@ -39,10 +39,11 @@ func TestAttachToATerminalWorker(t *testing.T) {
 	term.press("echo 你好\r")
 	term.await(`Ran: 你好`)
 	u.says(0, argv("task submit a"), "accepted")
+	u.says(4, argv("resume --patience 0s"), "its program ends once they detach")
 	u.says(3, argv("worker release a"), "a person is attached")
 	u.says(3, argv("seat -- orch attach a"), "only the operator")
 	term.press("echo still here\r")
-	term.await(`(?s)Ran: still here.*· accepted`)
+	term.await(`(?s)Ran: still here.*· (accepted|promoted)`)
 	term.press("\x1d")
 	if code := term.exit(); code != 0 || term.emulator.IsAltScreen() || !strings.Contains(term.screen(), "Detached from a") {
 		t.Errorf("exit status %d:\n%s", code, term.screen())

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -97,6 +98,24 @@ func TestTerminalWorkerGetsItsTaskOnceAndIsJudgedOnRequest(t *testing.T) {
 	}
 }
 
+func TestChairDrivesATerminalWorker(t *testing.T) {
+	t.Parallel()
+	chair := newUser(t).withTUI("", "").mcp()
+	chair.wantTools(slices.Sorted(slices.Values(slices.Concat(chairTools, []string{"task_submit", "worker_terminal"})))...)
+	want := func(got, part string) {
+		t.Helper()
+		if !strings.Contains(got, part) {
+			t.Fatalf("want %q in %s", part, got)
+		}
+	}
+	want(chair.ok("dispatch_worker", `{"name": "a", "agent": "tui", "prompt": "Go", "acceptance_criteria": [{"text": "It is final"}]}`), `"terminal_managed":true`)
+	want(chair.ok("worker_terminal", `{"session": "a", "wait": "1m"}`), "Wrote a draft")
+	want(chair.ok("status", `{}`), `"terminal_managed":true`)
+	want(chair.ok("worker_terminal", `{"session": "a", "text": "echo final | tee answer", "keys": ["enter"], "wait": "1m"}`), "Ran: final")
+	chair.ok("task_submit", `{"key": "a", "met": [1]}`)
+	want(chair.awaitAccepted("a").Criteria[0].Evidence, "the chair says so")
+}
+
 func TestNothingIsTypedAtADialog(t *testing.T) {
 	t.Parallel()
 	u := newUser(t).withTUI("dialog", "")
@@ -108,6 +127,23 @@ func TestNothingIsTypedAtADialog(t *testing.T) {
 	u.says(0, argv("worker send a --key 2 --wait 1m"), "Wrote a draft")
 	if typed, lines := u.saved("at-dialog"), u.saved("lines"); typed != "2" || strings.Count(lines, "read the file") != 1 {
 		t.Errorf("the dialog was given %q, and the program %q", typed, lines)
+	}
+}
+
+func TestLineReaderIsGivenItsTaskOnceItReads(t *testing.T) {
+	t.Parallel()
+	// Until it is signalled it reads nothing, though the kernel echoes what is typed.
+	const script = `printf "Trust it? [y/n] "; read a; printf "> "; until [ -e "$WORK/go" ]; do sleep .05; done; ` +
+		`while read l; do echo "$l" >>"$WORK/lines"; printf "Got it\n> "; done`
+	u := newUser(t).withTerminalAgent(fmt.Sprintf("command: sh, args: [-c, %q]", script))
+	u.says(4, argv("dispatch --name a --agent tui --prompt Go --wait"), "Trust it")
+	u.must("orch", argv("worker send a y")...)
+	u.comesToSay("> ORCH:", "worker", "screen", "a")
+	u.says(4, argv("worker wait a --timeout 1s"), `> ORCH:\n`)
+	u.signal("go")
+	u.says(0, argv("worker wait a"), "Got it")
+	if lines := u.saved("lines"); !regexp.MustCompile(`^ORCH: read the file \S+ and do the task in it.\n$`).MatchString(lines) {
+		t.Errorf("it read %q", lines)
 	}
 }
 

@@ -17,10 +17,10 @@ import (
 
 func (a *app) printScreen(s api.Screen) {
 	a.out.block("", s.Text)
-	if !s.TimedOut {
-		a.err.printf("%s (%s) is %s\n", s.Session, work.TerminalManaged, paintHealth(s.Health))
+	if s.TimedOut {
+		return
 	}
-	if s.Next != "" && !s.TimedOut {
+	if a.err.printf("%s\n", paint(dim, describeWaiting(s.Session, s.Health))); s.Next != "" {
 		a.err.printf("%s %s\n", paint(dim, "Next:"), s.Next)
 	}
 }

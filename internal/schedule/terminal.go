@@ -205,7 +205,8 @@ func (s *supervisor) awaitDetach(t work.Task) {
 		return
 	}
 	_ = s.DB.Write(func(tx *store.Tx) error {
-		return recordHealth(tx, t, work.Health{Condition: work.Attended, Evidence: "its program is ended once the person has detached"})
+		return errors.Join(tx.UpdateWorker(t.Session, func(w *work.Worker) { w.State = work.WorkerWorking }),
+			recordHealth(tx, t, work.Health{Condition: work.Attended, Evidence: "a person is attached, and its program ends once they detach"}))
 	})
 	for empty := watchers.Empty(); ; {
 		moved := s.DB.Changed(store.TaskMoved(t.ID))

@@ -2,6 +2,7 @@ package terminal
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -36,6 +37,7 @@ type delivery struct {
 	before  string    // the screen's letters then
 	probes  int       // on the screen before the first
 	enters  int
+	byLines bool // as the program read its input at the probe
 	stopped bool // a dialog came in the middle
 }
 
@@ -98,12 +100,12 @@ func (t *Terminal) deliver(d *delivery) time.Duration {
 	}
 	still := time.Since(t.activeAt) >= pause
 	matches := t.ready != nil && t.ready.MatchString(s.text())
-	question := ""
-	if !t.vouched && !matches {
-		question = d.without(s).dialog(t.answered)
+	question, vouched := "", t.vouched != nil
+	if !matches {
+		question = d.without(s, t.vouched).dialog(t.answered)
 	}
 	// A line reader that shows no prompt may only be loading.
-	ready := t.vouched || matches || t.ready == nil && question == "" && s.text() != "" && (s.atPrompt || !s.byLines)
+	ready := vouched || matches || t.ready == nil && question == "" && s.text() != "" && (s.atPrompt || !s.byLines)
 
 	health := work.Health{Condition: work.Starting}
 	switch {
@@ -111,13 +113,13 @@ func (t *Terminal) deliver(d *delivery) time.Duration {
 		if d.stopped = d.step != untyped; still || t.status.Health.Condition == work.AtDialog {
 			health = atDialog(question)
 		}
-	case !still && !t.vouched && (!matches || time.Since(t.typedAt) < pause): // the pattern stands even for a screen that never rests
+	case !still && !vouched && (!matches || time.Since(t.typedAt) < pause): // the pattern stands even for a screen that never rests
 	case d.line == "" && (ready || s.text() != ""):
 		return t.delivered()
-	case ready || d.step >= typed || d.step == probed && d.shows(s):
-		t.typeNext(d, s, pause)
+	case ready || d.step != untyped:
+		t.typeNext(d, s, pause, ready)
 	}
-	if still {
+	if still && (d.step == untyped || question != "") {
 		t.screen.history.settle(s.lines)
 	}
 
@@ -126,7 +128,7 @@ func (t *Terminal) deliver(d *delivery) time.Duration {
 		health = work.Health{Condition: work.Unready, Evidence: fmt.Sprintf("it has not taken its task in %s", t.settings.ReadyTimeout)}
 	}
 	t.setLocked(health)
-	switch waiting := ready && d.step < entered || d.step == typed || d.step == entered && d.enters < maxEnters; {
+	switch waiting := ready && d.step == untyped || d.step == probed || d.step == typed || d.step == entered && d.enters < maxEnters; {
 	case !still || waiting && question == "" && left > 0:
 		return pause / 2
 	case left > 0:
@@ -135,34 +137,41 @@ func (t *Terminal) deliver(d *delivery) time.Duration {
 	return 0
 }
 
-// without returns a sight less the line itself, whose path could read like a dialog.
-func (d *delivery) without(s sight) sight {
-	own, lines := letters(probe+d.line), make([]string, len(s.lines))
+// without returns a sight less the lines that a person has vouched for, and less what orch has typed, whose path could read like a dialog.
+func (d *delivery) without(s sight, vouched []string) sight {
+	own, lines := letters(d.line), make([]string, len(s.lines))
 	for y, line := range s.lines {
-		if text := letters(line); d.step < typed || !strings.Contains(line, probe) && (len(text) < 12 || !strings.Contains(own, text)) {
+		line, _, _ = strings.Cut(line, probe)
+		wrapped := d.step >= typed && len(letters(line)) >= 12 && strings.Contains(own, letters(line))
+		if line = strings.TrimRight(line, " "); !wrapped && !slices.Contains(vouched, line) {
 			lines[y] = line
 		}
 	}
-	s.lines = lines
+	s.lines, s.atPrompt = lines, s.atPrompt || d.step != untyped && d.shows(s)
 	return s
 }
 
 func (d *delivery) shows(s sight) bool { return strings.Count(s.text(), probe) > d.probes }
 
-func (t *Terminal) typeNext(d *delivery, s sight, pause time.Duration) {
-	if d.stopped && d.step < entered && !d.shows(s) { // the dialog took what had been typed
+func (t *Terminal) typeNext(d *delivery, s sight, pause time.Duration, ready bool) {
+	if d.step < entered && (d.stopped && !d.shows(s) || d.byLines != s.byLines) { // a dialog took what had been typed, or only the kernel did
 		d.step = untyped
 	}
 	d.stopped = false
-	// Input that is still unread would reach whatever the program shows next.
-	overdue := time.Since(d.at) >= 3*pause && !t.device.unread()
+	if t.device.unread() { // more would reach whatever the program shows next
+		return
+	}
+	overdue := time.Since(d.at) >= 3*pause
 	var keys string
 	switch {
-	case d.step == untyped:
+	case d.step == untyped && ready:
 		keys, d.step, d.probes = probe, probed, strings.Count(s.text(), probe)
-	case d.step == probed && d.shows(s):
+		if d.byLines = s.byLines; d.byLines {
+			keys += "\x04" // which hands over half a line, to see that it is read
+		}
+	case d.step == probed && d.shows(s) && time.Since(d.at) >= pause:
 		keys, d.step = " "+d.line, typed
-	case d.step == probed && overdue && time.Now().Before(t.deadline):
+	case d.step == probed && overdue && ready && time.Now().Before(t.deadline):
 		keys = probe
 	case d.step == typed && letters(s.text()) != d.before && time.Since(d.at) >= pause,
 		d.step == entered && overdue && d.enters < maxEnters && !s.byLines:

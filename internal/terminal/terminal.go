@@ -68,7 +68,7 @@ type Terminal struct {
 	drafting bool      // a person is in the middle of a line, so a change of the screen is only its echo
 	deadline time.Time // for taking the task
 	answered []string  // the screen at which a person last typed
-	vouched  bool      // a person says that it is ready
+	vouched  []string  // one of which they said that it is ready
 	inputs   []string  // the ids of the latest
 }
 
@@ -257,7 +257,9 @@ func (t *Terminal) accept(in Input) (pieces []string, err error) {
 
 // typed notes that a person or the Chair has typed. The caller holds mu.
 func (t *Terminal) typed(in Input) {
-	t.activeAt, t.typedAt, t.vouched = time.Now(), time.Now(), t.vouched || in.Deliver
+	if t.activeAt, t.typedAt = time.Now(), time.Now(); in.Deliver {
+		t.vouched = t.screen.lines()
+	}
 	defer wake(&t.stirred)
 	if !t.status.Delivered {
 		t.answered, t.deadline = t.screen.lines(), time.Now().Add(t.settings.ReadyTimeout)

@@ -81,6 +81,7 @@ func TestWork(t *testing.T) {
 		path, _ := os.ReadFile(r.inTree("path.txt"))
 		r.wantText("the shell's PATH", string(path), r.Env.Get("PATH"))
 		r.wantEntry(agent.Tool, "edit.txt")
+		r.wantEntry(agent.Diff, "+one\n+two")
 		if r.Agent.BuiltIn == "gemini" { // it gives no input
 			r.wantEntry(agent.Tool, "mcp__orch__greet: greet(name: Ada)")
 		} else {
