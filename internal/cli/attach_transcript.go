@@ -101,8 +101,8 @@ func (v *transcriptViewer) print(lines string) {
 	if text == "" {
 		text = v.out.render(paint(dim, ansi.Truncate(hint, room, "")))
 	}
-	v.out.write("\r" + ansi.EraseScreenBelow + strings.ReplaceAll(lines, "\n", "\r\n") + v.out.render(prompt) + text +
-		ansi.CursorHorizontalAbsolute(ansi.StringWidth(prompt.text)+cursor+1))
+	v.out.write("\r" + ansi.EraseScreenBelow + strings.ReplaceAll(lines, "\n", "\r\n") +
+		ansi.ResetModeAutoWrap + v.out.render(prompt) + text + ansi.SetModeAutoWrap + ansi.CursorHorizontalAbsolute(ansi.StringWidth(prompt.text)+cursor+1))
 }
 
 func (v *transcriptViewer) press(keys []byte) bool {

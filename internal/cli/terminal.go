@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -46,7 +47,7 @@ func (a *app) workerWait() *cobra.Command {
 		}
 		failure := api.Failure(s)
 		if failure == nil && s.Health.Condition != work.Idle {
-			failure = fault.New(fault.NeedsPerson, "%s", describeWaiting(s.Session, s.Health)).Then("%s", s.Next)
+			failure = fault.New(fault.NeedsPerson, "%s", describeWaiting(s.Session, s.Health)).Then("%s", cmp.Or(s.Next, "orch status"))
 			return a.finish(s, failure, func() { a.out.block("", s.Text) })
 		}
 		return a.finish(s, failure, func() { a.printScreen(s) })

@@ -62,13 +62,13 @@ func (s *supervisor) attendTerminal(ctx context.Context, job work.Job, start wor
 			return ctx.Err()
 		}
 	}
+	why := fmt.Sprintf("%s (%s)", work.ProgramEnded, how)
 	if view.Version != 0 && !view.Delivered {
-		how += ", before it was seen to take its task"
+		why = withOutput(fmt.Sprintf("its program ended before it was seen to take its task (%s)", how), work.LastLine(view.Text))
 	}
 	return s.change(job.Task, func(tx *store.Tx, t *work.Task) error {
-		why := fmt.Sprintf("%s (%s)", work.ProgramEnded, how)
 		return errors.Join(interrupt(tx, t, why), mail.Notify(tx, work.RunInbox(t.Run),
-			"Task %s is on hold: %s. Its work is kept: have it checked with task_submit, or start the program again with task_run.%s", t.Key, why, quoted(view)))
+			"Task %s is on hold: %q. Its work is kept: have it checked with task_submit, or start the program again with task_run.%s", t.Key, why, quoted(view)))
 	})
 }
 

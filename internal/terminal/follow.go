@@ -2,6 +2,7 @@ package terminal
 
 import (
 	"fmt"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -79,7 +80,10 @@ func (t *Terminal) judge() time.Duration {
 		return left
 	}
 	s := t.sight()
-	t.screen.history.settle(s.lines)
+	if t.screen.history.settle(s.lines); t.shown > 4<<10 { // an idle keeper would hold its garbage for minutes
+		t.shown = 0
+		go debug.FreeOSMemory()
+	}
 	if t.ready == nil || t.ready.MatchString(s.text()) {
 		t.setLocked(work.Health{Condition: work.Idle, Evidence: "its screen is at rest, which does not mean that it is done"})
 	} else if question := s.dialog(nil); question != "" {
@@ -98,7 +102,7 @@ func (t *Terminal) deliver(d *delivery) time.Duration {
 	if d.step == entered && letters(s.text()) != d.before {
 		return t.delivered()
 	}
-	still := time.Since(t.activeAt) >= pause
+	still := time.Since(t.activeAt) >= pause && strings.Join(s.lines, "\n") == t.text
 	matches := t.ready != nil && t.ready.MatchString(s.text())
 	question, vouched := "", t.vouched != nil
 	if !matches {

@@ -103,7 +103,7 @@ func (h *history) look(lines []string) {
 			continue
 		}
 		again := slices.IndexFunc(fresh, func(j int) bool {
-			return len(fresh) <= maxRewrites && strings.HasPrefix(letters(rows[j].text), letters(old.text))
+			return len(fresh) <= maxRewrites && rewrites(rows[j].text, old.text)
 		})
 		if again >= 0 {
 			rows[fresh[again]].restless, h.rows[i].restless = true, true
@@ -118,6 +118,14 @@ func (h *history) look(lines []string) {
 	}
 	h.rows, h.redrawing, h.flowing = rows, false, false
 	h.keep(rows, func(r row) bool { return !r.restless && now.Sub(r.since) >= steady })
+}
+
+// rewrites reports whether a line is an old one with more typed, or with another turn of a spinner.
+func rewrites(line, old string) bool {
+	if letters(old) == "" {
+		return letters(line) == "" || strings.HasPrefix(line, old)
+	}
+	return strings.HasPrefix(letters(line), letters(old))
 }
 
 func (h *history) find(line string, taken []int) int {

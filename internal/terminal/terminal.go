@@ -62,6 +62,7 @@ type Terminal struct {
 	drawn    chan struct{} // closed when version rises
 	stirred  chan struct{} // closed when the text, the status or the input has changed
 	glancing bool
+	shown    int       // bytes of output since it was last at rest
 	text     string    // as last read
 	activeAt time.Time // when that last changed, or anything was typed
 	typedAt  time.Time
@@ -108,6 +109,7 @@ func (t *Terminal) run(task string) {
 	t.mu.Lock()
 	t.screen.history.settle(t.screen.lines())
 	t.screen.close()
+	t.status.Delivered = t.status.Delivered || task == "" // it was an argument
 	t.mu.Unlock()
 	t.set(work.Ended, t.process.Exit().String())
 	close(t.done)
@@ -117,6 +119,7 @@ func (t *Terminal) show(output []byte) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.screen.feed(output)
+	t.shown += len(output)
 	t.redrawn()
 	if !t.glancing {
 		t.glancing = true

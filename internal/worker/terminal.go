@@ -101,7 +101,9 @@ func (p *Pool) UseTerminal(ctx context.Context, from api.Caller, req api.Termina
 	view, err := keeper.Look.Call(ctx, link.Peer, look)
 	result.Health, result.Delivered, result.Text = view.Health, view.Delivered, view.Text
 	result.TimedOut = wait > 0 && !view.Health.Condition.Waits() && view.Health.Condition != work.Ended
-	if t.State == work.Running && !from.Agent {
+	if view.Health.Condition == work.Ended && !view.Delivered && !from.Agent {
+		result.Next = "orch task run " + work.ShellWord(t.Key)
+	} else if t.State == work.Running && !from.Agent {
 		result.Next = t.TerminalNext(view.Health.Condition)
 	}
 	return result, err
