@@ -186,7 +186,7 @@ func TestTerminalWorkOutlivesItsProgram(t *testing.T) {
 func TestTerminalWorkSurvivesItsTimeoutAndAReboot(t *testing.T) {
 	t.Parallel()
 	u := newUser(t).withTUI("", "")
-	u.says(4, argv("dispatch --name slow --agent tui --prompt Go --timeout 1s --wait --patience 1h"), "timed out after 1s", "orch task submit slow")
+	u.says(4, argv("dispatch --name slow --agent tui --prompt Go --timeout 1s --wait --patience 1h"), `slow is ready: its program.*timed out after 1s`)
 	u.must("orch", argv("dispatch --name a --agent tui --prompt Go")...)
 	u.says(0, argv("worker wait a"), "Wrote a draft")
 	u.endEveryProcess()
