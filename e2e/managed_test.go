@@ -37,7 +37,7 @@ func (u *user) saved(name string) string {
 }
 
 // says runs orch, which must end with that status and print each pattern.
-func (u *user) says(exit int, args []string, patterns ...string) string {
+func (u *user) says(exit int, args []string, patterns ...string) {
 	u.t.Helper()
 	r := u.run("orch", args...)
 	for _, pattern := range append(patterns, "") {
@@ -45,7 +45,6 @@ func (u *user) says(exit int, args []string, patterns ...string) string {
 			u.t.Fatalf("orch %.200q exited %d; want %d and %q\n%s%s", args, r.exit, exit, pattern, r.stdout, r.stderr)
 		}
 	}
-	return r.stdout + r.stderr
 }
 
 // comesToSay waits until a command prints a pattern.

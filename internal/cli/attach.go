@@ -44,7 +44,7 @@ type attachment struct {
 }
 
 func (a *app) attach() *cobra.Command {
-	var untilEnd bool
+	var untilAccepted bool
 	cmd := a.command(api.Watch.Info, "attach SESSION", "orch attach search", cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
 		live := a.out.terminal && term.IsTerminal(syscall.Stdin) && !a.json
 		first, err := call(ctx, a, api.Watch, api.AttachRequest{Session: args[0], Framed: live})
@@ -52,24 +52,22 @@ func (a *app) attach() *cobra.Command {
 			return err
 		}
 		at := &attachment{app: a, session: args[0], latest: first, outbox: make(chan func(context.Context) error, 1024)}
-		if !live {
-			return at.followTranscript(ctx)
-		}
-		if first.Terminal && at.resting() { // it has no screen now
+		if !live || first.Terminal && at.resting() { // which has no screen now
 			return at.followTranscript(ctx)
 		}
 		presence, err := first.Presence.Join()
+		if err != nil {
+			return err
+		}
 		defer presence.Close()
-		if err == nil {
-			err = at.interact(ctx, untilEnd)
+		if err := at.interact(ctx, untilAccepted); err != nil {
+			return err
 		}
-		if err == nil {
-			a.out.printf("Detached from %s; %s.\n", at.session, at.standing())
-			at.printNext()
-		}
-		return err
+		a.out.printf("Detached from %s; %s.\n", at.session, at.standing())
+		at.printNext()
+		return nil
 	})
-	cmd.Flags().BoolVar(&untilEnd, "until-accepted", false, "detach once its work is accepted, unless you have typed")
+	cmd.Flags().BoolVar(&untilAccepted, "until-accepted", false, "detach once its work is accepted, unless you have typed")
 	return cmd
 }
 

@@ -107,14 +107,14 @@ func (v *transcriptViewer) print(lines string) {
 
 func (v *transcriptViewer) press(keys []byte) bool {
 	entered, leave := v.line.press(keys)
-	var echo string
+	var echo strings.Builder
 	for _, text := range entered {
-		echo += "\n" + v.out.shaded(cyan, hang("you › ", text, v.columns))
+		echo.WriteString("\n" + v.out.shaded(cyan, hang("you › ", text, v.columns)))
 		if !v.post(v.sending(text)) {
 			v.say("the hub does not answer")
 		}
 	}
-	v.print(echo)
+	v.print(echo.String())
 	return leave
 }
 

@@ -16,10 +16,13 @@ func (p Presence) Join() (*os.File, error) {
 		return nil, err
 	}
 	f, err := os.OpenFile(string(p), os.O_CREATE, 0o600)
-	if err == nil {
-		err = lockFile(f, syscall.LOCK_SH)
+	if err != nil {
+		return nil, err
 	}
-	return f, err
+	if err := lockFile(f, syscall.LOCK_SH); err != nil {
+		return nil, errors.Join(err, f.Close())
+	}
+	return f, nil
 }
 
 // Anyone reports whether a process has joined.

@@ -54,7 +54,7 @@ func key(name string, application bool) string {
 		return name
 	}
 	lower := strings.ToLower(strings.Replace(name, "+", "-", 1))
-	if rest, ok := strings.CutPrefix(lower, "ctrl-"); ok && len(rest) == 1 && (rest[0] >= 'a' && rest[0] <= 'z' || strings.Contains(`[\]^_`, rest)) {
+	if rest, ok := strings.CutPrefix(lower, "ctrl-"); ok && len(rest) == 1 && rest[0] >= '[' && rest[0] <= 'z' && rest[0] != '`' {
 		return string(rune(rest[0] & 0x1f))
 	}
 	if rest, ok := strings.CutPrefix(lower, "alt-"); ok && utf8.RuneCountInString(rest) == 1 {
