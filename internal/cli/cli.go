@@ -71,7 +71,7 @@ func (a *app) root() *cobra.Command {
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON object")
 	root.AddCommand(
 		a.demo(), a.run(), a.resume(), a.dispatch(), a.status(), a.events(), a.report(), a.doctor(), a.mcp(), a.keeper(),
-		a.agentSeat("claude"), a.agentSeat("codex"), a.seat(), a.guide(), a.attach(), a.diff(), a.check(), a.exec(),
+		a.agentSeat("claude"), a.agentSeat("codex"), a.seat(), a.guide(), a.attach(), a.diff(), a.check(), a.exec(), a.undo(),
 		a.msg(), a.inbox(), a.ask(), a.reply(), a.heartbeat(), a.escalate(),
 		a.initProject(), a.schema(), a.mandates(), a.tools(), a.trials(), a.hosts(),
 		group("ledger", "The project's open points and decisions", a.ledgerAdd(), a.ledgerResolve(), a.ledgerList(), a.ledgerCheck()),

@@ -31,6 +31,7 @@ type Project struct {
 	Teardown   *Teardown         `json:"teardown,omitempty" jsonschema:"Undoes what set-up made outside its tree"`
 	Env        map[string]string `json:"env,omitempty" jsonschema:"Variables for every tree"`
 	Protected  []string          `json:"protected,omitempty" jsonschema:"Globs of paths that only you can land a change to"`
+	Landing    work.Landing      `json:"landing,omitempty" jsonschema:"merge or squash"`
 	Clarify    bool              `json:"clarify_before_spawn,omitempty" jsonschema:"True if no worker starts while the ledger has an open point"`
 	StallAfter string            `json:"stall_after,omitempty" jsonschema:"How long a worker may get nowhere, such as 10m"`
 	Includes   []string          `json:"-"` // the patterns of .worktreeinclude
@@ -84,6 +85,7 @@ func ReadProject(checkout string) (Project, error) {
 		file.Count(&p.CheckJobs, "check_jobs", plan.MaxJobs),
 		plan.ValidateChecks(file, p.Checks),
 		file.Duration(&p.StallAfter, "stall_after"),
+		plan.ValidateLanding(file, &p.Landing),
 		p.validateSetup(file),
 		validateEnv(file, &p.Env),
 		file.Globs(p.Protected, "protected"),

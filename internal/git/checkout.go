@@ -133,12 +133,12 @@ type Status struct {
 }
 
 // Status reads the working tree without writing to it. Of a submodule it sees only which commit is checked out.
-func (r Repo) Status(ctx context.Context, untracked bool) (Status, error) {
+func (r Repo) Status(ctx context.Context, untracked bool, paths ...string) (Status, error) {
 	mode := "--untracked-files=no"
 	if untracked {
 		mode = "--untracked-files=all"
 	}
-	f, err := r.fields(ctx, "status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames", "--ignore-submodules=dirty", mode)
+	f, err := r.fields(ctx, append([]string{"status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames", "--ignore-submodules=dirty", mode, "--"}, paths...)...)
 	fieldsBeforePath := map[byte]int{'1': 8, 'u': 10, '?': 1}
 	var s Status
 	for _, line := range f {
@@ -207,11 +207,15 @@ func (r Repo) Unmerged(ctx context.Context) ([]string, error) {
 // SwitchTree takes the index and files from one commit to another and keeps
 // unrelated edits, as a fast-forward does. It overwrites ignored files.
 func (r Repo) SwitchTree(ctx context.Context, from, to string) error {
-	// Without a refresh, a file that was only touched counts as edited.
+	// Without a refresh, a file that was only touched counts as edited. git says so, in any language, before it changes anything.
+	args := []string{"read-tree", "-m", "-u", "--no-recurse-submodules", from, to}
+	if err := r.run(ctx, args...); err == nil || !strings.Contains(err.Error(), "not uptodate") {
+		return err
+	}
 	if _, err := answer(r.run(ctx, "update-index", "-q", "--refresh")); err != nil {
 		return err
 	}
-	return r.run(ctx, "read-tree", "-m", "-u", "--no-recurse-submodules", from, to)
+	return r.run(ctx, args...)
 }
 
 // Ignored returns those of the paths that git ignores.

@@ -136,6 +136,7 @@ func (h *hub) route() {
 		return trees, cmp.Or(err, h.radar.Survey(ctx, from, trees.Worktrees))
 	})
 	handle(h, api.Promote, h.promoter.Promote)
+	handle(h, api.Undo, h.promoter.Undo)
 	handle(h, api.Prune, h.workers.Prune)
 	handle(h, api.Restore, h.workers.Restore)
 

@@ -62,6 +62,7 @@ func Order(ctx context.Context, p project.Project, env proc.Env, pl plan.Plan) (
 		task := work.NewTask{
 			Key: t.Key, Needs: t.Needs, Attempts: work.DefaultCommandAttempts, Promote: work.Auto, Definition: t.Definition(),
 		}
+		task.Definition.Squash = strings.EqualFold(string(cmp.Or(pl.Landing, conf.Landing)), string(work.AsSquash))
 		task.Title = cmp.Or(t.Title, work.DefaultTitle(task.Definition))
 		if t.Command == "" {
 			task.Definition.Model = pl.ModelOf(t)

@@ -26,17 +26,18 @@ const (
 
 // Plan is an objective and its tasks. A zero field asks for the default.
 type Plan struct {
-	Objective string    `json:"objective,omitempty" jsonschema:"What the tasks achieve together"`
-	Agent     string    `json:"agent,omitempty" jsonschema:"The agent for tasks that name none"`
-	Model     string    `json:"model,omitempty" jsonschema:"The model for tasks that name no model and no other agent"`
-	Target    string    `json:"target,omitempty" jsonschema:"The branch on which accepted work lands"`
-	Base      string    `json:"base,omitempty" jsonschema:"What a new target starts from, and its pull request is for"`
-	Jobs      int       `json:"jobs,omitempty" jsonschema:"How many workers run at once"`
-	Attempts  int       `json:"attempts,omitempty" jsonschema:"How many times each task may be tried"`
-	Checks    []Check   `json:"checks,omitempty" jsonschema:"Checks for every task and for the merged tree"`
-	Promote   work.Mode `json:"promote,omitempty" jsonschema:"auto or manual"`
-	Tasks     []Task    `json:"tasks,omitempty"`
-	Source    string    `json:"-"` // the file's name, for messages
+	Objective string       `json:"objective,omitempty" jsonschema:"What the tasks achieve together"`
+	Agent     string       `json:"agent,omitempty" jsonschema:"The agent for tasks that name none"`
+	Model     string       `json:"model,omitempty" jsonschema:"The model for tasks that name no model and no other agent"`
+	Target    string       `json:"target,omitempty" jsonschema:"The branch on which accepted work lands"`
+	Base      string       `json:"base,omitempty" jsonschema:"What a new target starts from, and its pull request is for"`
+	Jobs      int          `json:"jobs,omitempty" jsonschema:"How many workers run at once"`
+	Attempts  int          `json:"attempts,omitempty" jsonschema:"How many times each task may be tried"`
+	Checks    []Check      `json:"checks,omitempty" jsonschema:"Checks for every task and for the merged tree"`
+	Promote   work.Mode    `json:"promote,omitempty" jsonschema:"auto or manual"`
+	Landing   work.Landing `json:"landing,omitempty" jsonschema:"merge or squash"`
+	Tasks     []Task       `json:"tasks,omitempty"`
+	Source    string       `json:"-"` // the file's name, for messages
 }
 
 // ModelOf returns the model that the plan asks for a task, or "". The plan's own is not for a task that names another agent.
@@ -108,7 +109,7 @@ func parse(file *userfile.File, text string) (Plan, error) {
 	if err := file.Decode(text, &p); err != nil {
 		return Plan{}, err
 	}
-	p.Promote = lower(p.Promote)
+	p.Promote, p.Landing = lower(p.Promote), lower(p.Landing)
 	for i := range p.Tasks {
 		t := &p.Tasks[i]
 		t.Line, t.Promote = file.Line(t), lower(t.Promote)

@@ -42,6 +42,7 @@ func (r rules) plan(p *Plan) error {
 		r.Count(&p.Jobs, "jobs", MaxJobs),
 		r.Count(&p.Attempts, "attempts", MaxAttempts),
 		r.mode(&p.Promote),
+		ValidateLanding(r.File, &p.Landing),
 		r.checks(p.Checks),
 	); err != nil {
 		return err
@@ -165,4 +166,12 @@ func (r rules) check(c *Check, line int) error {
 // ValidateShell is ValidateChecks for the line and the timeout of something that is no check.
 func ValidateShell(file *userfile.File, run, timeout *string, line int) error {
 	return cmp.Or(rules{file}.shell(run, cmp.Or(file.Line(run), line), "the line to run"), file.Duration(timeout, "timeout"))
+}
+
+// ValidateLanding refuses an unknown shape of landing.
+func ValidateLanding(file *userfile.File, l *work.Landing) error {
+	if shape := lower(*l); shape != "" && shape != work.AsMerge && shape != work.AsSquash {
+		return file.Errorf(file.Line(l), "landing cannot be %s", userfile.Quote(string(*l))).Then("write %s or %s", work.AsMerge, work.AsSquash)
+	}
+	return nil
 }

@@ -2,6 +2,7 @@ package promote
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -19,14 +20,23 @@ func advance(ctx context.Context, p project.Project, job work.Job, l landing) er
 	if tip, err := repo.Resolve(ctx, ref); err != nil || tip == l.new {
 		return err
 	} else if tip != l.old {
-		if landed, _ := repo.IsAncestor(ctx, l.new, tip); landed {
+		// Someone may have built on a move that a crash left unrecorded.
+		moved, _ := repo.IsAncestor(ctx, l.new, tip)
+		if l.act == undoing && moved {
+			stays, err := repo.IsAncestor(ctx, l.old, tip)
+			moved = err == nil && !stays
+		}
+		if moved {
 			return nil
 		}
 		return errTargetMoved
 	}
 
-	locked := false
-	err := repo.UpdateRefsAfter("orch: promote "+job.Task.Key, func() error {
+	locked, why := false, fmt.Sprintf("orch: %s %s", l.act, job.Task.Key)
+	if len(l.parts) > 1 {
+		why = fmt.Sprintf("orch: %s %d tasks", l.act, len(l.parts))
+	}
+	err := repo.UpdateRefsAfter(why, func() error {
 		locked = true
 		failpoint.TargetLocked.Pass()
 		checkouts, err := checkoutsOf(ctx, p, job)

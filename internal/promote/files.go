@@ -17,6 +17,30 @@ import (
 	"orch/internal/work"
 )
 
+// maxPaths bounds how many paths go on one command line.
+const maxPaths = 200
+
+// obstacle is files of the user's that a landing would overwrite.
+type obstacle struct {
+	dir   string
+	paths []string
+}
+
+func (o *obstacle) Error() string { return o.Unwrap().Error() }
+
+func (o *obstacle) Unwrap() error {
+	return fault.New(fault.InTheWay, "your uncommitted files in %s would be overwritten: %s", o.dir, work.List(o.paths)).Then("commit, stash or move them")
+}
+
+// to returns the part of the obstacle that some changes meet: at their paths, above them or below.
+func (o *obstacle) to(changes []git.Change) *obstacle {
+	return &obstacle{o.dir, slices.DeleteFunc(slices.Clone(o.paths), func(path string) bool {
+		return !slices.ContainsFunc(changes, func(c git.Change) bool {
+			return strings.HasPrefix(path+"/", c.Path+"/") || strings.HasPrefix(c.Path, path+"/")
+		})
+	})}
+}
+
 // switchAll takes every checkout from the old commit to the new, or leaves them all as they were.
 // It leaves their indexes locked, so that if it is cut short it can be repeated.
 func switchAll(ctx context.Context, repo git.Repo, checkouts []git.Repo, l landing) error {
@@ -62,8 +86,7 @@ func clearToSwitch(ctx context.Context, index *git.Index, changes []git.Change, 
 	theirs := notArrived(ctx, index.Repo, arrived, changes, l)
 	for _, path := range theirs {
 		if !index.Resumed || !halfWritten(ctx, index.Repo, path, l) {
-			return nil, fault.New(fault.InTheWay, "your uncommitted files in %s would be overwritten: %s", index.Dir, work.List(theirs)).
-				Then("commit, stash or move them")
+			return nil, &obstacle{index.Dir, theirs}
 		}
 	}
 	for _, path := range theirs {
@@ -155,7 +178,11 @@ func among(paths []string, changes []git.Change) []string {
 
 // inTheWay lists the user's changed, untracked and ignored files that the changes would overwrite.
 func inTheWay(ctx context.Context, checkout git.Repo, changes []git.Change) ([]string, error) {
-	status, err := checkout.Status(ctx, false)
+	var only []string // so that the cost is not that of the whole checkout
+	if len(changes) <= maxPaths {
+		only = git.Paths(changes)
+	}
+	status, err := checkout.With("GIT_LITERAL_PATHSPECS=1").Status(ctx, false, only...)
 	if err != nil {
 		return nil, err
 	}

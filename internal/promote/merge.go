@@ -1,174 +1,164 @@
 package promote
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"strings"
+	"maps"
+	"slices"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"orch/internal/awake"
 	"orch/internal/fault"
 	"orch/internal/git"
-	"orch/internal/keeper"
-	"orch/internal/proc"
-	"orch/internal/project"
-	"orch/internal/store"
 	"orch/internal/work"
 )
 
-const (
-	// rounds is how often a merge is rebuilt because someone committed to the target meanwhile.
-	rounds = 5
-	// signPatience is how long a signer may take. It has no terminal to ask on.
-	signPatience = 30 * time.Second
-)
+// signPatience is how long a signer may take. It has no terminal to ask on.
+const signPatience = 30 * time.Second
 
-// land merges, checks and lands a task, and returns the target's new commit.
-func (p *Promoter) land(ctx context.Context, job work.Job) (string, error) {
-	if job.Env == nil {
-		return "", fault.New(fault.Failed, "its environment was in the runtime folder, which has been cleared")
-	}
-	for range rounds {
-		l, err := p.build(ctx, job)
-		for deaths := 0; keeper.Died(err) && deaths < 2*rounds && !proc.Within(project.Settling, ctx.Done()); deaths++ {
-			l, err = p.build(ctx, job)
-		}
-		if err != nil {
-			return "", err
-		}
-		if err := p.move(ctx, job, l); !errors.Is(err, errTargetMoved) {
-			return l.new, err
-		}
-	}
-	return "", fmt.Errorf("%s kept moving while the merge was checked", job.Task.Target)
+// merger builds commits on a target's tip. It touches no ref or checkout.
+type merger struct {
+	repo   git.Repo
+	draft  *git.Draft
+	old    string // the target's commit, or "" if it does not exist
+	tip    string // the same, or where a new target starts
+	beyond git.Ancestry
+	sign   bool
 }
 
-// build makes the commit that the target should move to, and checks it. It touches no ref or checkout.
-func (p *Promoter) build(ctx context.Context, job work.Job) (l landing, err error) {
-	task := job.Task
-	repo := p.project.In(job.Policy.Checkout, job.Env) // for its attributes and identity
-	l.task = task.ID
-	if l.old, err = repo.Resolve(ctx, git.BranchRef(task.Target)); err != nil {
-		return l, err
+// newMerger reads how a job's target stands against some commits. The caller closes the merger's draft.
+func (p *Promoter) newMerger(ctx context.Context, job work.Job, commits []string) (*merger, error) {
+	m := &merger{repo: p.project.In(job.Policy.Checkout, job.Env)} // for its attributes and identity
+	var g errgroup.Group
+	g.Go(func() (err error) {
+		m.old, err = m.repo.Resolve(ctx, git.BranchRef(job.Task.Target))
+		if m.tip = m.old; m.tip == "" { // a new target starts where the task was created
+			m.tip = job.Policy.Head
+		}
+		if err == nil && len(commits) > 0 {
+			m.beyond, err = m.repo.Beyond(ctx, m.tip, commits)
+		}
+		return err
+	})
+	g.Go(func() error {
+		config, err := m.repo.Config(ctx)
+		m.sign = config.Bool("commit.gpgsign")
+		return err
+	})
+	g.Go(func() (err error) { m.draft, err = m.repo.NewDraft(ctx); return err })
+	err := g.Wait()
+	if err != nil && m.draft != nil {
+		m.draft.Close()
 	}
-	tip := l.old
-	if tip == "" { // a new target starts where the task was created
-		tip = job.Policy.Head
-	}
-	if merged, err := repo.IsAncestor(ctx, task.Commit, tip); err != nil || merged {
-		l.new = tip
-		return l, err
-	}
+	return m, err
+}
 
-	merged, parents, err := p.merge(ctx, repo, task, tip)
-	if err != nil {
-		return l, err
+// chain gives each entry a commit on the one before, and returns those that got one. The others get a failure.
+func (m *merger) chain(ctx context.Context, entries []*entry) (chain []*entry, err error) {
+	head, beyond := m.tip, maps.Clone(m.beyond)
+	for _, e := range entries {
+		own, forks := beyond.Walk(e.job.Task.Commit)
+		e.parent, e.commit, e.failure = head, head, nil
+		if len(own) > 0 { // if not, the target has it already
+			if e.failure = m.merge(ctx, e, forks); halts(ctx, e.failure) {
+				return nil, e.failure
+			} else if e.failure != nil {
+				continue
+			}
+			e.commit = m.draft.Commit(e.tree, e.parents(), e.message(nil))
+		}
+		if !e.alone {
+			for _, commit := range own {
+				delete(beyond, commit)
+			}
+		}
+		head, chain = e.commit, append(chain, e)
 	}
-	if !merged.Clean {
-		return l, &behind{
-			cause:    fault.New(fault.Conflict, "it conflicts with %s in %s", task.Target, work.List(merged.Conflicts)),
-			feedback: fmt.Sprintf("Your work was accepted, but it conflicts with what has landed on %s since.\n", task.Target),
+	return chain, nil
+}
+
+// merge makes the tree of an entry's work on its parent. forks are where the two histories part.
+func (m *merger) merge(ctx context.Context, e *entry, forks []string) (err error) {
+	task, base := e.job.Task, e.worker.Base
+	// A signed landing is a squash, so that none of the worker's unsigned commits lands.
+	e.alone = e.job.Definition.Squash || m.sign
+	grown := slices.Equal(forks, []string{base})
+	if grown && e.inherited == "" {
+		var ok bool
+		if e.tree, ok = m.draft.MergeDisjoint(base, e.parent, task.Commit); ok {
+			return nil
 		}
 	}
-	commit := git.NewCommit{Tree: merged.Tree, Parents: parents}
-	if commit.Message, err = p.message(job, nil); err == nil {
-		l.new, err = repo.CommitTree(ctx, commit)
+	if err = m.draft.Flush(ctx); err == nil && !grown {
+		grown, err = m.repo.IsAncestor(ctx, base, e.parent)
 	}
-	if err == nil {
-		l.checks, err = p.check(ctx, job, l.new, tip)
+	// The merge base cannot be told to git 2.38, so the target gets a stand-in whose parents imply it.
+	var implied []string
+	switch {
+	case !grown: // the user has rewritten the target, and a merge would bring back what they dropped
+		implied, e.alone = []string{base}, true
+		if e.inherited != "" {
+			implied = append(implied, e.inherited)
+		}
+	case e.inherited != "": // it may have landed as a squash
+		implied = []string{e.parent, e.inherited}
+	}
+	ours := e.parent
+	if err == nil && implied != nil {
+		ours, err = m.standIn(ctx, ours, implied...)
 	}
 	if err != nil {
-		return l, err
+		return err
 	}
-	if message, err := p.message(job, l.checks); err != nil {
-		return l, err
-	} else if message != commit.Message { // the merged tree's checks have more to say
-		commit.Message = message
-		if l.new, err = repo.CommitTree(ctx, commit); err != nil {
-			return l, err
-		}
+	merged, err := m.repo.MergeTree(ctx, ours, task.Commit)
+	if e.tree = merged.Tree; err != nil || merged.Clean {
+		return err
 	}
+	return &behind{
+		cause:     fault.New(fault.Conflict, "it conflicts with %s in %s", task.Target, work.List(merged.Conflicts)),
+		feedback:  fmt.Sprintf("Your work was accepted, but it conflicts with what has landed on %s since.\n", task.Target),
+		conflicts: merged.Conflicts,
+	}
+}
 
-	config, err := repo.Config(ctx)
-	if err != nil || !config.Bool("commit.gpgsign") {
-		return l, err
+// standIn makes a commit with another's files.
+func (m *merger) standIn(ctx context.Context, of string, parents ...string) (string, error) {
+	return m.repo.CommitTree(ctx, git.NewCommit{Tree: of + "^{tree}", Parents: parents, Message: "A stand-in"})
+}
+
+// conclude makes the commits that land, which have the checked trees and say how the checks went.
+func (m *merger) conclude(ctx context.Context, chain []*entry) (head string, err error) {
+	head = m.tip
+	for _, e := range chain {
+		adds := e.adds()
+		if e.parent = head; adds {
+			if head, err = m.commit(ctx, e.tree, e.parents(), e.message(e.checks)); err != nil {
+				return "", err
+			}
+		}
+		e.commit = head
 	}
-	// A squash of the same tree, so that none of the worker's unsigned commits lands.
-	commit.Parents, commit.Sign = commit.Parents[:1], true
+	return head, m.draft.Flush(ctx)
+}
+
+// commit makes a commit that is fit to land once the draft is flushed.
+func (m *merger) commit(ctx context.Context, tree string, parents []string, message string) (string, error) {
+	if !m.sign {
+		return m.draft.Commit(tree, parents, message), nil
+	}
+	if err := m.draft.Flush(ctx); err != nil {
+		return "", err
+	}
 	limited, cancel := awake.WithTimeout(ctx, signPatience)
 	defer cancel()
-	if l.new, err = repo.CommitTree(limited, commit); err != nil {
-		if awake.Expired(limited) {
-			err = fmt.Errorf("the signer did not answer within %s", signPatience)
-		}
-		return l, fault.New(fault.Failed, "the landing commit could not be signed: %v", err).Then("unlock your signing key")
+	commit, err := m.repo.CommitTree(limited, git.NewCommit{Tree: tree, Parents: parents, Message: message, Sign: true})
+	if err == nil {
+		return commit, nil
 	}
-	return l, nil
-}
-
-// merge returns the task's work merged with tip, and the parents for its commit. If the user has
-// rewritten the target, only the worker's own changes land: a merge would bring back what they dropped.
-func (p *Promoter) merge(ctx context.Context, repo git.Repo, task work.Task, tip string) (git.Merged, []string, error) {
-	w, err := store.Read(p.db, func(r *store.Reader) (work.Worker, error) { return r.Worker(task.Session) })
-	if err != nil {
-		return git.Merged{}, nil, err
+	if awake.Expired(limited) {
+		err = fmt.Errorf("the signer did not answer within %s", signPatience)
 	}
-	ours, parents, grown := tip, []string{tip, task.Commit}, w.Base == tip
-	if !grown {
-		grown, err = repo.IsAncestor(ctx, w.Base, tip)
-	}
-	if err == nil && !grown {
-		// A stand-in for tip makes the worker's base the merge base, which git 2.38 cannot be told.
-		parents = parents[:1]
-		ours, err = repo.CommitTree(ctx, git.NewCommit{Tree: tip + "^{tree}", Parents: []string{w.Base}, Message: task.Target})
-	}
-	if err != nil {
-		return git.Merged{}, nil, err
-	}
-	merged, err := repo.MergeTree(ctx, ours, task.Commit)
-	return merged, parents, err
-}
-
-func (p *Promoter) check(ctx context.Context, job work.Job, commit, tip string) ([]work.Result, error) {
-	results, err := p.verifier.Merged(ctx, job, commit, tip)
-	failure := work.Failure(results)
-	if err != nil || failure == nil {
-		return results, err
-	}
-	cause := fault.New(fault.Failed, "merged with %s, %s", job.Task.Target, failure)
-	switch {
-	case failure.Outcome == work.CouldNotRun:
-		return nil, cause.Then("install what it needs")
-	case failure.RedBase:
-		cause.Message += ", and it fails without this work too"
-		return nil, cause.Then("mend that on %s, or `orch task waive` it", job.Task.Target)
-	}
-	return nil, &behind{
-		cause:    cause,
-		feedback: fmt.Sprintf("Your work was accepted, but fails when merged with %s as it is now.\n%s", job.Task.Target, work.Outputs(results)),
-	}
-}
-
-// message says in git what was proved of the task, and what was only claimed.
-func (p *Promoter) message(job work.Job, merged []work.Result) (string, error) {
-	a, err := store.Read(p.db, func(r *store.Reader) (work.Attempt, error) { return r.LastAttempt(job.Task.ID) })
-	if err != nil || a.Verdict == nil {
-		return "", cmp.Or(err, store.ErrMoved)
-	}
-	var body []string
-	if a.Verdict.Merged = merged; !work.Ran(a.Verdict.AllChecks()) {
-		body = []string{"No check ran."}
-	}
-	for _, f := range job.Task.Criteria {
-		body = append(body, fmt.Sprintf("%s: %s", f.State, work.Headline(f.Text, 200)))
-	}
-	for _, r := range a.Verdict.AllChecks() {
-		if r.Outcome == work.Passed {
-			body = append(body, "passed: "+work.Headline(r.Check, 200))
-		}
-	}
-	subject := fmt.Sprintf("Promote %s: %s", job.Task.Key, job.Task.Title)
-	return job.Task.CommitMessage(subject, strings.Join(append(body, a.Verdict.Remarks()...), "\n")), nil
+	return "", fault.New(fault.Failed, "the landing commit could not be signed: %v", err).Then("unlock your signing key")
 }

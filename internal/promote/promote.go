@@ -1,23 +1,18 @@
-// Package promote lands accepted work on its target, one task at a time. The target
-// moves only to a tree that passed its checks, and nothing is ever pushed.
+// Package promote lands accepted work on its target, in batches, and takes it back. The
+// target moves only to a tree that passed its checks, and nothing is ever pushed.
 package promote
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"log"
-	"strings"
+	"slices"
 	"time"
 
 	"orch/internal/api"
 	"orch/internal/fault"
-	"orch/internal/git"
-	"orch/internal/mail"
 	"orch/internal/project"
 	"orch/internal/store"
 	"orch/internal/verify"
-	"orch/internal/work"
 )
 
 // Promoter is the project's promote queue.
@@ -25,7 +20,7 @@ type Promoter struct {
 	db       *store.DB
 	project  project.Project
 	verifier *verify.Verifier
-	turn     chan struct{} // held during a promote
+	turn     chan struct{} // held during a promote or an undo
 }
 
 // New returns a Promoter.
@@ -35,11 +30,21 @@ func New(db *store.DB, p project.Project, v *verify.Verifier) *Promoter {
 
 // Serve promotes the tasks that `orch run` has queued, in the order of their acceptance, until ctx ends.
 func (p *Promoter) Serve(ctx context.Context) {
+	queued := func(r *store.Reader) ([]int64, error) {
+		return store.All(r, store.Value[int64], `SELECT id FROM task WHERE queued ORDER BY moved LIMIT ?`, maxBatch)
+	}
 	for ctx.Err() == nil {
 		changed := p.db.Changed(store.Work)
-		next, err := store.Read(p.db, func(r *store.Reader) ([]work.Task, error) { return r.Tasks(`queued ORDER BY moved LIMIT 1`) })
+		next, err := store.Read(p.db, queued)
 		if err == nil && len(next) > 0 {
-			if _, err = p.promote(ctx, next[0].ID, nil, ""); err == nil {
+			err = p.inTurn(ctx, func() (err error) {
+				q := queue{Promoter: p}
+				if q.waiting, err = store.Read(p.db, queued); err != nil { // more may have come while it waited
+					return err
+				}
+				return q.drain(ctx)
+			})
+			if err == nil {
 				continue
 			}
 		}
@@ -67,171 +72,35 @@ func (p *Promoter) Promote(ctx context.Context, from api.Caller, req api.Promote
 			if err != nil {
 				return nil, err
 			}
-			ids = append(ids, w.Task)
+			if !slices.Contains(ids, w.Task) {
+				ids = append(ids, w.Task)
+			}
 		}
 		return ids, nil
 	})
+	if err != nil {
+		return result, err
+	}
+	q := queue{Promoter: p, from: &from, target: req.Target, request: from.Request, waiting: slices.Clone(tasks)}
+	err = p.inTurn(ctx, func() error { return q.drain(ctx) })
 	for _, id := range tasks {
-		promotion, err := p.promote(ctx, id, &from, req.Target)
-		if err != nil {
-			return result, err
+		if q.settled(id) {
+			result.Promotions = append(result.Promotions, q.outcomes[id])
 		}
-		result.Promotions = append(result.Promotions, promotion)
 	}
 	return result, err
 }
 
-// promote takes one task through the queue, for a caller or, with none, for its Run.
-// Why the task did not land is in the Promotion; an error is orch's own failure.
-func (p *Promoter) promote(ctx context.Context, id int64, from *api.Caller, target string) (api.Promotion, error) {
+// inTurn runs fn while nothing else moves a target, and no landing is half made.
+func (p *Promoter) inTurn(ctx context.Context, fn func() error) error {
 	select {
 	case p.turn <- struct{}{}:
 		defer func() { <-p.turn }()
 	case <-ctx.Done():
-		return api.Promotion{}, ctx.Err()
+		return ctx.Err()
 	}
 	if err := p.Recover(context.WithoutCancel(ctx)); err != nil { // the disk may have been full
-		return api.Promotion{}, err
+		return err
 	}
-	for {
-		if promotion, err := p.try(ctx, id, from, target); !errors.Is(err, store.ErrMoved) {
-			return promotion, err
-		}
-	}
-}
-
-// try returns store.ErrMoved if the task was cancelled, paused or sent back meanwhile.
-func (p *Promoter) try(ctx context.Context, id int64, from *api.Caller, target string) (api.Promotion, error) {
-	job, step, cancel, err := p.db.WatchJob(ctx, id)
-	defer cancel()
-	if err != nil || from == nil && !job.Task.Queued {
-		return api.Promotion{}, err
-	}
-	if from != nil && job.Env == nil {
-		job.Env = from.Env
-	}
-	if job.Task.Target == "" {
-		job.Task.Target = target
-	}
-	promotion := api.Promotion{Session: job.Task.Session, Target: job.Task.Target, Commit: job.Task.Landed}
-	switch job.Task.State {
-	case work.Promoted:
-		promotion.Note = "it was already promoted"
-		return promotion, nil
-	case work.Done:
-		promotion.Note = "nothing to promote: it changed no file"
-		return promotion, nil
-	}
-	if promotion.Error = refusal(job.Task, from, target); promotion.Error != nil {
-		return promotion, nil
-	}
-
-	if err = p.landSource(step, job, from); err == nil {
-		promotion.Commit, err = p.land(step, job)
-	}
-	switch {
-	case err == nil:
-		promotion.Note = strings.Trim(p.leftBehind(ctx, job)+"; "+p.unpushed(ctx, job, promotion.Commit), "; ")
-		return promotion, nil
-	case ctx.Err() != nil:
-		return promotion, ctx.Err()
-	case errors.Is(err, errUnrecorded) || fault.Is(err, fault.BadStore):
-		return promotion, err
-	case step.Err() != nil || errors.Is(err, store.ErrMoved):
-		return promotion, store.ErrMoved
-	}
-	promotion.Error, err = p.turnAway(id, err)
-	return promotion, err
-}
-
-func refusal(t work.Task, from *api.Caller, target string) *fault.Error {
-	switch {
-	case t.State != work.Accepted:
-		return fault.New(fault.Failed, "its task is %s, not accepted", t.State).
-			Then("see why with `orch task show %s`", work.ShellWord(t.Key))
-	case t.Target == "":
-		return fault.New(fault.Usage, "it was dispatched from a detached HEAD, so it has no target").Then("%s", t.Next())
-	case target != "" && target != t.Target:
-		return fault.New(fault.Usage, "its target is %s, not %s", t.Target, target).Then("leave out --target")
-	case t.Guarded && (from == nil || from.Role != api.Operator):
-		return fault.New(fault.Denied, "it changes a protected path, which only the operator may land (%s)", t.Reason).
-			Then("ask the user to review it and run `%s`", t.Next())
-	}
-	return nil
-}
-
-// behind is a failure that the worker can mend, once it has the target's new work.
-type behind struct {
-	cause    *fault.Error
-	feedback string
-}
-
-func (b *behind) Error() string { return b.cause.Message }
-
-// turnAway records why a task did not land, and sends it back to its worker if that can help.
-func (p *Promoter) turnAway(id int64, failure error) (*fault.Error, error) {
-	why := fault.From(failure)
-	if why.Code == fault.Unknown { // nothing was changed, or land would have said so
-		why = fault.New(fault.Failed, "%v", failure)
-	}
-	mendable, isBehind := errors.AsType[*behind](failure)
-	if isBehind {
-		why = mendable.cause
-	}
-	err := p.db.Write(func(tx *store.Tx) error {
-		t, err := tx.TaskIn(id, work.Accepted)
-		if err != nil {
-			return err
-		}
-		if t.Queued && (!isBehind || !t.AttemptsLeft()) { // nobody is waiting for this answer
-			if err := mail.Notify(tx, work.RunInbox(t.Run), "Task %s was not promoted: %q.", t.Key, why.Message); err != nil {
-				return err
-			}
-		}
-		t.Queued, t.Behind = false, isBehind
-		if isBehind {
-			t.Feedback = mendable.feedback
-		}
-		if isBehind && t.AttemptsLeft() {
-			why.Next = "it has gone back to its worker; watch it with `orch status`"
-			t.Held = false
-			return tx.Move(&t, work.Ready, why.Message+"; back to its worker")
-		}
-		if why.Next != "" {
-			why.Next += ", then "
-		}
-		why.Next += "run `" + t.Next() + "`"
-		return tx.Restate(&t, "not promoted: "+why.Message)
-	})
-	return why, err
-}
-
-// leftBehind warns of commits on the worker's branch that came after the verdict.
-func (p *Promoter) leftBehind(ctx context.Context, job work.Job) string {
-	w, err := store.Read(p.db, func(r *store.Reader) (work.Worker, error) { return r.Worker(job.Task.Session) })
-	if err != nil {
-		return ""
-	}
-	if tip, _ := p.project.Repo(job.Env).Resolve(ctx, git.BranchRef(w.Branch)); tip != "" && tip != job.Task.Commit {
-		return fmt.Sprintf("%s has moved since its verdict; only the checked commit %s landed", w.Branch, git.Short(job.Task.Commit))
-	}
-	return ""
-}
-
-// unpushed warns that a landing points submodules at commits which others may be unable to fetch.
-func (p *Promoter) unpushed(ctx context.Context, job work.Job, landed string) string {
-	if !job.Task.Guarded { // a moved pointer always is
-		return ""
-	}
-	changes, _ := p.project.Repo(job.Env).Diff(ctx, landed+"^", landed)
-	var moved []string
-	for _, c := range changes {
-		if c.Submodule {
-			moved = append(moved, c.Path+" at "+git.Short(c.Object))
-		}
-	}
-	if len(moved) == 0 {
-		return ""
-	}
-	return fmt.Sprintf("it points the submodule %s, which may be on this machine alone; run `git submodule update`, and push there before you push %s", work.List(moved), job.Task.Target)
+	return fn()
 }

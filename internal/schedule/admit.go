@@ -52,6 +52,10 @@ func (s *Scheduler) admit(ids []int64, busy map[string]int64) (a admission, err 
 			a.wait(job.Task, job.Mandate.ID, gate.Decision{Gate: "a worker's place", Detail: fmt.Sprintf("%s allows %d at once", job.Mandate, *most)})
 			continue
 		}
+		if backlog := s.Verifier.Backlog(job.Policy.CheckJobs); backlog != "" && job.Task.Reviews == 0 && job.Task.Attempts == 0 {
+			a.wait(job.Task, job.Task.Agent, gate.Decision{Gate: "the check queue", Detail: backlog})
+			continue
+		}
 		l := s.launch(job)
 		if s.warming = slices.DeleteFunc(s.warming, func(t time.Time) bool { return time.Since(t) > warmUp }); l.Provider != "" {
 			l.Starting = len(s.warming)

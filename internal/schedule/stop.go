@@ -67,7 +67,7 @@ func (s *Scheduler) Cancel(ctx context.Context, from api.Caller, req api.TaskRef
 			return err
 		}
 		if t.State != work.Cancelled {
-			if !t.State.CanBecome(work.Cancelled) {
+			if t.State.Succeeded() || !t.State.CanBecome(work.Cancelled) {
 				return wrongState(t, "cancelled")
 			}
 			if err := cancel(tx, &t, "cancelled by the "+string(from.Role)); err != nil {
@@ -90,7 +90,7 @@ func (s *Scheduler) CancelRun(ctx context.Context, from api.Caller, req api.RunR
 			if err == nil {
 				t, err = tx.Task(t.ID) // an earlier cancel may have blocked it
 			}
-			if err == nil && t.State != work.Failed && t.State.CanBecome(work.Cancelled) {
+			if err == nil && t.State != work.Failed && !t.State.Succeeded() && t.State.CanBecome(work.Cancelled) {
 				err = cancel(tx, &t, "its Run was cancelled by the "+string(from.Role))
 			}
 		}

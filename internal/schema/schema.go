@@ -69,6 +69,9 @@ func of(t reflect.Type) *jsonschema.Schema {
 	if t == reflect.TypeFor[work.Mode]() {
 		s.Enum = []any{string(work.Auto), string(work.Manual), nil}
 	}
+	if t == reflect.TypeFor[work.Landing]() {
+		s.Enum = []any{string(work.AsMerge), string(work.AsSquash), nil}
+	}
 	s.Types = append(s.Types, "null")
 	return s
 }

@@ -3,6 +3,7 @@ package verify
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 )
 
 // slots hands out check trees, the lowest first, so that few stay warm rather than many cold.
@@ -10,10 +11,14 @@ type slots struct {
 	mu    sync.Mutex
 	taken map[int]bool
 	freed chan struct{}
+
+	wanted atomic.Int32 // by those that are in take
 }
 
 // take waits for one of the first limit slots.
 func (s *slots) take(ctx context.Context, limit int) (int, error) {
+	s.wanted.Add(1)
+	defer s.wanted.Add(-1)
 	for {
 		slot, freed := s.try(limit)
 		if freed == nil {
@@ -38,6 +43,13 @@ func (s *slots) try(limit int) (slot int, freed <-chan struct{}) {
 		}
 	}
 	return 0, s.freed
+}
+
+// load counts the slots that are taken, and those who wait for one.
+func (s *slots) load() (busy, waiting int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.taken), int(s.wanted.Load())
 }
 
 func (s *slots) init() {

@@ -42,6 +42,9 @@ func (v *Verifier) inCheckTree(ctx context.Context, s subject, checks []work.Che
 		}
 	}()
 	job := s.job
+	if s.shared { // a script that looks for its task must not take one of them for all
+		job.Task.Key, job.Task.Session = "", ""
+	}
 	source, err := worktree.ReadSource(ctx, v.Home.Project(), job)
 	if err != nil {
 		return nil, err
@@ -72,7 +75,7 @@ func (v *Verifier) inCheckTree(ctx context.Context, s subject, checks []work.Che
 	}
 	if warning := prepared.Warning(); warning != "" {
 		if err := v.DB.Write(func(tx *store.Tx) error {
-			return tx.TaskEvent(job.Task, work.CheckEvent, "in the check tree, "+warning)
+			return tx.TaskEvent(s.job.Task, work.CheckEvent, "in the check tree, "+warning)
 		}); err != nil {
 			return nil, err
 		}

@@ -43,6 +43,12 @@ func (v *Verifier) Judge(ctx context.Context, job work.Job, a work.Attempt, w wo
 		e.Checks, err = v.run(ctx, s, job.Due(work.AtTask, e.Landing))
 	}
 	verdict := job.Judge(e)
+	verdict.Named = named(job, e.Existing)
+	if err == nil && len(e.Changed) == 0 && e.LostBase == "" && a.Seal.Commit != "" && !job.Definition.ReadOnly && job.Task.Reviews == 0 {
+		if verdict.Strayed = v.strayed(ctx, job, w); verdict.Strayed != "" && !verdict.Accepted() {
+			verdict.Problem += "; " + verdict.Strayed
+		}
+	}
 	if verdict.Subject = id; verdict.Repeats(last) {
 		verdict.Problem, verdict.Final = verdict.Problem+work.Unchanged, true
 	}
@@ -81,6 +87,9 @@ func (v *Verifier) examine(ctx context.Context, job work.Job, a work.Attempt, w 
 			e.Links = append(e.Links, link)
 		}
 	}
+	if err == nil && a.Number > 1 { // the seal looks only where the conflicts were, and a file can be moved
+		e.Marked, err = repo.MarkedBy(ctx, w.Base, a.Seal.Commit)
+	}
 	if err == nil && len(job.Policy.Includes) > 0 {
 		e.Leaks, err = repo.Touches(ctx, w.Base, a.Seal.Commit, job.Policy.Includes)
 	}
@@ -101,22 +110,6 @@ func ownChanges(ctx context.Context, repo git.Repo, w work.Worker, commit string
 	}), err
 }
 
-// Merged runs the checks that are due on a commit which merges a job's work with its target's tip.
-func (v *Verifier) Merged(ctx context.Context, job work.Job, commit, tip string) (_ []work.Result, err error) {
-	s, checks := subject{job: job, commit: commit, base: tip}, job.Checks()
-	var changes []git.Change
-	if slices.ContainsFunc(checks, func(c work.Check) bool { return len(c.Paths) > 0 }) {
-		changes, err = v.Home.Project().Repo(job.Env).Diff(ctx, tip, commit)
-	}
-	if checks = job.Due(work.AtPromote, git.Paths(changes)); err != nil || len(checks) == 0 {
-		return nil, err
-	}
-	if s.files, err = v.files(ctx, job, commit); err != nil {
-		return nil, err
-	}
-	return v.run(ctx, s, checks)
-}
-
 // Try runs all of a job's checks on a commit as a verdict would, and records nothing.
 func (v *Verifier) Try(ctx context.Context, job work.Job, commit, base string) (results []work.Result, err error) {
 	return v.inCheckTree(ctx, subject{job: job, commit: commit, base: base}, job.Checks(), func(work.Result) error { return nil })
@@ -126,6 +119,7 @@ func (v *Verifier) Try(ctx context.Context, job work.Job, commit, base string) (
 type subject struct {
 	job                 work.Job
 	commit, files, base string
+	shared              bool // the checks run for other jobs too
 }
 
 // digest stands for all that the checks' outcome rests on, besides the files. A pass
@@ -142,6 +136,18 @@ func (s subject) digest(checks []work.Check) string {
 // run runs checks in order, unless they have all passed on the same files. None is skipped
 // alone, since a later one may rest on what it did. If set-up fails, its result is the only one.
 func (v *Verifier) run(ctx context.Context, s subject, checks []work.Check) ([]work.Result, error) {
+	passed, err := v.remembered(s, checks)
+	if err != nil || len(passed) == len(checks) {
+		return passed, err
+	}
+	if failed, err := v.runShared(ctx, []share{{s, checks, &passed}}, checks); failed != nil || err != nil {
+		return failed, err
+	}
+	return passed, nil
+}
+
+// remembered returns the results of checks that have all passed on the same files, or none.
+func (v *Verifier) remembered(s subject, checks []work.Check) ([]work.Result, error) {
 	if len(checks) == 0 {
 		return nil, nil
 	}
@@ -149,20 +155,5 @@ func (v *Verifier) run(ctx context.Context, s subject, checks []work.Check) ([]w
 		return store.All(r, func(results *[]work.Result) []any { return []any{store.JSON(results)} },
 			`SELECT results FROM pass WHERE tree = ? AND digest = ?`, s.files, s.digest(checks))
 	})
-	if err != nil || len(passed) > 0 {
-		return slices.Concat(passed...), err
-	}
-
-	results, err := v.inCheckTree(ctx, s, checks, func(r work.Result) error {
-		return v.DB.Write(func(tx *store.Tx) error { return tx.TaskEvent(s.job.Task, work.CheckEvent, r.String()) })
-	})
-	if err != nil {
-		return nil, err
-	}
-	if work.Failure(results) != nil {
-		return results, v.blameBase(ctx, s, checks, results)
-	}
-	return results, v.DB.Write(func(tx *store.Tx) error {
-		return tx.Exec(`INSERT OR IGNORE INTO pass (tree, digest, results) VALUES (?, ?, ?)`, s.files, s.digest(checks), store.JSON(&results))
-	})
+	return slices.Concat(passed...), err
 }

@@ -40,6 +40,7 @@ type Definition struct {
 	AllowCommands []string      `json:"allow_commands,omitempty"` // the only ones that its agent may run
 	ReadOnly      bool          `json:"read_only,omitempty"`
 	AllowEmpty    bool          `json:"allow_empty,omitempty"`
+	Squash        bool          `json:"squash,omitempty"` // it lands as one commit, without its own
 	Timeout       time.Duration `json:"timeout_ns"`
 	Review        string        `json:"review,omitempty"` // the agent that judges it before it is accepted
 	Attached      []string      `json:"attached,omitempty"`

@@ -36,7 +36,7 @@ var moves = map[State][]State{
 	Failed:    {Ready, Accepted, Done, Cancelled},
 	Blocked:   {Waiting, Ready, Cancelled},
 	Cancelled: {Ready, Waiting, Blocked},
-	Promoted:  {Ready},
+	Promoted:  {Ready, Accepted, Cancelled},
 	Done:      {Ready},
 }
 
@@ -65,6 +65,15 @@ type Mode string
 const (
 	Auto   Mode = "auto"
 	Manual Mode = "manual"
+)
+
+// Landing is the shape in which work joins its target's history.
+type Landing string
+
+// The shapes.
+const (
+	AsMerge  Landing = "merge"
+	AsSquash Landing = "squash"
 )
 
 // Run is an objective and its tasks.

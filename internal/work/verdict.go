@@ -131,6 +131,8 @@ type Verdict struct {
 	Landed   bool     `json:"landed,omitempty"`
 	Review   *Review  `json:"review,omitempty"`
 	Weakened []string `json:"weakened,omitempty"`
+	Named    []string `json:"named,omitempty"`   // files that it changed, and that the lines of its checks name
+	Strayed  string   `json:"strayed,omitempty"` // how the user's checkout changed, while the work changed nothing
 }
 
 // Review is a second agent's word on the work. It proves nothing.
@@ -172,6 +174,12 @@ func (v Verdict) Caveats() (all []string) {
 	for _, how := range v.Weakened {
 		all = append(all, "the Chair "+how)
 	}
+	if len(v.Named) > 0 {
+		all = append(all, "it changed "+List(v.Named)+", which its checks name")
+	}
+	if v.Strayed != "" && v.Accepted() { // if not, the problem says so
+		all = append(all, v.Strayed)
+	}
 	return all
 }
 
@@ -205,6 +213,7 @@ type Evidence struct {
 	Submodules []string // those of them that now point into another repository
 	LostBase   string   // the worker's base, if the commit's history lacks it
 	Leaks      bool     // one of its commits holds a file that .worktreeinclude copied
+	Marked     []string // files that hold the markers of a conflict with its base
 	Checks     []Result
 }
 
@@ -221,6 +230,8 @@ func (j Job) Objection(e Evidence) string {
 		return "the work could not be committed: " + gist(e.Seal.Rejected)
 	case e.LostBase != "":
 		return fmt.Sprintf("its history no longer holds %s, which it must build on; merge that commit, or rebase onto it", e.LostBase)
+	case len(e.Marked) > 0:
+		return "conflict markers are left in " + List(e.Marked)
 	case e.Leaks:
 		return "a file that .worktreeinclude copied, and that may be secret, is in its commits; take it out of all of them"
 	case j.Task.Reviews != 0: // whatever it changed to try the work lands nowhere
