@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -40,9 +41,11 @@ func (a *app) worktreePromote() *cobra.Command {
 	cmd := a.command(api.Promote.Info, "promote SESSION...", "orch worktree promote search docs", cobra.MinimumNArgs(1), func(ctx context.Context, sessions []string) error {
 		req.Sessions = sessions
 		return show(ctx, a, api.Promote, req, func(result api.Promotions) {
-			for _, p := range result.Promotions {
+			for i, p := range result.Promotions {
 				switch {
 				case p.Error != nil:
+				case p.Note == "" && slices.ContainsFunc(result.Promotions[i+1:], func(later api.Promotion) bool { return later.Target == p.Target && later.Commit != "" }):
+					a.out.printf("Promoted %s as %s\n", p.Session, git.Short(p.Commit))
 				case p.Note == "":
 					a.out.printf("Promoted %s: %s is now at %s\n", p.Session, p.Target, git.Short(p.Commit))
 				case p.Commit == "":

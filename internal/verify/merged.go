@@ -27,6 +27,11 @@ type share struct {
 	results *[]work.Result
 }
 
+// asked reports whether a result is one that the share needs.
+func (s share) asked(r work.Result) bool {
+	return r.Setup || slices.ContainsFunc(s.checks, func(c work.Check) bool { return c.Run == r.Check })
+}
+
 // Merged runs the checks that are due for each job, once for all jobs that would run them
 // alike. It returns the results for each, or else those of the first run that failed.
 func (v *Verifier) Merged(ctx context.Context, m Merge) (passed [][]work.Result, failed []work.Result, err error) {
@@ -61,15 +66,31 @@ func (v *Verifier) Merged(ctx context.Context, m Merge) (passed [][]work.Result,
 		groups[key] = append(groups[key], s)
 	}
 	for _, key := range order {
-		for rest := groups[key]; len(rest) > 0; {
-			checks, n := combine(rest)
-			if failed, err = v.runShared(ctx, rest[:n], checks); failed != nil || err != nil {
-				return nil, failed, err
-			}
-			rest = rest[n:]
+		if failed, err = v.runGroup(ctx, groups[key]); failed != nil || err != nil {
+			return nil, failed, err
 		}
 	}
 	return passed, nil, nil
+}
+
+// runGroup checks shares that have the same conditions, in as few runs as it can. A failure counts
+// only from a run for one job, since the check may have tripped on what another job's left behind.
+func (v *Verifier) runGroup(ctx context.Context, rest []share) (failed []work.Result, err error) {
+	for len(rest) > 0 {
+		checks, n := combine(rest)
+		if failed, err = v.runShared(ctx, rest[:n], checks); err != nil || failed != nil && n == 1 {
+			return failed, err
+		} else if failed == nil {
+			rest = rest[n:]
+			continue
+		}
+		i := max(0, slices.IndexFunc(rest, func(s share) bool { return s.asked(*work.Failure(failed)) }))
+		if failed, err = v.runShared(ctx, rest[i:i+1], rest[i].checks); failed != nil || err != nil {
+			return failed, err
+		}
+		rest = slices.Delete(rest, i, i+1)
+	}
+	return nil, nil
 }
 
 // conditions stands for all that a job gives a check tree. Jobs with the same can share one.
@@ -114,7 +135,7 @@ func (v *Verifier) runShared(ctx context.Context, shares []share, checks []work.
 	results, err := v.inCheckTree(ctx, s, checks, func(r work.Result) error {
 		return v.DB.Write(func(tx *store.Tx) error {
 			for _, s := range shares {
-				if r.Setup || slices.ContainsFunc(s.checks, func(c work.Check) bool { return c.Run == r.Check }) {
+				if s.asked(r) {
 					if err := tx.TaskEvent(s.job.Task, work.CheckEvent, note+r.String()); err != nil {
 						return err
 					}
@@ -127,6 +148,9 @@ func (v *Verifier) runShared(ctx context.Context, shares []share, checks []work.
 		return nil, err
 	}
 	if work.Failure(results) != nil {
+		if s.shared {
+			return results, nil
+		}
 		return results, v.blameBase(ctx, s, checks, results)
 	}
 	return nil, v.DB.Write(func(tx *store.Tx) error {
