@@ -11,6 +11,7 @@ import (
 	"orch/internal/agent/catalogue"
 	"orch/internal/fault"
 	"orch/internal/gate"
+	"orch/internal/launch"
 	"orch/internal/proc"
 	"orch/internal/project"
 	"orch/internal/sandbox"
@@ -25,6 +26,8 @@ type User struct {
 	Sandbox sandbox.Settings
 	Gates   gate.Settings
 	Tools   map[string]upstream.Server // by name in lower case
+
+	Launchers map[string]launch.Launcher
 }
 
 // UserFile is the user's configuration as they write it.
@@ -33,6 +36,8 @@ type UserFile struct {
 	Sandbox sandboxEntry            `json:"sandbox" jsonschema:"What workers may touch"`
 	Gates   gatesEntry              `json:"gates" jsonschema:"What must hold before a worker starts, and what it may run"`
 	Tools   map[string]*serverEntry `json:"tools" jsonschema:"MCP servers whose tools orch offers to agents, by name"`
+
+	Launchers map[string]*launcherEntry `json:"launchers" jsonschema:"Other machines for workers, by the name that --on takes"`
 }
 
 // agentEntry is an agent as the user's file gives it.
@@ -89,6 +94,9 @@ func readUser(env proc.Env) (User, error) {
 	}
 	if err == nil {
 		err = u.addTools(file, &written.Tools, env)
+	}
+	if err == nil {
+		err = u.addLaunchers(file, &written.Launchers, env)
 	}
 	return u, err
 }

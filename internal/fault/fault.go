@@ -72,6 +72,7 @@ const (
 	Interrupted Code = "interrupted"
 	Timeout     Code = "timeout"
 	RateWait    Code = "rate_wait"
+	Unreachable Code = "unreachable" // another machine cannot be used now
 )
 
 // orch cannot vouch for the outcome: exit 5.
@@ -94,7 +95,7 @@ func (c Code) Exit() int {
 	case Denied, RequestReused, Inactive, Kept, ChairTaken, Fenced, LedgerOpen, MailUnseen, NoHub, BreakerOpen, NoSandbox, NotProvedDead,
 		BudgetExhausted, Unmetered, MandatePaused, MandateCancelled, MandateExpired, MandateBlocked, StaleRevision, ToolNotAllowed, ToolChanged, NoPermit:
 		return 3
-	case NeedsPerson, Interrupted, Timeout, RateWait:
+	case NeedsPerson, Interrupted, Timeout, RateWait, Unreachable:
 		return 4
 	default:
 		return 5
