@@ -74,6 +74,7 @@ func (m *machine) setUp() (err error) {
 		os.MkdirAll(filepath.Join(m.root, ".config", "orch"), 0o700),
 		os.WriteFile(filepath.Join(m.root, ".config", "orch", "config.yaml"), []byte("sandbox: {write: ["+m.shared()+"]}\n"), 0o600),
 		os.Symlink(git, filepath.Join(m.bin(), "git")),
+		os.Symlink("/bin/sh", filepath.Join(m.bin(), "sh")),
 		os.Symlink(self, filepath.Join(m.bin(), "bench")),
 		os.WriteFile(filepath.Join(m.root, ".gitconfig"), []byte(gitconfig), 0o600),
 	); err != nil {

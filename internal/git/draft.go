@@ -19,6 +19,9 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
+// mostLoose is how many objects are stored as a file each. More are quicker to keep as a pack, and come too seldom for packs to pile up.
+const mostLoose = 24
+
 // Draft makes many trees and commits for a fixed few starts of git. They are in memory until Flush.
 type Draft struct {
 	repo              Repo
@@ -153,7 +156,11 @@ func (d *Draft) Flush(ctx context.Context) error {
 	h := d.hash()
 	h.Write(pack.Bytes())
 	pack.Write(h.Sum(nil))
-	err := d.repo.stream(ctx, pack, nil, "-c", "core.fsync=loose-object", "-c", "core.fsyncMethod=batch", "unpack-objects", "-q")
+	args := []string{"-c", "core.fsync=loose-object", "-c", "core.fsyncMethod=batch", "unpack-objects", "-q"}
+	if len(d.unwritten) > mostLoose {
+		args = []string{"index-pack", "--stdin"}
+	}
+	err := d.repo.stream(ctx, pack, io.Discard, args...)
 	if err == nil {
 		d.unwritten = nil
 	}

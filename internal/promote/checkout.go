@@ -17,21 +17,9 @@ import (
 // advance moves the target, and the files of each checkout of it. It is safe to repeat.
 func advance(ctx context.Context, p project.Project, job work.Job, l landing) error {
 	repo, ref := p.Repo(job.Env), git.BranchRef(job.Task.Target)
-	if tip, err := repo.Resolve(ctx, ref); err != nil || tip == l.new {
-		return err
-	} else if tip != l.old {
-		// Someone may have built on a move that a crash left unrecorded.
-		moved, _ := repo.IsAncestor(ctx, l.new, tip)
-		if l.act == undoing && moved {
-			stays, err := repo.IsAncestor(ctx, l.old, tip)
-			moved = err == nil && !stays
-		}
-		if moved {
-			return nil
-		}
-		return errTargetMoved
+	if l.old == l.new {
+		return alreadyMoved(ctx, repo, ref, l, nil)
 	}
-
 	locked, why := false, fmt.Sprintf("orch: %s %s", l.act, job.Task.Key)
 	if len(l.parts) > 1 {
 		why = fmt.Sprintf("orch: %s %d tasks", l.act, len(l.parts))
@@ -46,11 +34,29 @@ func advance(ctx context.Context, p project.Project, job work.Job, l landing) er
 		return switchAll(ctx, repo, checkouts, l)
 	}, git.MoveRef(ref, l.new, l.old))
 	if err != nil && !locked && !fault.Is(err, fault.CutShort) {
-		if tip, _ := repo.Resolve(ctx, ref); tip != l.old {
-			return errTargetMoved
-		}
+		return alreadyMoved(ctx, repo, ref, l, err)
 	}
 	return err
+}
+
+// alreadyMoved is for a target that was not moved just now. It returns nil if the landing has been made all the same, as
+// one that a crash left unrecorded may have been, and failure if the target is where the landing expects it.
+func alreadyMoved(ctx context.Context, repo git.Repo, ref string, l landing, failure error) error {
+	tip, err := repo.Resolve(ctx, ref)
+	if err != nil || tip == l.new {
+		return err
+	} else if tip == l.old {
+		return failure
+	}
+	builtOn, _ := repo.IsAncestor(ctx, l.new, tip)
+	if l.act == undoing && builtOn {
+		stays, err := repo.IsAncestor(ctx, l.old, tip)
+		builtOn = err == nil && !stays
+	}
+	if builtOn {
+		return nil
+	}
+	return errTargetMoved
 }
 
 // unlockAll removes the locks that a landing which was cut short has left on checkouts' indexes.

@@ -109,6 +109,11 @@ func (p *Promoter) mayRewind(ctx context.Context, job work.Job, l landing, tasks
 	if len(others) > 0 {
 		return refuse("undoing the last promote would drop %s from %s, the latest being %s", work.Count(len(others), "later commit"), target, git.Short(others[0]))
 	}
+	for i, part := range l.parts[1:] {
+		if part.parent != l.parts[i].landed {
+			return refuse("%s was rewritten in the middle of the last promote", target)
+		}
+	}
 	first := l.parts[slices.IndexFunc(l.parts, func(p part) bool { return p.landed != p.parent })]
 	remotes, err := repo.RemotesWith(ctx, first.landed)
 	if len(remotes) > 0 {
@@ -159,7 +164,6 @@ func holdDependants(tx *store.Tx, of work.Task) error {
 	for _, t := range dependants {
 		err = errors.Join(err, tx.Exec(`UPDATE need SET met = FALSE WHERE task = ? AND needs = ?`, t.ID, of.ID))
 		if t.State == work.Ready {
-			t.Held = t.Held || t.Barred
 			err = errors.Join(err, tx.Move(&t, work.Waiting, "waits for "+of.Key))
 		}
 	}
