@@ -3,6 +3,7 @@
 package acp
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -82,11 +83,18 @@ type lostError struct{ why string }
 func (e *lostError) Error() string { return e.why }
 
 func start(ctx context.Context, l agent.Launch, p Profile, sink agent.Sink) (*session, error) {
+	if err := l.Agent.Find(l.Env); err != nil {
+		return nil, err
+	}
 	temp, err := os.MkdirTemp(l.Env.Get("TMPDIR"), "orch-acp-")
 	if err != nil {
 		return nil, err
 	}
 	setup := &Setup{Agent: l.Agent, Env: l.Env, Briefing: l.Briefing, Tools: l.Tools, temp: temp}
+	setup.run = func(spec proc.Spec) (proc.Exit, error) {
+		spec.Dir, spec.Sandbox = l.Dir, l.Sandbox
+		return proc.Run(ctx, spec)
+	}
 	var child *agent.Child
 	if err = setup.apply(p, p.Worker); err == nil {
 		l.Agent, l.Env = setup.Agent, setup.Env
@@ -122,7 +130,7 @@ func start(ctx context.Context, l agent.Launch, p Profile, sink agent.Sink) (*se
 }
 
 // hello offers no files and no terminal: the agent uses its own, inside the sandbox.
-const hello = `{"protocolVersion":1,"clientCapabilities":{},"clientInfo":{"name":"orch","version":"1"}}`
+const hello = `{"protocolVersion":1,"clientCapabilities":{"_meta":%s},"clientInfo":{"name":"orch","version":"1"}}`
 
 type sessionParams struct {
 	SessionID  string      `json:"sessionId,omitempty"`
@@ -162,7 +170,7 @@ func (s *session) open(ctx context.Context, l agent.Launch, setup *Setup) error 
 			SessionCapabilities struct{ List *struct{} }
 		}
 	}
-	if err := s.call(ctx, "initialize", json.RawMessage(hello), &greeting); err != nil {
+	if err := s.call(ctx, "initialize", json.RawMessage(fmt.Sprintf(hello, cmp.Or(s.profile.Offers, "{}"))), &greeting); err != nil {
 		return err
 	}
 	if greeting.ProtocolVersion != 1 {

@@ -1,6 +1,7 @@
 package acp
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -12,16 +13,20 @@ import (
 	"strings"
 	"time"
 
+	"github.com/charmbracelet/x/ansi"
+
 	"orch/internal/agent"
 	"orch/internal/fault"
 	"orch/internal/proc"
 	"orch/internal/project"
+	"orch/internal/work"
 )
 
 // A Profile is what orch knows of one agent beyond the protocol. The zero one assumes nothing.
 type Profile struct {
 	Worker func(*Setup) // makes the program speak ACP, and fit to be a worker
 	Seat   func(*Setup) // gives its TUI the tools, the briefing and the prompt; nil if it cannot take them
+	Offers string       // JSON for the _meta of orch's capabilities, if it has any to be told of
 	Model  string       // the flag that names a worker's model; with none, the session is asked to use it
 
 	State    func(agent.Launch) agent.State
@@ -71,6 +76,7 @@ type Setup struct {
 	Prompt   string // a seat's first message, if it has one
 
 	temp string
+	run  func(proc.Spec) (proc.Exit, error) // where a worker will run; nil for a seat
 	args []string
 	err  error
 }
@@ -102,6 +108,32 @@ func (s *Setup) File(name, content string) string {
 	path := filepath.Join(s.temp, name)
 	s.Fail(os.WriteFile(path, []byte(content), 0o600))
 	return path
+}
+
+// Ask runs a command in a worker's tree and sandbox, and reads the JSON that it prints.
+func (s *Setup) Ask(argv []string, env proc.Env, answer any) {
+	// Into a file, since a program that exits at once can leave a pipe short.
+	out, err := os.CreateTemp(s.temp, "")
+	if err != nil {
+		s.Fail(err)
+		return
+	}
+	defer os.Remove(out.Name())
+	defer out.Close()
+	var said proc.Excerpt
+	exit, err := s.run(proc.Spec{Argv: argv, Env: env, Stdout: out, Stderr: &said})
+	if err == nil && !exit.OK() {
+		err = fmt.Errorf("%s: %s", exit, work.Headline(strings.Join(strings.Fields(ansi.Strip(said.String())), " "), 400))
+	}
+	if err == nil {
+		var printed []byte
+		printed, err = os.ReadFile(out.Name())
+		start := max(0, bytes.IndexByte(printed, '{')) // a wrapper may speak first
+		err = cmp.Or(err, json.NewDecoder(bytes.NewReader(printed[start:])).Decode(answer))
+	}
+	if err != nil {
+		s.Fail(fmt.Errorf("`%s`: %w", strings.Join(argv, " "), err))
+	}
 }
 
 // JSON encodes a value.

@@ -39,7 +39,8 @@ func codeBuddy() acp.Profile {
 				s.Add("--", s.Prompt)
 			}
 		},
-		Model: "--model",
+		Offers: `{"codebuddy.ai":{"fileReferencesPathOnly":true}}`, // or it would read in each file that a prompt names as @path
+		Model:  "--model",
 		State: func(l agent.Launch) agent.State {
 			dir, login := l.Folder(codeBuddyDir(l.Env)), l.Folder(codeBuddyLogin(l.Env))
 			return agent.State{

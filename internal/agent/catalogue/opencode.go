@@ -12,12 +12,24 @@ import (
 	"orch/internal/proc"
 )
 
+const openCodeContent = "OPENCODE_CONFIG_CONTENT"
+
+// openCodeRuling is the part of OpenCode's configuration that says what may run.
+type openCodeRuling struct {
+	Permission rules                    `json:"permission,omitempty"`
+	Agent      map[string]openCodeAgent `json:"agent,omitempty"`
+}
+
+type openCodeAgent struct {
+	Permission rules `json:"permission,omitempty"`
+	Disable    bool  `json:"disable,omitempty"`
+}
+
 // openCodeConfig is laid over the user's.
 type openCodeConfig struct {
+	openCodeRuling
 	Instructions []string                  `json:"instructions,omitempty"`
 	MCP          map[string]openCodeServer `json:"mcp,omitempty"`
-	Permission   json.RawMessage           `json:"permission"`
-	Agent        json.RawMessage           `json:"agent,omitempty"`
 	Experimental json.RawMessage           `json:"experimental,omitempty"`
 }
 
@@ -31,15 +43,11 @@ type openCodeServer struct {
 func openCode() acp.Profile {
 	return acp.Profile{
 		Worker: func(s *acp.Setup) {
-			configureOpenCode(s, openCodeConfig{
-				Permission:   []byte(`{"bash":{"*":"ask"},"edit":{"*":"ask"},"task":"deny","question":"deny","orch_*":"allow"}`),
-				Agent:        []byte(`{"title":{"disable":true}}`), // a model call of its own
-				Experimental: []byte(`{"continue_loop_on_deny":false}`),
-			})
+			configureOpenCode(s, openCodeConfig{openCodeRuling: openCodeWorker(s), Experimental: []byte(`{"continue_loop_on_deny":false}`)})
 			s.Add("acp")
 		},
 		Seat: func(s *acp.Setup) {
-			configureOpenCode(s, openCodeConfig{Permission: []byte(`{"orch_*":"allow"}`)})
+			configureOpenCode(s, openCodeConfig{openCodeRuling: openCodeRuling{Permission: rules{allowOrchTools}}})
 			addPrompt(s, "--prompt")
 		},
 		State: func(l agent.Launch) agent.State {
@@ -70,10 +78,12 @@ func configureOpenCode(s *acp.Setup, config openCodeConfig) {
 		config.MCP = map[string]openCodeServer{agent.ServerName: {"local", tools.Argv, tools.Env, agent.ToolTimeout.Milliseconds()}}
 	}
 	switch {
-	case s.Env.Get("OPENCODE_CONFIG_CONTENT") == "":
-		s.Set("OPENCODE_CONFIG_CONTENT=" + s.JSON(config))
+	case s.Env.Get(openCodeContent) == "":
+		s.Set(openCodeContent + "=" + s.JSON(config))
 	case s.Env.Get("OPENCODE_CONFIG") == "" && s.Env.Get("OPENCODE_PERMISSION") == "": // only the second outranks a project's file
-		s.Set("OPENCODE_CONFIG="+s.File("opencode.json", s.JSON(config)), "OPENCODE_PERMISSION="+string(config.Permission))
+		s.Set("OPENCODE_PERMISSION=" + s.JSON(config.Permission))
+		config.Permission = nil // or its keys would keep this earlier place
+		s.Set("OPENCODE_CONFIG=" + s.File("opencode.json", s.JSON(config)))
 	default:
 		s.Fail(errors.New("orch needs OPENCODE_CONFIG_CONTENT for its own settings; move yours to the file that OPENCODE_CONFIG names"))
 	}

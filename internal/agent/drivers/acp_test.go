@@ -11,6 +11,7 @@ import (
 	"orch/internal/agent"
 	"orch/internal/fault"
 	"orch/internal/proc"
+	"orch/internal/toolgate"
 	"orch/internal/work"
 )
 
@@ -65,6 +66,33 @@ func TestUnknownModelIsNotSwapped(t *testing.T) {
 			r.Errorf("it used %s", r.model.Await(r, "the job", 1).Model)
 		}
 	})
+}
+
+func TestOpenCodeKeepsTheUsersDenials(t *testing.T) {
+	if !agents.All() {
+		t.Skip("needs ORCH_TEST_AGENTS=all")
+	}
+	t.Parallel()
+	const theirs = `{"bash":{"touch denied":"deny","mkdir *":"allow"},"edit":{"*kept":"deny"}}`
+	for name, settings := range map[string]struct{ file, variable string }{
+		"a project's":   {file: `{"permission":` + theirs + `}`},
+		"an agent's":    {file: `{"permission":"allow","agent":{"build":{"permission":` + theirs + `}}}`},
+		"in a variable": {file: `{}`, variable: `{"permission":` + theirs + `}`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, "opencode")
+			r.write(r.inTree("opencode.json"), settings.file)
+			r.Env = r.Env.With("OPENCODE_CONFIG_CONTENT=" + settings.variable)
+			r.Gate = toolgate.Gate{Tree: r.Dir, Only: []string{"touch"}}
+			r.model.Script("the job", agents.Shell("touch denied"), agents.Write("kept", "x\n"), agents.Shell("mkdir ungated"), agents.Shell("touch allowed"))
+			r.turn(r.start(), "the job")
+			for file, want := range map[string]bool{"denied": false, "kept": false, "ungated": false, "allowed": true} {
+				if _, err := os.Stat(r.inTree(file)); (err == nil) != want {
+					r.Errorf("%s: %v", file, err)
+				}
+			}
+		})
+	}
 }
 
 // It outlasts the minute after which an MCP client gives up by default, so it runs only with every agent.

@@ -59,7 +59,7 @@ func TestWork(t *testing.T) {
 		if i := index(first); i < 0 || c.Count("the job") != 1 || index(second) < i {
 			r.Errorf("the prompts did not arrive once each, intact and in order: %.200q", c.User)
 		}
-		if strings.Contains(c.Told(), "not for the prompt") && r.Agent.BuiltIn != "codebuddy" { // which has no way to turn that off
+		if strings.Contains(c.Told(), "not for the prompt") {
 			r.Error("@notes.txt was expanded")
 		}
 		r.wantBriefed(c)
