@@ -165,7 +165,7 @@ func TestConformsToABudget(t *testing.T) {
 	})
 }
 
-func TestPlanOfFourAgents(t *testing.T) {
+func TestPlanOfFourACPAgents(t *testing.T) {
 	if !agents.All() {
 		t.Skip("needs ORCH_TEST_AGENTS=all")
 	}
@@ -203,7 +203,7 @@ func TestUsersOwnACPProgram(t *testing.T) {
 	}
 }
 
-func TestDoctorListsEveryAgent(t *testing.T) {
+func TestDoctorListsEveryACPAgentToo(t *testing.T) {
 	u := newACPUser(t)
 	u.must("chmod", "+x", u.writeHome("bin/old", "#!/bin/sh\necho 'codex-cli 0.1.2'\n"))
 	u.configure("agents: {old: {driver: codex, command: ~/bin/old}, gone: {driver: acp, command: no-such-program}}")

@@ -38,27 +38,31 @@ func (f Footprint) Tokens() int { return (f.ToolBytes + f.BriefingBytes + 3) / 4
 
 // Measure starts each kind of agent. The commands that orch makes must run in a new repository.
 func Measure(orch func(args ...string) *exec.Cmd, scratch string) ([]Footprint, error) {
-	script := filepath.Join(scratch, "claude")
-	if err := os.WriteFile(script, standIn, 0o700); err != nil {
-		return nil, err
-	}
 	if out, err := orch("task", "add", "seated", "--prompt", "Wait", "--command", "true").CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("orch task add: %w\n%s", err, out)
 	}
 	unseated := orch()
-	unseated.Path, unseated.Args = "/bin/sh", []string{"sh", script}
+	unseated.Path, unseated.Args = "/bin/sh", []string{"sh", filepath.Join(scratch, "claude")}
 
 	var all []Footprint
 	for _, kind := range []struct {
-		who    string
-		budget int
-		cmd    *exec.Cmd
+		who       string
+		budget    int
+		cmd       *exec.Cmd
+		installed []string // the agents whose place the script takes, from then on
 	}{
-		{"Worker in a seat", workerBudget, orch("claude", "--task", "seated")},
-		{"Worker", workerBudget, orch("dispatch", "--wait", "--agent", "claude", "--attempts", "1", "--prompt", "Wait")},
-		{"Chair in a seat", chairBudget, orch("claude")},
-		{"Chair that added `orch mcp`", chairBudget, unseated},
+		{"Worker in a seat", workerBudget, orch("claude", "--task", "seated"), []string{"claude"}},
+		{"Worker", workerBudget, orch("dispatch", "--wait", "--agent", "claude", "--attempts", "1", "--prompt", "Wait"), nil},
+		{"Chair in a seat", chairBudget, orch("claude"), nil},
+		{"Chair that added `orch mcp`", chairBudget, unseated, nil},
+		{"Chair in a seat, with a terminal-managed agent", chairBudget, orch("claude"), []string{"zcode"}},
+		{"The same, as `orch qwen`", chairBudget, orch("qwen"), []string{"qwen"}},
 	} {
+		for _, name := range kind.installed {
+			if err := os.WriteFile(filepath.Join(scratch, name), standIn, 0o700); err != nil {
+				return nil, err
+			}
+		}
 		dir, err := os.MkdirTemp(scratch, "")
 		if err != nil {
 			return nil, err

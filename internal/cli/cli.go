@@ -71,7 +71,7 @@ func (a *app) root() *cobra.Command {
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON object")
 	root.AddCommand(
 		a.demo(), a.run(), a.resume(), a.dispatch(), a.status(), a.events(), a.report(), a.doctor(), a.mcp(), a.keeper(),
-		a.agentSeat("claude"), a.agentSeat("codex"), a.seat(), a.guide(), a.attach(), a.diff(), a.check(), a.exec(), a.undo(),
+		a.seat(), a.guide(), a.attach(), a.diff(), a.check(), a.exec(), a.undo(),
 		a.msg(), a.inbox(), a.ask(), a.reply(), a.heartbeat(), a.escalate(),
 		a.initProject(), a.schema(), a.mandates(), a.tools(), a.trials(), a.hosts(),
 		group("ledger", "The project's open points and decisions", a.ledgerAdd(), a.ledgerResolve(), a.ledgerList(), a.ledgerCheck()),
@@ -86,6 +86,7 @@ func (a *app) root() *cobra.Command {
 		group("hub", "The project's background process", a.hubStatus(), a.hubStop(), a.hubServe(), a.hubStandby()),
 		group("request", "What became of a command", a.requestShow()),
 	)
+	root.AddCommand(a.builtInSeats()...)
 	return root
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"orch/internal/agent"
+	"orch/internal/agent/catalogue"
 	"orch/internal/agent/drivers"
 	"orch/internal/api"
 	"orch/internal/client"
@@ -20,10 +21,14 @@ import (
 	"orch/internal/guide"
 	"orch/internal/proc"
 	"orch/internal/project"
+	"orch/internal/work"
 )
 
 // maxArgBytes is the longest prompt that is passed as an argument. Linux allows 128 KiB.
 const maxArgBytes = 100 << 10
+
+// mention matches what a TUI takes for the name of a file to read into its prompt.
+var mention = work.Pattern(`(^|[\s\pZ])@\S`)
 
 func (a *app) seatFlags(cmd *cobra.Command, req *api.SeatRequest) *cobra.Command {
 	flags := cmd.Flags()
@@ -57,14 +62,13 @@ func (a *app) agentSeat(name string) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			seater, ok := drivers.For(chosen.Protocol).(agent.Seater)
-			if !ok {
-				return fault.New(fault.Usage, "orch knows no TUI for the agent %s", name).Then("open any program with `orch seat -- COMMAND`")
+			seater, err := seaterFor(chosen)
+			if err != nil {
+				return err
 			}
-			if chooser, ok := seater.(agent.Chooser); ok {
-				if err := chooser.Refusal(chosen); err != nil {
-					return err
-				}
+			if req.Continue && chosen.Protocol == agent.ACP {
+				return fault.New(fault.Usage, "orch never learns which conversation the TUI of %s has open", name).
+					Then("pass the agent's own flag, as in `orch %s -- --continue`", name)
 			}
 			if err := chosen.Find(env.With(chosen.Env...)); err != nil {
 				return err
@@ -89,9 +93,34 @@ func (a *app) agentSeat(name string) *cobra.Command {
 	return cmd
 }
 
-// addUsersAgents gives each of the user's own agents its seat command.
+// builtInSeats are those that help lists.
+func (a *app) builtInSeats() (seats []*cobra.Command) {
+	for _, entry := range catalogue.All() {
+		if _, err := seaterFor(entry.Agent()); err == nil {
+			seats = append(seats, a.agentSeat(entry.Name))
+			seats[len(seats)-1].Flags().Lookup("continue").Hidden = entry.Protocol == agent.ACP
+		}
+	}
+	return seats
+}
+
+func seaterFor(chosen agent.Agent) (agent.Seater, error) {
+	seater, ok := drivers.For(chosen.Protocol).(agent.Seater)
+	if !ok {
+		return nil, fault.New(fault.Usage, "orch knows no TUI for the agent %s", chosen.Name).Then("open any program with `orch seat -- COMMAND`")
+	}
+	if chooser, ok := seater.(agent.Chooser); ok {
+		return seater, chooser.Refusal(chosen)
+	}
+	return seater, nil
+}
+
+// addUsersAgents gives each other agent a seat command, which for some can only say why it has none.
 func (a *app) addUsersAgents(root *cobra.Command) {
-	user, _ := config.ReadUser(a.env)
+	user, err := config.ReadUser(a.env)
+	if err != nil {
+		a.err.printf("%s your own agents have no commands: %s\n", paint(yellow, "warning:"), err)
+	}
 	for _, name := range user.Names() {
 		if !slices.ContainsFunc(root.Commands(), func(c *cobra.Command) bool { return c.Name() == name }) {
 			root.AddCommand(a.agentSeat(name))
@@ -196,7 +225,7 @@ func (a *app) furnish(held *client.Seat) (s agent.Seat, err error) {
 		file := filepath.Join(s.Temp, "prompt.md")
 		s.Dir, s.Env, s.Briefing, s.Prompt = held.Dir, held.Env.With(project.EnvPromptFile+"="+file), guide.Worker, held.Prompt
 		s.Tools.Env[project.EnvRole] = string(api.Worker)
-		if len(s.Prompt) > maxArgBytes {
+		if len(s.Prompt) > maxArgBytes || mention().MatchString(s.Prompt) {
 			s.Prompt = "Read your task in " + file + ", and do it."
 		}
 		err = os.WriteFile(file, []byte(held.Prompt), 0o600)

@@ -152,6 +152,9 @@ func program(file *userfile.File, written *string, env proc.Env) (string, error)
 	if rest, ok := strings.CutPrefix(command, "~/"); ok && filepath.IsAbs(home) {
 		command = filepath.Join(home, rest)
 	}
+	if name, _, spaced := strings.Cut(command, " "); spaced && !strings.Contains(name, "/") {
+		return "", file.Errorf(file.Line(written), "command %s is more than a program's name", userfile.Quote(command)).Then("put its arguments in `args`")
+	}
 	if strings.Contains(command, "/") && !filepath.IsAbs(command) {
 		return "", file.Errorf(file.Line(written), "command %s is a relative path", userfile.Quote(command)).
 			Then("give the program's full path, or its name on PATH; its arguments go in `args`")

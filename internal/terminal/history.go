@@ -138,10 +138,14 @@ func (h *history) find(line string, taken []int) int {
 }
 
 // keep records the rows that are due, unless they are only drawn again.
+// A row that has stood since before a due one below it came goes with that, so that a typed command stays above its output.
 func (h *history) keep(rows []row, due func(row) bool) {
 	var lines []string
 	for i, r := range rows {
-		if !r.recorded && due(r) {
+		leads := func(below row) bool {
+			return !below.recorded && due(below) && !r.since.After(below.since) && time.Since(r.since) >= steady
+		}
+		if !r.recorded && (due(r) || slices.ContainsFunc(rows[i+1:], leads)) {
 			if rows[i].recorded = true; r.flowed || !h.known(r.text) {
 				lines = append(lines, r.text)
 			}

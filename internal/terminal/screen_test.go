@@ -59,6 +59,21 @@ func TestHistoryHasEachLineOnce(t *testing.T) {
 	}
 }
 
+func TestATypedCommandStaysAboveItsOutput(t *testing.T) {
+	var got []string
+	h := newHistory(func(line string) { got = append(got, line) })
+	h.look([]string{"> l"})
+	h.look([]string{"> ls"})
+	h.look([]string{"> ls", "README.md"})
+	for i := range h.rows {
+		h.rows[i].since = h.rows[i].since.Add(-steady)
+	}
+	h.settle([]string{"> ls", "README.md"})
+	if want := []string{"> ls", "README.md"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestQueriesAreAnswered(t *testing.T) {
 	answers := make(chan []byte, 1)
 	s := newScreen(Size{40, 6}, newHistory(func(string) {}), func(answer []byte) { answers <- answer })

@@ -171,6 +171,9 @@ func (s *session) open(ctx context.Context, l agent.Launch, setup *Setup) error 
 		}
 	}
 	if err := s.call(ctx, "initialize", json.RawMessage(fmt.Sprintf(hello, cmp.Or(s.profile.Offers, "{}"))), &greeting); err != nil {
+		if l.Agent.BuiltIn == "" {
+			err = fmt.Errorf("%w; check that its `args` make it speak ACP", err)
+		}
 		return err
 	}
 	if greeting.ProtocolVersion != 1 {

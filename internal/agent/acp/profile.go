@@ -43,6 +43,7 @@ type Profile struct {
 	Mode    string        // its mode, which it can be told again as a ping that it does not log
 
 	ToolPrefix string   // what it puts before the names of orch's tools, if not mcp__orch__
+	Mirrors    string   // a request that only shows an editor what the agent does itself. It prints a stack trace if refused
 	Chatter    []string // how the methods begin that it adds to the protocol, and that orch has no use for
 }
 
@@ -123,7 +124,7 @@ func (s *Setup) Ask(argv []string, env proc.Env, answer any) {
 	var said proc.Excerpt
 	exit, err := s.run(proc.Spec{Argv: argv, Env: env, Stdout: out, Stderr: &said})
 	if err == nil && !exit.OK() {
-		err = fmt.Errorf("%s: %s", exit, work.Headline(strings.Join(strings.Fields(ansi.Strip(said.String())), " "), 400))
+		err = errors.New(work.Headline(strings.Join(strings.Fields(exit.String()+" "+ansi.Strip(said.String())), " "), 400))
 	}
 	if err == nil {
 		var printed []byte

@@ -88,6 +88,8 @@ func (s *session) handle(frame []byte) {
 		s.onPermission(m)
 	case m.Method == drainMethod && m.ID != nil && s.profile.Mail == Fetched:
 		s.onDrain(m.ID)
+	case m.Method == s.profile.Mirrors && m.ID != nil:
+		s.post(outgoing{ID: m.ID, Result: struct{}{}})
 	default:
 		chatter := slices.ContainsFunc(s.profile.Chatter, func(start string) bool { return strings.HasPrefix(m.Method, start) })
 		if !chatter && m.Method != "$/cancel_request" {

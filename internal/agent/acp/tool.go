@@ -30,6 +30,7 @@ type toolCall struct {
 		} `json:"gemini-cli"`
 	} `json:"_meta"`
 
+	diffs             []content // the latest, which a frame with the result may not repeat
 	announced, closed bool
 }
 
@@ -59,11 +60,10 @@ func (c *toolCall) content() (all []content) {
 
 // recordEdit uses the protocol's diffs or, from an agent that gives none, the usual names of an edit's arguments.
 func (c *toolCall) recordEdit(sink agent.Sink) {
-	diffs := slices.DeleteFunc(c.content(), func(part content) bool { return part.Type != "diff" })
-	for _, part := range diffs {
+	for _, part := range c.diffs {
 		agent.RecordEdit(sink, part.OldText, part.NewText)
 	}
-	if len(diffs) == 0 && c.edits() {
+	if len(c.diffs) == 0 && c.edits() {
 		agent.RecordEditCall(sink, c.RawInput)
 	}
 }

@@ -3,6 +3,7 @@ package acp
 import (
 	"cmp"
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"orch/internal/agent"
@@ -115,6 +116,9 @@ func (s *scribe) merge(fields json.RawMessage) *toolCall {
 	c.RawInput = nil
 	if agent.Decode(fields, c); known != nil && len(c.RawInput) <= len("null") { // none, or an empty one
 		c.RawInput = known
+	}
+	if diffs := slices.DeleteFunc(c.content(), func(part content) bool { return part.Type != "diff" }); len(diffs) > 0 {
+		c.diffs = diffs
 	}
 	s.calls[head.ToolCallID] = c
 	return c

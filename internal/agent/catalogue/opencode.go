@@ -66,7 +66,7 @@ func openCode() acp.Profile {
 		HasLogin: func(proc.Env) bool { return true }, // it has models that need none
 		Asks:     true, StopsIfRefused: true, Loads: true,
 		ToolPrefix: agent.ServerName + "_",
-		Chatter:    []string{"fs/write_text_file"}, // which it sends after an edit, though orch does not offer it
+		Mirrors:    "fs/write_text_file", // which it sends after an edit, though orch does not offer it
 	}
 }
 

@@ -87,8 +87,8 @@ func TestWork(t *testing.T) {
 		} else {
 			r.wantEntry(agent.Tool, `mcp__orch__greet: {"name":"Ada"}`)
 		}
-		if r.count(agent.Tool, "") != 3 || r.count(agent.Note, agent.UnknownFrame) > 0 {
-			r.Error("the transcript should have each call once, and no frame that is unknown")
+		if r.count(agent.Tool, "") != 3 || r.count(agent.Note, agent.UnknownFrame)+r.count(agent.Output, "orch does not answer") > 0 {
+			r.Error("the transcript should have each call once, and no frame that is unknown or refused")
 		}
 		r.wantEntry(agent.Result, "sesame")
 		r.wantEntry(agent.Result, "Ahoy, Ada")
