@@ -73,7 +73,7 @@ func (u *agentUser) wantNoOpenPort(listens bool) {
 	}
 }
 
-func TestWorkerOpensNoPortWithoutAPassword(t *testing.T) {
+func TestACPWorkerOpensNoPortWithoutAPassword(t *testing.T) {
 	forAgents(t, []string{"codebuddy", "opencode"}, func(t *testing.T, u *agentUser, name string) {
 		u.model.Script("Wait a while", agents.Hang())
 		u.must("orch", "dispatch", "--agent", name, "--name", "w", "--prompt", "Wait a while")
