@@ -52,6 +52,7 @@ func (r repo) comparePromotes(twin shell, n, branches int, check string) (c comp
 			name := r.name("task")
 			r.work(name, addFile)
 			batch, commits = append(batch, name), append(commits, r.git("rev-parse", "orch/"+name).text())
+			r.orch("worker", "retain", name) // for the prunes, and so that no release runs into a sample
 		}
 		landed = append(landed, batch...)
 		twin.git("reset", "-q", "--hard", "main")
@@ -88,7 +89,7 @@ func (r repo) comparePrunes(sessions []string) comparison {
 		sessions = sessions[1:]
 		path := decode[api.WorkerDetail](r.orch("worker", "show", name, "--json")).Path
 		r.in(path).expectFiles([]string{name})
-		took := r.orch("worktree", "prune", name).saying("removed")
+		took := r.orch("worker", "release", name).saying("removed")
 		r.expectGone(path)
 		return took
 	}

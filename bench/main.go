@@ -28,6 +28,7 @@ var suites = []suite{
 	{"commands", commands},
 	{"history", history},
 	{"dispatch", dispatch},
+	{"huge", hugeDispatch},
 	{"sandbox", confinement},
 	{"report", report},
 	{"check", checkTree},
@@ -62,7 +63,7 @@ func run() error {
 	var opts options
 	flag.BoolVar(&opts.quick, "quick", false, "take few samples of smaller jobs: a smoke test, not figures to quote")
 	flag.BoolVar(&opts.small, "small", false, "leave out the rows on the large repository")
-	only := flag.String("only", all, "the `tables` to measure")
+	only := flag.String("only", strings.Replace(all, ",huge", "", 1), "the `tables` to measure; huge, which takes 6 GB of disk, only if it is named")
 	flag.Parse()
 	picked := strings.Split(*only, ",")
 	if flag.NArg() > 0 {

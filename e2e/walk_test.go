@@ -177,5 +177,7 @@ func TestWalk(t *testing.T) {
 	u.wantGit(drafts["mended-find.js"], "-C", "../remote", "show", "search:packages/cli/find.js")
 	u.wantGit("", "diff", "main", "origin/main")
 	wantText(t, u.run("git", "push", "origin", "search:main").stderr, "main is protected")
-	wantText(t, u.typed("orch worktree prune"), "removed  match", "removed  find-review")
+	if !eventually(func() bool { return u.must("git", "branch", "--list", "orch/match", "orch/find*") == "" }) {
+		t.Error("the promoted workers and the reviewer were not released")
+	}
 }

@@ -107,6 +107,14 @@ func TestShort(t *testing.T) {
 	for _, seed := range []uint64{2, 4} {
 		rounds.Go(func() { sum.playSeed(t, orch, seed) })
 	}
+	rounds.Go(func() {
+		t.Run("spares", func(t *testing.T) {
+			hits := killSpares(t, orch)
+			sum.mu.Lock()
+			defer sum.mu.Unlock()
+			sum.hits = append(sum.hits, hits...)
+		})
+	})
 	rounds.Wait()
 	t.Log(&sum)
 	for _, point := range failpoint.All() {

@@ -66,6 +66,7 @@ func newMachine(t *testing.T, orch string) *machine {
 	for _, file := range []string{"README", "list", "listed/user", "state/user", "work/user"} {
 		m.write("repo/"+file, "fine\n")
 	}
+	m.write("repo/orch.yaml", "spares: 1\n")
 	m.git("init", "-q")
 	m.git("add", "-A")
 	m.git("commit", "-qm", "Start")

@@ -66,7 +66,7 @@ func (k kill) String() string {
 var (
 	keeperPoints = []failpoint.Point{
 		failpoint.TreeHalfMade, failpoint.TurnAsked, failpoint.TurnNoted, failpoint.TurnBegun, failpoint.TurnOver,
-		failpoint.TreeSealed, failpoint.TreeMerging, failpoint.TreeSetAside,
+		failpoint.TreeSealed, failpoint.TreeMerging, failpoint.TreeSetAside, failpoint.SpareHalfMade, failpoint.SpareTaken,
 	}
 	prunePoints = []failpoint.Point{failpoint.TreeSetAside, failpoint.TreeRemoved}
 )
@@ -101,7 +101,7 @@ func onlyInPrune(k kill) bool { return slices.Contains(prunePoints, k.point) }
 // standby's for a reboot. So half of the rounds leave out one side, and have no excuse for a pause.
 func menu(seed uint64) []kill {
 	all := slices.Concat(
-		slices.DeleteFunc(at(failpoint.All()...), onlyInPrune),
+		at(failpoint.All()...),
 		slices.Repeat(of(hub, gitCall), 7), slices.Repeat(of(keeper, worker, standby), 3), slices.Repeat(of(command, chair), 2),
 		[]kill{{victim: gitCall, landing: true}, {victim: hub, landing: true}, {victim: reboot, landing: true}}, of(reboot, wipe, wipe),
 	)

@@ -171,8 +171,12 @@ func (r *round) resume(run string) {
 
 // tidy removes every tree and brings some back.
 func (r *round) tidy() {
+	for _, session := range r.restored { // most have been released, and a prune must have some to be killed in
+		r.orch("worktree", "restore", session).succeeds()
+	}
 	r.insist(func() bool { return true }, "worktree", "prune")
 	r.insist(func() bool { return len(r.column(`SELECT session FROM worker WHERE state != 'pruned'`)) == 0 }, "worktree", "prune", "--force")
+	r.judgeSwept()
 	r.judgeRest()
 	if r.judgeLocks(); len(r.violations) > 0 {
 		return

@@ -243,7 +243,16 @@ type Restored struct {
 
 // Trees is a list of workers' trees.
 type Trees struct {
-	Worktrees []Tree `json:"worktrees"`
+	Worktrees []Tree  `json:"worktrees"`
+	Spares    []Spare `json:"spares"`
+}
+
+// Spare is a tree that is ready for the next worker.
+type Spare struct {
+	Path   string `json:"path"`
+	Commit string `json:"commit"`
+	SetUp  bool   `json:"set_up"`
+	Bytes  int64  `json:"bytes"`
 }
 
 // Tree is how one worker's tree stands. If that is unknown, Problem says why and the counts are absent.
@@ -255,6 +264,7 @@ type Tree struct {
 	State   work.State `json:"state"` // its task's
 	Checked bool       `json:"checked"`
 	Verdict string     `json:"verdict"` // the last, in a line; "" if there is none
+	Bytes   int64      `json:"bytes"`   // of all its files, ignored ones too
 	*worktree.Survey
 	Conflicts []work.Conflict `json:"conflicts"`
 	Problem   string          `json:"problem,omitempty"`
@@ -310,6 +320,7 @@ type Promotion struct {
 
 // Prunings is the outcome of a prune, for each tree.
 type Prunings struct {
+	Spares    []Spare      `json:"spares,omitempty"` // they go too
 	Worktrees []Pruning    `json:"worktrees"`
 	Refusal   *fault.Error `json:"error,omitempty"` // if one that was asked for by name is kept
 }

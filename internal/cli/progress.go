@@ -59,7 +59,7 @@ func (p *progress) add(events []work.Event) {
 	defer p.mu.Unlock()
 	var lines strings.Builder
 	for _, e := range events {
-		if e.Kind == work.StopEvent { // it says nothing that the verdict did not
+		if e.Kind == work.StopEvent || e.Kind == work.ReleaseEvent { // it says nothing that the verdict did not
 			continue
 		}
 		if t := p.byKey[e.Task]; t != nil {

@@ -90,6 +90,8 @@ func (a *app) summarise(result any, end followed, resume string) error {
 	switch {
 	case failure != nil:
 		next = failure.Next
+	case !slices.ContainsFunc(end.Tasks, func(t work.Task) bool { return t.State != work.Promoted }): // their trees go by themselves
+		next = "git log --first-parent " + work.ShellWord(end.Run.Target)
 	case !slices.ContainsFunc(end.Tasks, func(t work.Task) bool { return !t.State.Succeeded() }):
 		next = "orch worktree prune"
 	}

@@ -10,21 +10,23 @@ import (
 
 	"orch/internal/api"
 	"orch/internal/git"
+	"orch/internal/work"
 )
 
 func (a *app) worktreeStatus() *cobra.Command {
 	return a.command(api.SurveyTrees.Info, "status", "orch worktree status", cobra.NoArgs, func(ctx context.Context, _ []string) error {
 		return show(ctx, a, api.SurveyTrees, api.None{}, func(trees api.Trees) {
-			rows := []row{header("SESSION", "TASK", "VERDICT", "TARGET", "AHEAD", "BEHIND", "UNCOMMITTED", "PATH")}
+			rows := []row{header("SESSION", "TASK", "VERDICT", "TARGET", "AHEAD", "BEHIND", "UNCOMMITTED", "SIZE", "PATH")}
 			for _, t := range trees.Worktrees {
 				state, verdict := paintState(t.State), cmp.Or(t.Verdict, "-")
 				if t.Survey == nil {
-					rows = append(rows, row{t.Session, state, verdict, t.Target, "?", "?", "?", t.Path + ": " + t.Problem})
+					rows = append(rows, row{t.Session, state, verdict, t.Target, "?", "?", "?", "?", t.Path + ": " + t.Problem})
 				} else {
-					rows = append(rows, row{t.Session, state, verdict, cmp.Or(t.Target, "-"), t.Ahead, t.Behind, len(t.Dirty), t.Path})
+					rows = append(rows, row{t.Session, state, verdict, cmp.Or(t.Target, "-"), t.Ahead, t.Behind, len(t.Dirty), humanize.Bytes(uint64(t.Bytes)), t.Path})
 				}
 			}
 			a.out.table("", rows)
+			a.printSpares("Ready for the next workers", trees.Spares)
 			for _, t := range trees.Worktrees {
 				for _, c := range t.Conflicts {
 					if c.Target || c.Session < c.With { // each side lists it
@@ -64,7 +66,14 @@ func (a *app) worktreePrune() *cobra.Command {
 	var req api.PruneRequest
 	cmd := a.command(api.Prune.Info, "prune [SESSION...]", "orch worktree prune --dry-run", cobra.ArbitraryArgs, func(ctx context.Context, sessions []string) error {
 		req.Sessions = sessions
-		return show(ctx, a, api.Prune, req, func(result api.Prunings) { a.printPrunings(result.Worktrees, req.DryRun) })
+		return show(ctx, a, api.Prune, req, func(result api.Prunings) {
+			a.printPrunings(result.Worktrees, req.DryRun)
+			if req.DryRun {
+				a.printSpares("Would remove, since they hold no work", result.Spares)
+			} else {
+				a.printSpares("Removed", result.Spares)
+			}
+		})
 	})
 	cmd.Flags().BoolVar(&req.Force, "force", false, "also remove work that has not landed, after saving it under a ref")
 	cmd.Flags().BoolVar(&req.DryRun, "dry-run", false, "say what would go and why, and change nothing")
@@ -81,6 +90,16 @@ func (a *app) worktreeRestore() *cobra.Command {
 			}
 		})
 	})
+}
+
+func (a *app) printSpares(lead string, spares []api.Spare) {
+	var bytes uint64
+	for _, s := range spares {
+		bytes += uint64(s.Bytes)
+	}
+	if len(spares) > 0 {
+		a.out.printf("%s: %s, %s\n", lead, work.Count(len(spares), "spare tree"), humanize.Bytes(bytes))
+	}
 }
 
 func (a *app) printPrunings(prunings []api.Pruning, dryRun bool) {

@@ -26,6 +26,7 @@ type Project struct {
 	Jobs       int               `json:"jobs,omitempty" jsonschema:"How many workers run at once"`
 	Attempts   int               `json:"attempts,omitempty" jsonschema:"How many times each task may be tried"`
 	CheckJobs  int               `json:"check_jobs,omitempty" jsonschema:"How many trees are checked at once"`
+	Spares     *int              `json:"spares,omitempty" jsonschema:"How many trees are made ready ahead of need; 0 for none"`
 	Checks     []plan.Check      `json:"checks,omitempty" jsonschema:"For every task, and for each merged tree"`
 	Setup      *Setup            `json:"setup,omitempty" jsonschema:"Runs in each new tree"`
 	Teardown   *Teardown         `json:"teardown,omitempty" jsonschema:"Undoes what set-up made outside its tree"`
@@ -41,7 +42,7 @@ type Project struct {
 type Setup struct {
 	Run     string   `json:"run,omitempty" userfile:"short" jsonschema:"A line of shell, such as npm ci"`
 	Timeout string   `json:"timeout,omitempty" jsonschema:"Such as 10m"`
-	Inputs  []string `json:"inputs,omitempty" jsonschema:"Globs; a check tree is set up again only when one of these files changes"`
+	Inputs  []string `json:"inputs,omitempty" jsonschema:"Globs; a check tree or a spare is set up again only when one of these files changes"`
 	Keeps   []string `json:"keeps,omitempty" jsonschema:"Ignored paths that stay in a check tree, in gitignore syntax"`
 }
 
@@ -59,6 +60,13 @@ func (p *Project) validateSetup(file *userfile.File) (err error) {
 		err = cmp.Or(err, plan.ValidateShell(file, &t.Run, &t.Timeout, file.Line(&p.Teardown)))
 	}
 	return err
+}
+
+func (p *Project) validateSpares(file *userfile.File) error {
+	if n := p.Spares; n != nil && (*n < 0 || *n > work.MaxSpares) {
+		return file.Errorf(file.Line(&p.Spares), "spares must be from 0 to %d, not %d", work.MaxSpares, *n).Then("change it, or leave it out for the default")
+	}
+	return nil
 }
 
 // ReadProject reads orch.yaml and .worktreeinclude, both optional, at the root of a
@@ -83,6 +91,7 @@ func ReadProject(checkout string) (Project, error) {
 		file.Count(&p.Jobs, "jobs", plan.MaxJobs),
 		file.Count(&p.Attempts, "attempts", plan.MaxAttempts),
 		file.Count(&p.CheckJobs, "check_jobs", plan.MaxJobs),
+		p.validateSpares(file),
 		plan.ValidateChecks(file, p.Checks),
 		file.Duration(&p.StallAfter, "stall_after"),
 		plan.ValidateLanding(file, &p.Landing),

@@ -36,6 +36,9 @@ const (
 	TreeSealed   Point = "tree-sealed"
 	TreeMerging  Point = "tree-merging"
 	TreeSetAside Point = "tree-set-aside"
+
+	SpareHalfMade Point = "spare-half-made"
+	SpareTaken    Point = "spare-taken" // and not yet moved
 )
 
 // All lists the points.
@@ -43,6 +46,6 @@ func All() []Point {
 	return []Point{
 		BeforeCommit, AfterCommit, BeforeAnswer, KeeperStarted, TreePrepared, PromptSent, ReportSealed, ObjectsCopied, RefsUpdated,
 		TargetLocked, IndexLocked, FilesSwitched, IndexSwitched, TargetMoved, TreeRemoved, CallPermitted, CallAnswered,
-		TreeHalfMade, TurnAsked, TurnNoted, TurnBegun, TurnOver, TreeSealed, TreeMerging, TreeSetAside,
+		TreeHalfMade, TurnAsked, TurnNoted, TurnBegun, TurnOver, TreeSealed, TreeMerging, TreeSetAside, SpareHalfMade, SpareTaken,
 	}
 }

@@ -67,6 +67,16 @@ func (r Repo) Checkout(ctx context.Context, branch, commit string) error {
 	return r.run(ctx, "checkout", "--quiet", "--force", "-B", branch, commit)
 }
 
+// Carry checks out a commit on a new branch, and keeps local changes. It refuses to overwrite any file, even an ignored one.
+func (r Repo) Carry(ctx context.Context, branch, commit string) error {
+	return r.run(ctx, "checkout", "--quiet", "--no-overwrite-ignore", "-B", branch, commit)
+}
+
+// SettleIndex writes the index again, so that git need not reread the files that were as new as it.
+func (r Repo) SettleIndex(ctx context.Context) error {
+	return r.run(ctx, "update-index", "-q", "--refresh", "--force-write-index")
+}
+
 // Detach checks out a commit, unless that would discard a change.
 func (r Repo) Detach(ctx context.Context, commit string) error {
 	return r.run(ctx, "checkout", "--quiet", "--detach", commit)

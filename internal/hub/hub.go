@@ -80,7 +80,7 @@ func Serve(ctx context.Context, p project.Project, started io.WriteCloser) error
 	var listener *net.UnixListener
 	if lock != nil {
 		defer lock.Release()
-		listener, err = h.open(p)
+		listener, err = h.open(p, lock.Crashed)
 	}
 	var outcome project.Started
 	if err != nil {
@@ -98,6 +98,7 @@ func Serve(ctx context.Context, p project.Project, started io.WriteCloser) error
 	loops.Go(func() { h.standby.serve(h.life) })
 	loops.Go(func() { h.radar.Serve(h.life) })
 	loops.Go(h.forget)
+	loops.Go(func() { h.workers.Tend(h.life) })
 	loops.Go(func() { h.scheduler.Verifier.Recover(h.life) })
 	h.mu.Lock()
 	h.idle = time.AfterFunc(idleTime, h.stopIfIdle)
@@ -128,7 +129,7 @@ func takeOver(ctx context.Context, p project.Project) (lock *project.Held, err e
 	return nil, fault.New(fault.Unknown, "an earlier hub neither answers nor ends: %v", err).Then("kill that process; workers go on meanwhile")
 }
 
-func (h *hub) open(p project.Project) (_ *net.UnixListener, err error) {
+func (h *hub) open(p project.Project, crashed bool) (_ *net.UnixListener, err error) {
 	var movedFrom string
 	if h.home, movedFrom, err = p.MakeHome(os.Environ()); err != nil {
 		return nil, err
@@ -161,6 +162,11 @@ func (h *hub) open(p project.Project) (_ *net.UnixListener, err error) {
 
 	if err := h.recover(movedFrom); err != nil {
 		return nil, err
+	}
+	if crashed {
+		if err := h.workers.DistrustSpares(); err != nil {
+			log.Printf("cannot discard the spare trees: %v", err)
+		}
 	}
 	h.standby.review(false)
 	return project.Listen(h.home.Socket())

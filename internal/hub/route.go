@@ -145,6 +145,10 @@ func (h *hub) route() {
 		if err == nil {
 			err = h.scheduler.Branch(ctx, from, req.Target)
 		}
+		if err == nil {
+			next := work.Task{Target: cmp.Or(seated.Target, from.Order.Target)}
+			h.workers.Expect(work.Job{Task: next, Policy: from.Order.Policy, Env: from.Env}, seated.Seat.ID)
+		}
 		return seated, err
 	})
 	handle(h, api.SeatWorker, h.scheduler.SeatWorker)

@@ -168,7 +168,7 @@ func resolve(checks []plan.Check) []work.Check {
 
 // readCheckout returns the project's policy and the branch that is checked out.
 func readCheckout(ctx context.Context, p project.Project, env proc.Env, conf config.Project) (policy work.Policy, branch string, err error) {
-	policy = work.Policy{Checkout: p.Checkout, Checks: resolve(conf.Checks), Env: conf.Env, Protected: append(conf.Protected, linkedConfig(p.Checkout)...), Clarify: conf.Clarify}
+	policy = work.Policy{Checkout: p.Checkout, Checks: resolve(conf.Checks), Env: conf.Env, Protected: append(conf.Protected, linkedConfig(p.Checkout)...), Clarify: conf.Clarify, Spares: conf.Spares}
 	policy.StallAfter = max(userfile.DurationOr(conf.StallAfter, work.DefaultStallAfter), 100*time.Millisecond)
 	if conf.Setup != nil {
 		s := conf.Setup

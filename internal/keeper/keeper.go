@@ -108,6 +108,8 @@ func (k *keeper) attach(link io.ReadWriteCloser) *wire.Peer {
 	Snapshot.Handle(mux, exclusive(k, k.snapshot))
 	Contents.Handle(mux, exclusive(k, k.contents))
 	Remove.Handle(mux, exclusive(k, k.remove))
+	Stock.Handle(mux, exclusive(k, k.stock))
+	EmptyTrash.Handle(mux, k.emptyTrash)
 	Wait.Handle(mux, k.wait)
 	Observe.Handle(mux, k.observe)
 	Steer.Handle(mux, k.steer)
@@ -161,7 +163,9 @@ func exclusive[Req, Res any](k *keeper, fn func(context.Context, Req) (Res, erro
 
 func (k *keeper) open(ctx context.Context, spec Spec) (none wire.None, err error) {
 	k.spec, k.home = spec, spec.Home
-	k.setEnv(spec.Variables)
+	if k.setEnv(spec.Variables); spec.Background {
+		proc.Yield()
+	}
 	if spec.Tree != "" {
 		if err := k.takeTree(ctx); err != nil {
 			return none, err

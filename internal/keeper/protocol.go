@@ -44,8 +44,12 @@ const (
 	Snapshot wire.Method[string, Saved] = "snapshot"
 	// Contents reads the whole tree, before it is removed.
 	Contents wire.Method[wire.None, worktree.Contents] = "contents"
-	// Remove deletes the tree if it is still as the snapshot found it.
+	// Remove throws the tree away if it is still as the snapshot found it.
 	Remove wire.Method[worktree.Snapshot, wire.None] = "remove"
+	// Stock makes a spare tree.
+	Stock wire.Method[Preparation, Stocked] = "stock"
+	// EmptyTrash deletes the trees that have been removed.
+	EmptyTrash wire.Method[wire.None, wire.None] = "empty-trash"
 	// Survey reads any tree of the project, without disturbing it.
 	Survey wire.Method[Comparison, worktree.Survey] = "survey"
 	// Touched lists the paths in any tree of the project that differ from a commit.
@@ -99,6 +103,9 @@ type Spec struct {
 	Tree string
 	Lock project.Lock // held by the tree's one keeper
 	Variables
+
+	Session    string // its worker's, if it has one
+	Background bool   // nobody waits for it, so it yields to all else
 
 	Checkout string // the user's, if it is known
 	Sandbox  sandbox.Settings

@@ -72,14 +72,14 @@ func (k *keeper) prepare(ctx context.Context, p Preparation) (done Prepared, err
 		k.lease, _ = gate.Share(p.Lease) // the hub has it meanwhile
 	}
 
-	tree := k.tree()
+	tree, isSetUp := k.tree(), false
 	if p.Fresh {
 		if p.Setup != nil {
 			p.Start.Keeps = p.Setup.Keeps
 		}
 		err = tree.Reset(ctx, p.Start)
 	} else {
-		err = tree.Create(ctx, p.Start)
+		isSetUp, err = tree.Create(ctx, p.Start)
 	}
 	if err != nil {
 		return done, fmt.Errorf("cannot make the tree: %w", err)
@@ -94,6 +94,9 @@ func (k *keeper) prepare(ctx context.Context, p Preparation) (done Prepared, err
 	}
 	defer func() { done.Empty, _ = tree.EmptyModules(ctx) }() // set-up may fill them
 	if p.Setup == nil || len(done.Conflicts) > 0 {            // files in conflict would only break it
+		return done, nil
+	}
+	if isSetUp && p.Merge == "" {
 		return done, nil
 	}
 
@@ -194,7 +197,7 @@ func (k *keeper) follow(_ context.Context, f Following) (none wire.None, err err
 }
 
 func (k *keeper) remove(ctx context.Context, saved worktree.Snapshot) (wire.None, error) {
-	return wire.None{}, k.tree().Remove(ctx, saved, k.commonDir(), func(path string) proc.Sandbox { return k.confineTo(path) })
+	return wire.None{}, k.tree().Remove(ctx, saved, k.commonDir(), k.spec.Session, func(path string) proc.Sandbox { return k.confineTo(path) })
 }
 
 func (k *keeper) survey(ctx context.Context, c Comparison) (worktree.Survey, error) {
@@ -217,7 +220,7 @@ func (k *keeper) diff(ctx context.Context, req DiffRequest) (git.Patch, error) {
 func (k *keeper) packChunk(ctx context.Context, req packRequest) (chunk packChunk, err error) {
 	if req.Offset == 0 {
 		k.pack.Close()
-		if err := k.tree().Export(ctx, k.commonDir()); err != nil {
+		if err := k.tree().Export(ctx, k.commonDir(), k.spec.Session); err != nil {
 			return chunk, err
 		}
 		if k.pack, err = k.tree().Pack(ctx, req.Want, req.Have); err != nil {

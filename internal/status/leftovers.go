@@ -15,6 +15,7 @@ import (
 	"orch/internal/git"
 	"orch/internal/store"
 	"orch/internal/work"
+	"orch/internal/worktree"
 )
 
 // lowDisk is the free space below which a checkout or a build is likely to fail.
@@ -29,11 +30,17 @@ func (f *findings) add(subject, next, format string, args ...any) {
 // Leftovers compares the store with git and the disk. It fails if the store is damaged.
 func (v Viewer) Leftovers(ctx context.Context, from api.Caller, _ api.None) (api.Findings, error) {
 	var found findings
-	workers, err := store.Read(v.DB, func(r *store.Reader) ([]work.Worker, error) {
+	defer v.Pool.Still()()
+	trees, _ := os.ReadDir(v.Home.Trees()) // before the store, which knows of a tree before it is made
+	var spares []work.Spare
+	workers, err := store.Read(v.DB, func(r *store.Reader) (_ []work.Worker, err error) {
 		if err := r.Check(); err != nil {
 			return nil, err
 		}
 		if err := found.inStore(r); err != nil {
+			return nil, err
+		}
+		if spares, err = r.Spares(); err != nil {
 			return nil, err
 		}
 		return r.Workers(`TRUE`)
@@ -43,6 +50,10 @@ func (v Viewer) Leftovers(ctx context.Context, from api.Caller, _ api.None) (api
 	}
 	branches, err := v.Home.Project().Repo(from.Env).Refs(ctx, git.BranchRef("orch"))
 	v.inTrees(ctx, &found, workers, branches)
+	v.findStrays(&found, trees, workers, spares)
+	if err := v.Pool.Undeleted(); err != nil {
+		found.add("removed trees", "delete "+worktree.Trash(v.Home.Trees())+" yourself; it holds no work", "%v", err)
+	}
 
 	for _, lock := range git.Locks(v.Home.CommonDir) {
 		if info, err := os.Lstat(lock); err == nil && time.Since(info.ModTime()) > 10*time.Second {
@@ -88,12 +99,11 @@ func (f *findings) inStore(r *store.Reader) error {
 }
 
 func (v Viewer) inTrees(ctx context.Context, found *findings, workers []work.Worker, branches []git.Ref) {
-	known, hasBranch := map[string]bool{}, map[string]bool{}
+	hasBranch := map[string]bool{}
 	for _, ref := range branches {
 		hasBranch[ref.Name] = true
 	}
 	for _, w := range workers {
-		known[w.Session] = w.State != work.WorkerPruned
 		subject, restore := "worker "+w.Session, "orch worktree restore "+w.Session
 		_, missing := os.Stat(w.Path)
 		switch {
@@ -110,9 +120,18 @@ func (v Viewer) inTrees(ctx context.Context, found *findings, workers []work.Wor
 			found.add(subject, restore, "its branch %s is gone; its commits are kept", w.Branch)
 		}
 	}
-	trees, _ := os.ReadDir(v.Home.Trees())
+}
+
+func (v Viewer) findStrays(found *findings, trees []os.DirEntry, workers []work.Worker, spares []work.Spare) {
+	known := map[string]bool{}
+	for _, w := range workers {
+		known[filepath.Base(w.Path)] = w.State != work.WorkerPruned
+	}
+	for _, s := range spares {
+		known[filepath.Base(s.Path)] = true
+	}
 	for _, tree := range trees {
-		if !known[tree.Name()] && !strings.HasPrefix(tree.Name(), ".") {
+		if _, gone := tree.Info(); gone == nil && !known[tree.Name()] && !strings.HasPrefix(tree.Name(), ".") {
 			next := "take what you need with git, then delete it"
 			if pid := v.Pool.KeeperOf(tree.Name()); pid != 0 {
 				next = fmt.Sprintf("its worker still runs: end it with `kill %d`, and then %s", pid, next)

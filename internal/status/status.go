@@ -34,7 +34,7 @@ func (v Viewer) Status(_ context.Context, from api.Caller, req api.RunRef) (api.
 		if errors.Is(err, store.ErrNoRow) {
 			trees, _ := os.ReadDir(v.Home.Trees())
 			s.Calls, err = r.OpenCalls(`? AND permit != 'held' ORDER BY id LIMIT 100`, from.Role == api.Operator)
-			s.Strays = len(slices.DeleteFunc(trees, func(tree os.DirEntry) bool { return !tree.IsDir() }))
+			s.Strays = len(slices.DeleteFunc(trees, func(tree os.DirEntry) bool { return !tree.IsDir() || tree.Name()[0] == '.' }))
 			return s, err
 		}
 		if err != nil {

@@ -31,7 +31,7 @@ func (r *Reader) FindRun(id string) (work.Run, error) {
 		return r.Run(id)
 	}
 	return One(r, runFields, `SELECT `+runColumns+` FROM run WHERE id = coalesce(
-		(SELECT run FROM event WHERE run != '' AND kind != 'seat' ORDER BY seq DESC LIMIT 1), (SELECT id FROM run ORDER BY rowid DESC LIMIT 1))`)
+		(SELECT run FROM event WHERE run != '' AND kind NOT IN ('seat', 'release') ORDER BY seq DESC LIMIT 1), (SELECT id FROM run ORDER BY rowid DESC LIMIT 1))`)
 }
 
 // Runs lists all Runs, oldest first.

@@ -17,6 +17,8 @@ const (
 	Work Topic = "work"
 	// Turns changes when a worker's turn ends, or a task moves.
 	Turns Topic = "turns"
+	// Workers changes with any worker's state, and with what is expected of the next.
+	Workers Topic = "workers"
 	// Limits changes when a usage limit begins or ends.
 	Limits Topic = "limits"
 )

@@ -8,15 +8,15 @@ import (
 )
 
 const (
-	workerChanging = `state, pid, base, head, usage, conversation, retained, saved, health, origin`
-	workerColumns  = `id, session, task, branch, path, ` + workerChanging
+	workerChanging = `state, pid, base, head, usage, conversation, retained, saved, health, origin, kept`
+	workerColumns  = `id, session, task, branch, path, number, ` + workerChanging
 	attemptColumns = `id, task, number, state, turn, reminders, report, seal, verdict, ending, limits, paused`
 )
 
 func workerFields(w *work.Worker) []any {
 	return []any{
-		&w.ID, &w.Session, &w.Task, &w.Branch, &w.Path,
-		&w.State, &w.PID, &w.Base, &w.Head, JSON(&w.Usage), &w.Conversation, &w.Retained, &w.Saved, JSON(&w.Health), &w.Origin,
+		&w.ID, &w.Session, &w.Task, &w.Branch, &w.Path, &w.Number,
+		&w.State, &w.PID, &w.Base, &w.Head, JSON(&w.Usage), &w.Conversation, &w.Retained, &w.Saved, JSON(&w.Health), &w.Origin, &w.Kept,
 	}
 }
 
@@ -36,7 +36,7 @@ func (r *Reader) Worker(session string) (work.Worker, error) {
 
 // AddWorker stores a new worker and sets its id. No two have the same folded name.
 func (tx *Tx) AddWorker(w *work.Worker, folded string) (err error) {
-	w.ID, err = tx.Insert(`INSERT INTO worker (`+workerColumns+`, folded) VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+	w.ID, err = tx.Insert(`INSERT INTO worker (`+workerColumns+`, folded) VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
 		append(workerFields(w)[1:], folded)...)
 	return err
 }
@@ -47,9 +47,12 @@ func (tx *Tx) UpdateWorker(session string, change func(*work.Worker)) error {
 	if err != nil {
 		return err
 	}
-	before := w.Usage
+	before, was := w.Usage, w.State
 	if change(&w); w.State == work.WorkerReported {
 		w.Health = work.Health{}
+	}
+	if w.State != was {
+		tx.Notify(Workers)
 	}
 	if more := w.Usage.Since(before); tx.db.OnUsed != nil && (more.Known || more.Login != before.Login) {
 		t, err := tx.Task(w.Task)
@@ -60,7 +63,7 @@ func (tx *Tx) UpdateWorker(session string, change func(*work.Worker)) error {
 			return err
 		}
 	}
-	return tx.Exec(`UPDATE worker SET (`+workerChanging+`) = (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) WHERE id = ?`, append(workerFields(&w)[5:], w.ID)...)
+	return tx.Exec(`UPDATE worker SET (`+workerChanging+`) = (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) WHERE id = ?`, append(workerFields(&w)[6:], w.ID)...)
 }
 
 func attemptFields(a *work.Attempt) []any {

@@ -76,9 +76,10 @@ type Policy struct {
 	Env          map[string]string `json:"env"`
 	Clarify      bool              `json:"clarify"` // no worker starts while the ledger has open points
 	Protected    []string          `json:"protected"`
-	Includes     Paths             `json:"includes"`        // ignored files to copy into each tree
-	Instructions Paths             `json:"instructions"`    // uncommitted ones for agents, to copy into workers' trees
-	Trial        *Trial            `json:"trial,omitempty"` // if the project is a trial's sample
+	Includes     Paths             `json:"includes"`         // ignored files to copy into each tree
+	Instructions Paths             `json:"instructions"`     // uncommitted ones for agents, to copy into workers' trees
+	Spares       *int              `json:"spares,omitempty"` // if the project names a number
+	Trial        *Trial            `json:"trial,omitempty"`  // if the project is a trial's sample
 }
 
 // Order asks the hub for new tasks, with every default filled in.

@@ -27,6 +27,7 @@ func (s WorkerState) Live() bool {
 type Worker struct {
 	ID      int64       `json:"-"`
 	Task    int64       `json:"-"`
+	Number  int64       `json:"-"` // its slot follows from it
 	Session string      `json:"session"`
 	State   WorkerState `json:"state"`
 	Branch  string      `json:"branch"`
@@ -37,6 +38,7 @@ type Worker struct {
 	Usage   Usage       `json:"usage"`
 
 	Retained     bool   `json:"retained,omitempty"`     // no prune takes its tree
+	Kept         bool   `json:"-"`                      // orch does not release it by itself
 	Conversation string `json:"conversation,omitempty"` // the agent's own id for it
 	Origin       string `json:"origin,omitempty"`       // the unlanded work that it started on
 	Saved        string `json:"saved,omitempty"`        // the snapshot of what its tree last held besides Head
@@ -113,13 +115,14 @@ type EventKind string
 
 // The kinds of Event.
 const (
-	RunEvent    EventKind = "run"
-	TaskEvent   EventKind = "task" // it changed state
-	WorkerEvent EventKind = "worker"
-	StopEvent   EventKind = "stop" // its worker has stopped, and its work is saved
-	CheckEvent  EventKind = "check"
-	GateEvent   EventKind = "gate"   // a tool gate or the sandbox refused its worker something
-	HealthEvent EventKind = "health" // its worker's Condition changed
+	RunEvent     EventKind = "run"
+	TaskEvent    EventKind = "task" // it changed state
+	WorkerEvent  EventKind = "worker"
+	StopEvent    EventKind = "stop"    // its worker has stopped, and its work is saved
+	ReleaseEvent EventKind = "release" // orch has removed its promoted worker's tree, or found that it must stay
+	CheckEvent   EventKind = "check"
+	GateEvent    EventKind = "gate"   // a tool gate or the sandbox refused its worker something
+	HealthEvent  EventKind = "health" // its worker's Condition changed
 
 	ConflictEvent EventKind = "conflict" // one is predicted
 

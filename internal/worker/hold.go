@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"orch/internal/git"
@@ -65,7 +66,7 @@ func (h *Hold) Link(ctx context.Context) (*keeper.Link, error) {
 	link, err := p.Launcher.Attach(spec, p.mux(w))
 	if errors.Is(err, keeper.ErrGone) {
 		if !w.State.Live() { // stored first, so that the next hub looks for the keeper
-			if err := p.update(w, work.WorkerEvent, "", func(w *work.Worker) { w.State = work.WorkerStarting }); err != nil {
+			if err := p.update(w, work.WorkerEvent, "", func(w *work.Worker) { w.State, w.Kept = work.WorkerStarting, false }); err != nil {
 				return nil, err
 			}
 		}
@@ -94,6 +95,9 @@ func (h *Hold) Prepare(ctx context.Context, job work.Job, lease string) (keeper.
 	}
 	prep.Lease = lease
 	prepared, err := keeper.Prepare.Call(ctx, link.Peer, prep)
+	if h.pool.Expect(job, ""); prep.Start.Kind != (worktree.Kind{}) {
+		h.pool.DB.Notify(trashed) // its spare may not have fitted
+	}
 	if warning := prepared.Warning(); err == nil && warning != "" {
 		err = h.pool.DB.Write(func(tx *store.Tx) error { return tx.TaskEvent(job.Task, work.WorkerEvent, warning) })
 	}
@@ -113,11 +117,11 @@ func (h *Hold) preparation(ctx context.Context, job work.Job) (prep keeper.Prepa
 	if err != nil {
 		return prep, err
 	}
-	if prep.Start.Source, err = worktree.ReadSource(ctx, h.pool.Home.Project(), job); err != nil {
+	if prep.Start, err = h.pool.startOf(ctx, job); err != nil {
 		return prep, err
 	}
-	if job.Task.ByAgent() {
-		prep.Start.Source.Includes = slices.Concat(prep.Start.Source.Includes, job.Policy.Instructions)
+	if filepath.Base(w.Path) != w.Session { // it has a spare's path
+		prep.Start.Kind = h.pool.kindOf(job, prep.Start.Source)
 	}
 	if len(job.Definition.Attached) > 0 {
 		if prep.Attachments, err = store.Read(h.pool.DB, func(r *store.Reader) ([]work.Attachment, error) { return r.Attachments(job.Task.ID) }); err != nil {
@@ -142,14 +146,26 @@ func (h *Hold) preparation(ctx context.Context, job work.Job) (prep keeper.Prepa
 		err = h.revive(ctx, w)
 	}
 
-	prep.Variables, prep.Setup = h.pool.Environ(job, work.Worker{ID: w.ID, Base: cmp.Or(tip, w.Base)}), keeper.SetupOf(job.Policy)
-	prep.Start.Commit, prep.Start.Branch, prep.Start.Target, prep.Start.Base = w.Head, w.Branch, job.Task.Target, w.Base
+	prep.Variables, prep.Setup = h.pool.Environ(job, work.Worker{Number: w.Number, Base: cmp.Or(tip, w.Base)}), keeper.SetupOf(job.Policy)
+	prep.Start.Commit, prep.Start.Branch, prep.Start.Base = w.Head, w.Branch, w.Base
 	return prep, err
+}
+
+// startOf says what a job's tree holds, besides its commits.
+func (p *Pool) startOf(ctx context.Context, job work.Job) (s worktree.Start, err error) {
+	s.Source, err = worktree.ReadSource(ctx, p.Home.Project(), job)
+	if s.Target = job.Task.Target; job.Task.ByAgent() {
+		s.Source.Includes = slices.Concat(s.Source.Includes, job.Policy.Instructions)
+	}
+	if job.Policy.Setup != nil {
+		s.Inputs = job.Policy.Setup.Inputs
+	}
+	return s, err
 }
 
 // Environ is the environment of a worker's tree.
 func (p *Pool) Environ(job work.Job, w work.Worker) keeper.Variables {
-	return keeper.Environ(p.Home, job, checkSlots+int(w.ID%(project.Slots-checkSlots)), w.Base)
+	return keeper.Environ(p.Home, job, checkSlots+int(w.Number%(project.Slots-checkSlots)), w.Base)
 }
 
 // pinBase records the commit that the tree borrows, and keeps it under a ref.

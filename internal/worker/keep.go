@@ -11,12 +11,13 @@ import (
 
 // Retain keeps a worker's tree from any prune, until it is released.
 func (p *Pool) Retain(_ context.Context, _ api.Caller, req api.SessionRef) (api.Pruning, error) {
+	defer p.Still()()
 	w, err := p.load(req.Session)
 	if err != nil {
 		return api.Pruning{}, err
 	}
 	if w.State == work.WorkerPruned {
-		return api.Pruning{}, fault.New(fault.WrongState, "the tree of %s has been pruned", w.Session).Then("its work is at %s", pin(w, "head"))
+		return api.Pruning{}, fault.New(fault.WrongState, "the tree of %s has been pruned", w.Session).Then("bring it back first, with `orch worktree restore %s`", w.Session)
 	}
 	return api.Pruning{Session: w.Session, Reason: retained}, p.update(w, work.WorkerEvent, "retained", func(w *work.Worker) { w.Retained = true })
 }

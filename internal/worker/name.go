@@ -2,10 +2,12 @@ package worker
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 	"unicode"
 
 	"golang.org/x/text/unicode/norm"
@@ -73,6 +75,9 @@ func (p *Pool) Reserve(tx *store.Tx, t *work.Task, taken Taken) (work.Worker, er
 				Task: t.ID, Session: t.Session, State: work.WorkerQueued,
 				Branch: branchPrefix + t.Session, Path: filepath.Join(p.Home.Trees(), t.Session),
 			}
+			if err := place(tx, &w); err != nil {
+				return w, err
+			}
 			if err := tx.AddWorker(&w, folded); err != nil {
 				return w, err
 			}
@@ -80,6 +85,17 @@ func (p *Pool) Reserve(tx *store.Tx, t *work.Task, taken Taken) (work.Worker, er
 		}
 		t.Session = fmt.Sprintf("%s-%d", name, n)
 	}
+}
+
+// place gives a new worker its number. If there is a spare it gets that one's, and its path, since set-up may have written both down.
+func place(tx *store.Tx, w *work.Worker) error {
+	spare, err := tx.ClaimSpare(w.Session, time.Now().Add(-spareLife))
+	if err == nil {
+		w.Number, w.Path = spare.Number, spare.Path
+	} else if errors.Is(err, store.ErrNoRow) {
+		w.Number, err = tx.NextNumber()
+	}
+	return err
 }
 
 // pin is a ref that keeps one of a worker's commits from the user's `git gc`.

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 
 	"orch/internal/keeper"
 	"orch/internal/mail"
@@ -34,7 +35,10 @@ type Pool struct {
 	// Meter answers a keeper's call of that name.
 	Meter func(session string, total work.Usage) (keeper.Metered, error)
 
-	pruning sync.Mutex // so that a prune does not take an earlier one's hold on a tree for its worker's
+	stock stock
+	stuck atomic.Pointer[stuckTrash]
+
+	pruning sync.RWMutex // so that a prune does not take an earlier one's hold on a tree for its worker's
 
 	mu    sync.Mutex
 	links map[string]*keeper.Link
@@ -63,7 +67,7 @@ func (p *Pool) setLink(session string, link *keeper.Link) {
 
 func (p *Pool) spec(w work.Worker) keeper.Spec {
 	dir := records(p.Home, w)
-	return keeper.Spec{Home: p.Home, Name: fmt.Sprint("w", w.ID), Tree: w.Path, Lock: project.Lock(filepath.Join(dir, "keeper.lock")), Records: dir}
+	return keeper.Spec{Home: p.Home, Name: fmt.Sprint("w", w.ID), Session: w.Session, Tree: w.Path, Lock: project.Lock(filepath.Join(dir, "keeper.lock")), Records: dir}
 }
 
 // borrow starts a keeper for the tree of a worker that has ended. The caller has taken the worker.

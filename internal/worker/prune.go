@@ -19,6 +19,7 @@ import (
 
 // Prune removes trees and branches. Unforced, it removes only those whose work has all
 // landed. Forced, it saves the rest under a ref first. It never touches an open task's tree.
+// With no session named, the spares go too.
 func (p *Pool) Prune(ctx context.Context, from api.Caller, req api.PruneRequest) (api.Prunings, error) {
 	workers, err := store.Read(p.DB, func(r *store.Reader) ([]work.Worker, error) {
 		if len(req.Sessions) == 0 {
@@ -53,10 +54,21 @@ func (p *Pool) Prune(ctx context.Context, from api.Caller, req api.PruneRequest)
 			return result, ctx.Err()
 		}
 	}
+	if err != nil || len(req.Sessions) > 0 {
+		return result, err
+	}
+	if result.Spares, err = p.Spares(); err == nil && !req.DryRun {
+		err = p.dropSpares()
+	}
 	return result, err
 }
 
 func (p *Pool) prune(ctx context.Context, session string, from api.Caller, req api.PruneRequest) (api.Pruning, error) {
+	return p.withPruner(ctx, session, from, func(pr *pruner) (api.Pruning, error) { return pr.run(ctx, req) })
+}
+
+// withPruner calls act, unless the worker is in use or has no tree to remove.
+func (p *Pool) withPruner(ctx context.Context, session string, from api.Caller, act func(*pruner) (api.Pruning, error)) (api.Pruning, error) {
 	p.pruning.Lock()
 	defer p.pruning.Unlock()
 	if p.take(session) != nil {
@@ -82,8 +94,9 @@ func (p *Pool) prune(ctx context.Context, session string, from api.Caller, req a
 	if err != nil {
 		return api.Pruning{}, err
 	}
+	defer p.DB.Notify(trashed)
 	defer link.Exit()
-	return (&pruner{pool: p, by: from, repo: p.Home.Project().Repo(from.Env), link: link, worker: w, job: job}).run(ctx, req)
+	return act(&pruner{pool: p, by: from, repo: p.Home.Project().Repo(from.Env), link: link, worker: w, job: job, event: work.WorkerEvent})
 }
 
 func (p *Pool) loadWithJob(session string) (w work.Worker, job work.Job, err error) {
@@ -104,6 +117,7 @@ type pruner struct {
 	link   *keeper.Link
 	worker work.Worker
 	job    work.Job
+	event  work.EventKind
 }
 
 func (p *pruner) run(ctx context.Context, req api.PruneRequest) (api.Pruning, error) {
@@ -174,7 +188,11 @@ func (p *pruner) remove(ctx context.Context, saved keeper.Saved, keep kept) erro
 			return err
 		}
 	}
-	if !saved.Missing {
+	if saved.Missing {
+		if err := worktree.At(w.Path, nil, nil).Abandon(); err != nil {
+			return err
+		}
+	} else {
 		if err := p.pool.bringHome(ctx, p.repo, p.link, w, saved.Head, keep); err != nil {
 			return err
 		}
@@ -191,5 +209,5 @@ func (p *pruner) remove(ctx context.Context, saved keeper.Saved, keep kept) erro
 	if keep.commit != "" {
 		event += "; its work is saved at " + pin(w, keep.name)
 	}
-	return p.pool.update(w, work.WorkerEvent, event, func(w *work.Worker) { w.State = work.WorkerPruned })
+	return p.pool.update(w, p.event, event, func(w *work.Worker) { w.State = work.WorkerPruned })
 }

@@ -3,8 +3,11 @@ package worker
 import (
 	"context"
 	"errors"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -25,6 +28,7 @@ type Survivors struct {
 // anyone, since a caller's role depends on knowing them.
 func (p *Pool) Recover() (found Survivors, err error) {
 	p.links, p.held = map[string]*keeper.Link{}, map[string]chan struct{}{}
+	p.stock.small = map[string]bool{}
 	live, err := store.Read(p.DB, func(r *store.Reader) ([]work.Worker, error) {
 		return r.Workers(`state IN ('starting', 'working', 'reported')`)
 	})
@@ -66,10 +70,15 @@ func (p *Pool) Follow(ctx context.Context, m project.Move) error {
 	following := keeper.Following{Move: m}
 	trees, _ := os.ReadDir(p.Home.Trees())
 	for _, tree := range trees {
-		if tree.IsDir() {
+		if tree.IsDir() && !strings.HasPrefix(tree.Name(), ".") {
 			following.Trees = append(following.Trees, filepath.Join(p.Home.Trees(), tree.Name()))
 		}
-		if held := p.Link(tree.Name()); held != nil && held.Answers(ctx) {
+	}
+	p.mu.Lock()
+	links := slices.Collect(maps.Values(p.links))
+	p.mu.Unlock()
+	for _, held := range links {
+		if held.Answers(ctx) {
 			_, _ = keeper.Follow.Call(ctx, held.Peer, keeper.Following{Move: m})
 		}
 	}

@@ -12,6 +12,7 @@ import (
 
 // Restore brings back the branch and the tree of a worker that has ended, as they were last saved. It runs no set-up.
 func (p *Pool) Restore(ctx context.Context, from api.Caller, req api.SessionRef) (api.Restored, error) {
+	defer p.Still()()
 	w, job, err := p.loadWithJob(req.Session)
 	if err != nil {
 		return api.Restored{}, err
@@ -39,5 +40,7 @@ func (p *Pool) Restore(ctx context.Context, from api.Caller, req api.SessionRef)
 		return api.Restored{}, err
 	}
 	result := api.Restored{Session: w.Session, Branch: w.Branch, Path: w.Path, Made: missing != nil}
-	return result, p.update(w, work.WorkerEvent, "restored", func(w *work.Worker) { w.State = work.WorkerStopped })
+	return result, p.update(w, work.WorkerEvent, "restored", func(w *work.Worker) {
+		w.State, w.Kept = work.WorkerStopped, job.Task.State.Succeeded() // or it would be released again at once
+	})
 }

@@ -17,10 +17,14 @@ import (
 
 // Survey compares each worker's tree with its target as they are now.
 func (p *Pool) Survey(ctx context.Context, from api.Caller, _ api.None) (api.Trees, error) {
+	defer p.Still()()
 	workers, err := store.Read(p.DB, func(r *store.Reader) ([]work.Worker, error) {
 		return r.Workers(`state != 'pruned' AND head != '' ORDER BY id`)
 	})
 	result := api.Trees{Worktrees: make([]api.Tree, len(workers))}
+	if err == nil {
+		result.Spares, err = p.Spares()
+	}
 	if err != nil || len(workers) == 0 {
 		return result, err
 	}
@@ -59,6 +63,7 @@ func (p *Pool) survey(ctx context.Context, link *keeper.Link, w work.Worker) (ap
 		tree.Problem = "its folder is gone"
 		return tree, nil //nolint:nilerr // it is this tree's state, not the survey's failure
 	}
+	tree.Bytes = worktree.Size(w.Path)
 	tip, err := Tip(ctx, p.Home.Project().Repo(os.Environ()), work.Job{Task: task, Policy: work.Policy{Head: w.Base}})
 	if err == nil {
 		survey, failure := keeper.Survey.Call(ctx, link.Peer, keeper.Comparison{Tree: w.Path, Tip: tip})

@@ -36,9 +36,7 @@ func (t Tree) Contents(ctx context.Context, commonDir string) (c Contents, err e
 		if isRepository && dir != t.Path && !removable[dir] && c.Nested == "" {
 			c.Nested, _ = filepath.Rel(t.Path, dir)
 		}
-		if info, err := d.Info(); err == nil && !d.IsDir() {
-			c.Bytes += info.Size()
-		}
+		c.Bytes += sizeOf(d)
 		return nil
 	})
 	return c, err
@@ -70,9 +68,9 @@ func (t Tree) LastChange(ctx context.Context) (file string, at time.Time) {
 // ErrChanged means that a tree no longer holds what was saved of it.
 var ErrChanged = errors.New("it changed while it was being pruned")
 
-// Remove deletes the tree if it still holds just what saved does. It looks after
+// Remove throws the tree away if it still holds just what saved does. It looks after
 // moving the tree aside, so that nothing written by path can come in between.
-func (t Tree) Remove(ctx context.Context, saved Snapshot, commonDir string, sandbox func(path string) proc.Sandbox) error {
+func (t Tree) Remove(ctx context.Context, saved Snapshot, commonDir, session string, sandbox func(path string) proc.Sandbox) error {
 	aside := At(t.beside("aside"), t.repo.Env, sandbox(t.beside("aside")))
 	if err := os.Rename(t.Path, aside.Path); err != nil {
 		return err
@@ -83,15 +81,15 @@ func (t Tree) Remove(ctx context.Context, saved Snapshot, commonDir string, sand
 		err = ErrChanged
 	}
 	if err == nil {
-		err = aside.export(ctx, commonDir, filepath.Base(t.Path))
+		err = aside.Export(ctx, commonDir, session)
 	}
-	if err == nil {
+	if err == nil { // from here on it never comes back
 		err = os.Rename(aside.Path, t.beside("trash"))
 	}
 	if err != nil {
 		return errors.Join(err, os.Rename(aside.Path, t.Path))
 	}
-	return RemoveAll(t.beside("trash"))
+	return throwAway(t.beside("trash"))
 }
 
 // Recover clears up after a keeper that was killed. A tree that it had only set aside comes back.

@@ -25,7 +25,8 @@ type Source struct {
 	Includes     work.Paths
 	Sparse       []byte // the patterns of a sparse checkout, or nil
 
-	top string // for a submodule, the checkout of the whole project
+	top  string     // for a submodule, the checkout of the whole project
+	core git.Config // the settings that git may also find for itself in a tree; only KindOf reads them
 }
 
 // carried are the prefixes of the settings that shape commits and files. Remotes
@@ -45,7 +46,7 @@ func ReadSource(ctx context.Context, p project.Project, job work.Job) (Source, e
 	}
 	defaults := git.Config{{Key: "core.hookspath", Value: filepath.Join(p.CommonDir, "hooks")}}
 	theirs := slices.DeleteFunc(slices.Clone(config), func(s git.Setting) bool {
-		return !slices.ContainsFunc(carried, func(prefix string) bool { return strings.HasPrefix(s.Key, prefix) })
+		return !hasPrefix(s.Key, carried...)
 	})
 	ours := git.Config{
 		{Key: "commit.gpgsign", Value: "false"}, // nobody is there to unlock a key; the landing commit is signed
@@ -75,6 +76,7 @@ func ReadSource(ctx context.Context, p project.Project, job work.Job) (Source, e
 		ObjectFormat: cmp.Or(config.Get("extensions.objectformat"), "sha1"),
 		Settings:     slices.Concat(defaults, theirs, promisors(config), ours),
 		Includes:     job.Policy.Includes,
+		core:         slices.DeleteFunc(config, func(s git.Setting) bool { return !hasPrefix(s.Key, "core.", "index.", "feature.") }),
 	}, nil
 }
 
@@ -139,6 +141,9 @@ func (t Tree) findHooks(s Source) error {
 	return t.write(gitFile("config"), append(config, hooks.File()...))
 }
 
+// borrowed are the files of the project's git directory that a tree gets a copy of.
+var borrowed = []string{"info/exclude", "info/attributes", "shallow"}
+
 // borrow ties the tree's git directory to the project, in place of whatever was set there before.
 func (t Tree) borrow(s Source) error {
 	if s.Sparse == nil && t.has(gitFile(sparseFile)) {
@@ -164,7 +169,7 @@ func (t Tree) borrow(s Source) error {
 		files[sparseFile] = string(s.Sparse)
 		files["config"] += git.Config{{Key: "core.sparsecheckout", Value: "true"}}.File()
 	}
-	for _, name := range []string{"info/exclude", "info/attributes", "shallow"} {
+	for _, name := range borrowed {
 		switch data, err := os.ReadFile(filepath.Join(s.CommonDir, name)); {
 		case err == nil:
 			files[name] = string(data)

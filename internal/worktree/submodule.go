@@ -307,11 +307,7 @@ func (m module) ownStore(commonDir string) string {
 }
 
 // Export gives the project what no pack of the tree holds: its new large files, and the work in its submodules.
-func (t Tree) Export(ctx context.Context, commonDir string) error {
-	return t.export(ctx, commonDir, filepath.Base(t.Path))
-}
-
-func (t Tree) export(ctx context.Context, commonDir, session string) error {
+func (t Tree) Export(ctx context.Context, commonDir, session string) error {
 	if err := t.exportLFS(commonDir); err != nil {
 		return err
 	}

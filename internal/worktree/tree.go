@@ -53,30 +53,45 @@ type Start struct {
 	Base   string
 	Saved  string   // a snapshot whose uncommitted files to put back, or ""
 	Keeps  []string // in a tree that is used again, the ignored paths that stay
+
+	// For a tree that is or may be a spare.
+	Kind   Kind
+	Inputs []string // set-up's
 }
 
-// Create makes the tree unless it exists. It leaves nothing behind if it fails.
-func (t Tree) Create(ctx context.Context, s Start) error {
+// Create makes the tree unless it exists, from the spare at its path if that fits. It leaves nothing behind if it fails.
+func (t Tree) Create(ctx context.Context, s Start) (isSetUp bool, err error) {
 	if t.Exists() {
-		return t.repair(ctx, s)
+		return false, t.repair(ctx, s)
 	}
-	if err := os.MkdirAll(filepath.Dir(t.Path), 0o700); err != nil {
-		return err
+	if err := t.begin(); err != nil {
+		return false, err
 	}
-	if err := os.WriteFile(t.unfinished(), nil, 0o600); err != nil {
-		return err
+	if isSetUp, err = t.adopt(ctx, s); err != nil {
+		isSetUp, err = false, t.build(ctx, s)
 	}
-	if err := t.build(ctx, s); err != nil {
+	if err != nil {
 		if RemoveAll(t.Path) == nil {
 			_ = os.Remove(t.unfinished())
 		}
+		return false, err
+	}
+	return isSetUp, os.Remove(t.unfinished())
+}
+
+func (t Tree) begin() error {
+	if err := os.MkdirAll(filepath.Dir(t.Path), 0o700); err != nil {
 		return err
 	}
-	return os.Remove(t.unfinished())
+	return os.WriteFile(t.unfinished(), nil, 0o600)
 }
 
 func (t Tree) build(ctx context.Context, s Start) error {
-	if err := RemoveAll(t.Path); err != nil {
+	empty := RemoveAll
+	if s.Kind != (Kind{}) { // a whole spare may be in the way
+		empty = throwAway
+	}
+	if err := empty(t.Path); err != nil {
 		return err
 	}
 	if err := os.Mkdir(t.Path, 0o777); err != nil {
@@ -89,6 +104,10 @@ func (t Tree) build(ctx context.Context, s Start) error {
 	if err := t.fill(ctx, s); err != nil {
 		return err
 	}
+	return t.finish(ctx, s)
+}
+
+func (t Tree) finish(ctx context.Context, s Start) error {
 	if s.Saved != "" {
 		if err := t.restore(ctx, s.Saved); err != nil {
 			return err
@@ -111,6 +130,11 @@ func (t Tree) fill(ctx context.Context, s Start) error {
 			return err
 		}
 	}
+	return t.furnish(s)
+}
+
+// furnish adds what no checkout brings.
+func (t Tree) furnish(s Start) error {
 	if err := t.markTarget(s.Target, s.Base); err != nil {
 		return err
 	}
@@ -159,7 +183,7 @@ func (t Tree) Reset(ctx context.Context, s Start) error {
 	if err := RemoveAll(t.Path); err != nil {
 		return err
 	}
-	if err := t.Create(ctx, s); err != nil {
+	if _, err := t.Create(ctx, s); err != nil {
 		return err
 	}
 	return t.trust(ctx)
