@@ -157,7 +157,7 @@ func usageLine(replies int) string {
 // wantEnded checks that nothing is left of a worker's agent, its commands or its MCP server.
 func (u *agentUser) wantEnded(w work.Worker) {
 	u.t.Helper()
-	if left := u.processes(); len(left) > 0 || w.PID != 0 || w.State != work.WorkerStopped {
+	if left := u.processes(); len(left) > 0 || w.PID != 0 || w.State != work.WorkerStopped && w.State != work.WorkerPruned {
 		u.t.Errorf("%s is %s with pid %d, and these processes are left: %v", w.Session, w.State, w.PID, left)
 	}
 }

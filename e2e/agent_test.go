@@ -73,7 +73,7 @@ tasks:
 		u.wantGit("#!/bin/sh\necho hello\n", "show", "main:greet.sh")
 		u.wantGit("greet.sh\n", "diff", "--name-only", worker.Base, "main")
 		u.wantGit("", "status", "--porcelain", "--ignored")
-		u.wantGit("!! out/\n", "-C", worker.Path, "status", "--porcelain", "--ignored")
+		u.awaitOutput(`"state":"pruned"`, "worker", "show", worker.Session, "--json") // so it left nothing but ignored files
 		wantText(t, u.must("git", "log", "main"), "Add a greeting", "Orch-Task: greet", "Orch-Agent: "+agent)
 		if now := readSettings(); now != settings {
 			t.Errorf("the user's settings changed from\n%s\nto\n%s", settings, now)

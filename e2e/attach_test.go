@@ -51,7 +51,7 @@ func TestAttachToATerminalWorker(t *testing.T) {
 	if strings.Contains(term.printed(), "\x1b]") {
 		t.Errorf("the worker's clipboard or title sequence reached the user: %q", term.printed())
 	}
-	u.comesToSay(`state +stopped`, "worker", "show", "a")
+	u.comesToSay(`state +(stopped|pruned)`, "worker", "show", "a")
 }
 
 func TestAttachToACommandWorker(t *testing.T) {
