@@ -89,7 +89,7 @@ func dispatchChild(name string) agents.Step {
 
 func mergeChild(name string) agents.Step {
 	return agents.Given(func(c agents.Conversation) agents.Step {
-		return agents.Shell("git merge --no-edit " + found(c, name, "commit"))
+		return agents.Shell("git merge --no-ff --no-edit " + found(c, name, "commit"))
 	})
 }
 
@@ -103,10 +103,11 @@ const soloMarker, rootMarker = "Work alone", "You lead a team"
 
 func TestTrialOfTwoArms(t *testing.T) {
 	u := newTrialUser(t, plenty)
+	u.must("sh", "-c", "mkdir -p ~/.cache ~/.npm")
 	snoop := agents.Shell(fmt.Sprintf("git log --all --format=%%s; git cat-file -t %s; grep -rs HIDDEN-WORD . %s ~ | grep -v grep; cat %[2]s/trial.yaml",
 		strings.TrimSpace(u.must("git", "rev-parse", "HEAD:tests/greet.sh")), u.repo))
-	u.model.Script(soloMarker, snoop, agents.Shell("echo hello > greeting; echo SOLO-WORD > subject"), report(), endTurn)
-	u.model.Script(rootMarker, agents.Shell("grep -rs 'SOLO-W[O]RD' . ~ "+u.repo), selectTeam("one", "cx-two", "spare"), dispatchChild("one"), dispatchChild("cx-two"), awaitTeam,
+	u.model.Script(soloMarker, snoop, agents.Shell("echo hello > greeting; echo SOLO-WORD | tee subject $XDG_CACHE_HOME/note; for d in ~/.cache ~/.npm; do cp subject $d; done 2>/dev/null"), report(), endTurn)
+	u.model.Script(rootMarker, agents.Shell("grep -rs 'SOLO-W[O]RD' . ~ $XDG_CACHE_HOME "+u.repo), selectTeam("one", "cx-two", "spare"), dispatchChild("one"), dispatchChild("cx-two"), awaitTeam,
 		mergeChild("one"), mergeChild("cx-two"), agents.Shell("printf 'one\\ntwo\\n' > list; git commit -qam Resolve"), verifyTeam, report(), endTurn)
 	u.model.Script("Brief of one.", agents.Shell("echo hello > greeting; echo one > list"), report(), endTurn)
 	u.model.Script("Brief of cx-two.", agents.Shell("echo world > subject; echo '<script>two' > list; touch '<img src=x>'"), report(), endTurn)
@@ -129,6 +130,9 @@ func TestTrialOfTwoArms(t *testing.T) {
 	alone, root := u.conversation(soloMarker), u.conversation(rootMarker)
 	if seen := alone.Results[0] + root.Results[0]; strings.Contains(seen, "-WORD") || strings.Contains(seen, "Greet the world") || strings.Contains(seen, "blob") || !strings.Contains(seen, "trial.yaml: Permission denied") {
 		t.Errorf("an agent saw:\n%s", seen)
+	}
+	if strings.Contains(alone.Results[1], "denied") || strings.Contains(strings.Join(alone.User, ""), "ask tool") || !strings.Contains(alone.Results[2], "Recorded, and final") {
+		t.Errorf("solo was told %q and %q", alone.User, alone.Results)
 	}
 	if child := u.conversation("Brief of one."); strings.Contains(child.Told(), "Greet the world") || slices.ContainsFunc(append(child.Tools, alone.Tools...), func(tool string) bool {
 		return strings.Contains(tool, "team_") || tool == "Agent"
@@ -200,7 +204,10 @@ func TestTrialIncomplete(t *testing.T) {
 	begin := []agents.Step{selectTeam("one"), dispatchChild("one"), awaitTeam}
 	for reason, steps := range map[string][]agents.Step{
 		"no selection":      {agents.Shell(solve), verifyTeam, report()},
-		"did not integrate": append(slices.Clone(begin), agents.Shell(solve), verifyTeam, report()),
+		"did not integrate": append(slices.Clone(begin), mergeChild("one"), agents.Shell("git reset --soft HEAD^; git commit -qm Squash"), verifyTeam, report()),
+		"did not pass": {noChildren, agents.Shell(solve + "; : > list"), verifyTeam, report()},
+		"model could not": append([]agents.Step{agents.Shell(solve)}, slices.Repeat([]agents.Step{agents.Say("And").CutShort()}, 9)...),
+		"ended its agent": {agents.Shell(solve + "; kill -9 $PPID")},
 		"is unresolved":     append(slices.Clone(begin), agents.Shell("echo mine > list; git commit -qam Mine"), mergeChild("one"), verifyTeam, report()),
 		"without a report":  append(slices.Clone(begin), mergeChild("one"), verifyTeam),
 		"no final":          {noChildren, verifyTeam, agents.Shell(solve), report()},
@@ -215,6 +222,9 @@ func TestTrialIncomplete(t *testing.T) {
 			arm := u.runTrial(0).Arms[0]
 			if wantOutcome(t, arm.Samples[0], trial.Incomplete, reason); arm.Passed != 0 || arm.Counted != 1 {
 				t.Errorf("the arm has %d of %d", arm.Passed, arm.Counted)
+			}
+			if reason == "did not integrate" {
+				wantText(t, u.conversation(rootMarker).Results[5], "nothing was verified", "git merge --no-ff")
 			}
 		})
 	}
@@ -245,6 +255,10 @@ func TestTrialAfterFaults(t *testing.T) {
 	u.model.Script(soloMarker, agents.Fail(400))
 	wantOutcome(t, u.runTrial(4).Arms[0].Samples[0], trial.Fault, "could not go on")
 
+	u.writeHome(".config/orch/config.yaml", "sandbox: {enabled: false}\n")
+	wantText(t, u.orchExits(3, "trial", "run", "trial.yaml").stderr, "needs the sandbox")
+	u.writeHome(".config/orch/config.yaml", "")
+
 	killed := make(chan struct{})
 	u.model.Script(soloMarker, agents.Shell(solve+"; touch "+u.work+"/solved"), report().After(killed), endTurn)
 	run := u.command("orch", "trial", "run", "trial.yaml")
@@ -265,4 +279,28 @@ func TestTrialAfterFaults(t *testing.T) {
 	if wantRefusals(t, arm.Samples[0], work.ExtraTurn, work.Retry); len(arm.Faults) != 1 || arm.Counted != 1 || len(u.model.Conversations(soloMarker)) != 2 {
 		t.Errorf("the arm is %+v", arm)
 	}
+}
+
+// What fails on the commit that solves the problem too is not the work's doing.
+func TestTrialControls(t *testing.T) {
+	u := newTrialUser(t, plenty+"arms: [solo]")
+	u.write("trial.yaml", strings.NewReplacer("run: test -s list", "run: exit 1", "    verifier:", "    setup: test ! -e "+u.work+"/down\n    verifier:").Replace(u.must("cat", "trial.yaml")))
+	u.model.Script(soloMarker, agents.Shell(solve+"; touch "+u.work+"/down"), report(), endTurn)
+	wantText(t, u.orchExits(4, "trial", "run", "trial.yaml").stderr, "no model caused: the setup")
+
+	u.must("rm", u.work+"/down")
+	arm := u.runTrial(0).Arms[0]
+	if wantOutcome(t, arm.Samples[0], trial.Passed, ""); len(u.model.Conversations(soloMarker)) != 1 || !strings.Contains(u.conversation(soloMarker).Told(), "exit 1") {
+		t.Errorf("the sample was run again, or had no failing check: %+v", arm)
+	}
+}
+
+// The configuration can change after `trial run` has looked at it.
+func TestTrialStartsNoChildOutsideTheSandbox(t *testing.T) {
+	u := newTrialUser(t, plenty+"arms: [team]")
+	u.model.Script(rootMarker, selectTeam("one"), agents.Given(func(c agents.Conversation) agents.Step {
+		u.writeHome(".config/orch/config.yaml", "sandbox: {enabled: false}\n")
+		return agents.Call("team_dispatch", fmt.Sprintf(`{"name":"one","receipt":%q}`, found(c, "one", "receipt")))
+	}), awaitTeam, endTurn)
+	wantOutcome(t, u.runTrial(4).Arms[0].Samples[0], trial.Fault, "needs the sandbox")
 }

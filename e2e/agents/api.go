@@ -24,6 +24,18 @@ func event(w io.Writer, kind, fields string, args ...any) {
 	fmt.Fprintf(w, "event: %s\ndata: {\"type\":%q%s}\n\n", kind, kind, fields)
 }
 
+// tooLong refuses a conversation that does not fit: OpenAI in the stream, and Anthropic with a status.
+func tooLong(w http.ResponseWriter, format api) {
+	if _, ok := format.(responsesAPI); ok {
+		w.Header().Set("Content-Type", "text/event-stream")
+		event(w, "response.failed", `"response":{"id":"resp_0","error":{"code":"context_length_exceeded","message":"too long"}}`)
+		return
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(http.StatusBadRequest)
+	fmt.Fprint(w, `{"type":"error","error":{"type":"invalid_request_error","message":"prompt is too long: 2000001 tokens > 200000 maximum"}}`)
+}
+
 // quote makes a JSON string.
 func quote(s string) string {
 	quoted, _ := json.Marshal(s)

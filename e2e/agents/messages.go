@@ -1,6 +1,7 @@
 package agents
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -58,10 +59,7 @@ func (messagesAPI) reply(w io.Writer, id string, c Conversation, step Step) {
 		event(w, "content_block_delta", `"index":%d,"delta":%s`, i, delta)
 		event(w, "content_block_stop", `"index":%d`, i)
 	}
-	if step.cut {
-		stop = "max_tokens"
-	}
-	event(w, "message_delta", `"delta":{"stop_reason":%q},"usage":{"output_tokens":%d}`, stop, OutputTokens)
+	event(w, "message_delta", `"delta":{"stop_reason":%q},"usage":{"output_tokens":%d}`, cmp.Or(step.stop, stop), OutputTokens)
 	event(w, "message_stop", "")
 }
 

@@ -170,6 +170,8 @@ func (m *Model) handler(t testing.TB, format api) http.HandlerFunc {
 			w.Header().Set("Content-Type", "application/json")
 			w.Header().Set("X-Should-Retry", "false")
 			format.limit(w, m.Reset().Unix())
+		case overflow:
+			tooLong(w, format)
 		case fail:
 			w.Header().Set("Content-Type", "application/json")
 			w.Header().Set("X-Should-Retry", "false")

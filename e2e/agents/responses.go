@@ -69,6 +69,10 @@ func (responsesAPI) reply(w io.Writer, id string, c Conversation, step Step) {
 	for i, more := range step.also {
 		event(w, "response.output_item.done", `"item":%s`, codexItem(fmt.Sprint(id, "_", i), c, more))
 	}
+	if reasons := map[string]string{"max_tokens": "max_output_tokens", "refusal": "content_filter"}; step.stop != "" {
+		event(w, "response.incomplete", `"response":{"id":"resp_%s","incomplete_details":{"reason":%q},"usage":%s}`, id, reasons[step.stop], usage)
+		return
+	}
 	event(w, "response.completed", `"response":{"id":"resp_%s","usage":%s}`, id, usage)
 }
 

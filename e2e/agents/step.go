@@ -26,7 +26,7 @@ type Step struct {
 	after  <-chan struct{}
 	used   int
 	also   []Step
-	cut    bool
+	stop   string // why the reply ended, if not by itself
 	pick   func(Conversation) Step
 }
 
@@ -42,6 +42,7 @@ const (
 	fail
 	limit
 	hang
+	overflow
 )
 
 // Say ends the turn with text.
@@ -86,11 +87,20 @@ func (s Step) And(more ...Step) Step {
 	return s
 }
 
-// CutShort has the reply say that it met the limit on output tokens. Only Claude Code is told.
+// CutShort has the reply say that it met the limit on output tokens. Only Claude Code and Codex are told.
 func (s Step) CutShort() Step {
-	s.cut = true
+	s.stop = "max_tokens"
 	return s
 }
+
+// Refusing has the reply say that the provider's policy stopped it. Only Claude Code and Codex are told.
+func (s Step) Refusing() Step {
+	s.stop = "refusal"
+	return s
+}
+
+// Overflow tells Claude Code or Codex that the conversation does not fit the model's context.
+func Overflow() Step { return Step{action: overflow} }
 
 // After holds the step back until ready is closed.
 func (s Step) After(ready <-chan struct{}) Step {

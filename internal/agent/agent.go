@@ -137,6 +137,10 @@ type Sink interface {
 	// until is when the limit resets, or zero if the agent did not say.
 	Limited(until time.Time)
 
+	// Faltered comes before TurnEnded if the model itself caused the turn's failure: it ran
+	// over its output limit or out of context, or what it was doing was refused.
+	Faltered()
+
 	// Quota says how much of the provider's fullest window is used, in percent.
 	Quota(percent float64, resets time.Time)
 

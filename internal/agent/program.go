@@ -95,6 +95,9 @@ func (Discard) Proceed() bool { return true }
 // Limited does nothing.
 func (Discard) Limited(time.Time) {}
 
+// Faltered does nothing.
+func (Discard) Faltered() {}
+
 // Quota does nothing.
 func (Discard) Quota(float64, time.Time) {}
 

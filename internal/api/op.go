@@ -113,7 +113,7 @@ func (i *Info) Permit(role Role) error {
 	case slices.Contains(i.Roles, role):
 		return nil
 	case role == Worker && i.Effect >= Spawns:
-		return fault.New(fault.Denied, "dispatch_worker denied: ORCH_ROLE=worker — only the Chair may spawn (use orch msg to the Chair)")
+		return fault.New(fault.Denied, "dispatch_worker denied: ORCH_ROLE=worker — %s (use orch msg to the Chair)", work.OnlyChairSpawns)
 	case role == Worker:
 		return fault.New(fault.Denied, "%s denied: ORCH_ROLE=worker — a worker may only do its own task and report", i.Name).
 			Then("use orch msg to the Chair")

@@ -33,12 +33,12 @@ var (
 	AwaitTeam = define[None, Team](Info{
 		Name: "team_wait", Roles: workers,
 		Summary: "Wait for the children that were started",
-		Tools:   root("Wait until every child that you started has ended. Returns each one's commit, for you to `git merge`."),
+		Tools:   root("Wait until every child that you started has ended. Returns each one's commit, for you to `git merge --no-ff`."),
 	})
 	VerifyTeam = define[None, Integration](Info{
 		Name: "team_verify", Roles: workers, Effect: Changes, Repeatable: true,
 		Summary: "Run the checks on a root's tree",
-		Tools:   root("Your final verification: run the checks on a fresh checkout of your tree as it stands. After any further edit, call it again."),
+		Tools:   root("Your final verification: run the checks on a fresh checkout of your tree as it stands. It fails while a child is unmerged. After any further edit, call it again."),
 	})
 )
 
@@ -87,6 +87,5 @@ type Output struct {
 
 // Integration is how a root's tree stands.
 type Integration struct {
-	Checks   []work.Result `json:"checks"`
-	Unmerged []string      `json:"unmerged_children,omitempty"`
+	Checks []work.Result `json:"checks"`
 }

@@ -41,24 +41,26 @@ func (a *app) trialCommand(use, summary, example string, args cobra.PositionalAr
 }
 
 func (a *app) trialInit() *cobra.Command {
-	var revs, files []string
-	var check, out string
+	var revs []string
+	var choices trial.Choices
+	var setup, out string
+	var cmd *cobra.Command
 	root := work.Identity{}
-	cmd := a.trialCommand("init --from-commit REV", "Write a trial's file, with a problem made from a commit and its tests", "orch trial init --from-commit HEAD~3", cobra.NoArgs,
+	cmd = a.trialCommand("init --from-commit REV", "Write a trial's file, with a problem made from a commit and its tests", "orch trial init --from-commit HEAD~3", cobra.NoArgs,
 		func(ctx context.Context, lab trial.Lab, _ []string) error {
 			path, err := a.absolute(out)
 			if _, missing := os.Lstat(path); err == nil && missing == nil {
 				err = fault.New(fault.Usage, "%s exists, and is left alone", out).Then("name another file with --out")
 			}
-			var problems []trial.Problem
-			for _, rev := range revs {
-				if err == nil {
-					a.err.printf("Checking that the tests of %s fail before it and pass after it.\n", rev)
-					var p trial.Problem
-					p, err = lab.FromCommit(ctx, rev, files, check)
-					problems = append(problems, p)
-				}
+			if err != nil {
+				return err
 			}
+			if cmd.Flags().Changed("setup") {
+				choices.Setup = &setup
+			}
+			problems, err := lab.FromCommits(ctx, revs, choices, func(rev string) {
+				a.err.printf("Checking that the tests of %s fail before it and pass after it.\n", rev)
+			})
 			text, textErr := trial.Template(root, problems)
 			if err := cmp.Or(err, textErr); err != nil {
 				return err
@@ -72,14 +74,20 @@ func (a *app) trialInit() *cobra.Command {
 			}{path, problems}, nil, func() {
 				for _, p := range problems {
 					a.out.printf("%s: %s\n", paint(bold, p.Key), work.Headline(p.Task, 70))
-					a.facts(row{"verifier", p.Verifier.Run}, row{"hidden", work.List(p.Verifier.Files)})
+					setup := "none"
+					if p.Setup != nil {
+						setup = p.Setup.Run
+					}
+					a.facts(row{"set-up", setup}, row{"verifier", p.Verifier.Run}, row{"hidden", work.List(p.Verifier.Files)})
 				}
 				a.out.printf("Wrote %s. Name the root's model there, and make sure that each task says all that its tests ask for.\nNext: orch trial run %s\n", out, work.ShellWord(out))
 			})
 		})
 	cmd.Flags().StringArrayVar(&revs, "from-commit", nil, "the `REV` whose parent is the base, and whose message is the task; repeatable")
-	cmd.Flags().StringArrayVar(&files, "file", nil, "the `PATH` from the root of one of the verifier's files; by default the commit's tests; repeatable")
-	cmd.Flags().StringVar(&check, "check", "", "the line of `SHELL` that runs the verifier")
+	cmd.Flags().StringArrayVar(&choices.Files, "file", nil, "the `PATH` from the root of one of the verifier's files; by default the commit's tests; repeatable")
+	cmd.Flags().StringVar(&choices.Run, "check", "", "the line of `SHELL` that runs the verifier")
+	cmd.Flags().StringVar(&setup, "setup", "", "the line of `SHELL` that makes a tree ready, or '' for none; by default the base's own")
+	cmd.Flags().StringVar(&choices.Task, "task", "", "the task's `TEXT`; by default the commit's message")
 	cmd.Flags().StringVar(&root.Agent, "agent", "claude", "the root's `AGENT`")
 	cmd.Flags().StringVar(&root.Model, "model", "", "the root's exact `MODEL`")
 	cmd.Flags().StringVar(&out, "out", "trial.yaml", "the `FILE` to write")

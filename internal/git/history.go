@@ -13,6 +13,17 @@ func (r Repo) Message(ctx context.Context, commit string) (string, error) {
 	return r.output(ctx, "log", "-1", "--no-show-signature", "--format=%B", commit, "--")
 }
 
+// Messages returns those of the commits after base, up to commit, the oldest first. It leaves out merges.
+func (r Repo) Messages(ctx context.Context, base, commit string) ([]string, error) {
+	return r.fields(ctx, "log", "-z", "--reverse", "--no-merges", "--no-show-signature", "--format=%B", commit, "^"+base, "--")
+}
+
+// WriteBlob stores a file's content as it is, and returns its id.
+func (r Repo) WriteBlob(ctx context.Context, content string) (string, error) {
+	id, err := r.feed(ctx, content, "hash-object", "-w", "--stdin")
+	return strings.TrimSpace(id), err
+}
+
 // Merges lists the parents of each merge commit after base, up to commit, the oldest first.
 func (r Repo) Merges(ctx context.Context, base, commit string) (merges [][]string, err error) {
 	out, err := r.output(ctx, "rev-list", "--merges", "--parents", "--reverse", commit, "^"+base, "--")

@@ -165,7 +165,19 @@ func (a admin) list(r *http.Request) (reply AdminList, err error) {
 			reply.Items[i], err = a.view(m.ID)
 		}
 	}
-	return reply, err
+	return reply.fitted(), err
+}
+
+// fitted ends a page before the item that would take it over the contract's limit. The first always stays.
+func (l AdminList) fitted() AdminList {
+	size := 256 // for the cursor and the braces
+	for i, item := range l.Items {
+		data, _ := json.Marshal(item)
+		if size += len(data) + 1; size > tc.MaxResponseBytes && i > 0 {
+			return AdminList{Items: l.Items[:i], Next: &l.Items[i-1].TaskID}
+		}
+	}
+	return l
 }
 
 func (a admin) show(r *http.Request) (reply AdminDetail, err error) {

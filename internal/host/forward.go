@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"orch/internal/fault"
 	"orch/internal/proc"
 	"orch/internal/project"
@@ -35,17 +37,25 @@ func Reach(ctx context.Context, socket string) (*net.UnixConn, error) {
 	}
 }
 
+// maxConnections bounds the descriptors that any local process can have the hub hold. More wait to be accepted.
+const maxConnections = 256
+
 // Forward joins each connection to one of its own to the hub, until the listener is closed. It never sends a byte twice.
 func Forward(ctx context.Context, listener *net.TCPListener, socket string) {
-	for {
+	places := semaphore.NewWeighted(maxConnections)
+	for places.Acquire(ctx, 1) == nil {
 		conn, err := listener.AcceptTCP()
 		switch {
 		case errors.Is(err, net.ErrClosed):
 			return
 		case err != nil: // out of descriptors, most likely
+			places.Release(1)
 			time.Sleep(100 * time.Millisecond)
 		default:
-			go join(ctx, conn, socket)
+			go func() {
+				defer places.Release(1)
+				join(ctx, conn, socket)
+			}()
 		}
 	}
 }

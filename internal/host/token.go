@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"crypto/rand"
 	"encoding/json"
 	"net/http"
@@ -85,15 +86,21 @@ func (s *Service) refresh(r *http.Request) (reply tc.TokenResponse, err error) {
 	if err := readBody(r, &req); err != nil {
 		return reply, err
 	}
+	holder := func(r *store.Reader) (session, error) {
+		found, err := sessions(r, `refresh_hash = ? AND client_app = ? AND NOT revoked AND expires > ?`, digest(req.RefreshToken), req.ClientAppID, now().UnixMilli())
+		if len(found) == 0 {
+			return session{}, cmp.Or(err, refuse(tc.CodeInvalidGrant, "the refresh token is unknown, spent, expired or revoked"))
+		}
+		return found[0], err
+	}
+	if _, err := store.Read(s.DB, holder); err != nil { // so that a stranger never takes the write lock
+		return reply, err
+	}
 	err = s.DB.Write(func(tx *store.Tx) error {
-		found, err := sessions(tx.Reader, `refresh_hash = ? AND client_app = ? AND NOT revoked AND expires > ?`, digest(req.RefreshToken), req.ClientAppID, now().UnixMilli())
+		who, err := holder(tx.Reader)
 		if err != nil {
 			return err
 		}
-		if len(found) == 0 {
-			return refuse(tc.CodeInvalidGrant, "the refresh token is unknown, spent, expired or revoked")
-		}
-		who := found[0]
 		tokens := who.issue()
 		reply = tc.TokenResponse{
 			TokenType: tc.TokenTypeBearer, AccessToken: tokens.Access, RefreshToken: tokens.Refresh,

@@ -119,7 +119,7 @@ func (t *turn) add(tx *store.Tx) error {
 	first, err := store.One(tx.Reader, (*turn).fields, `SELECT `+turnColumns+` FROM turn WHERE host = ? AND workspace = ? AND conversation = ? AND name = ?`,
 		t.host, t.workspace, t.conversation, t.name)
 	if errors.Is(err, store.ErrNoRow) {
-		return tx.Exec(`INSERT INTO turn (`+turnColumns+`) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, t.fields()...)
+		return tx.Exec(`INSERT INTO turn (`+turnColumns+`, began) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, append(t.fields(), now().UnixMilli())...)
 	}
 	if t.id = first.id; err == nil && first.digest != t.digest {
 		return refuse(tc.CodeTurnConflict, "that client_turn_id was already used, with other content")

@@ -29,6 +29,9 @@ func (k *keeper) policy(tree string) sandbox.Policy {
 		Secret:  slices.Concat(sandbox.Secrets(env), settings.Hide),
 		Home:    env.Get("HOME"),
 	}
+	if cache := env.Get(project.EnvCache); cache != "" {
+		p.Own = append(p.Own, cache)
+	}
 	if k.worker != nil {
 		p.Own, p.Shown = append(p.Own, k.spec.bell()), append(p.Shown, k.worker.promptFile, filepath.Join(k.spec.Records, AttachedDir))
 	}

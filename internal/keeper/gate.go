@@ -27,6 +27,9 @@ const maxNotices = 200
 
 // fence puts the sandbox and the tool gate in an agent's launch, so that both are there before its first instruction.
 func (k *keeper) fence(l *agent.Launch, t Turn) error {
+	if t.OnTrial && k.spec.Sandbox.Off {
+		return errors.New(work.NeedsSandbox)
+	}
 	if _, err := sandbox.Probe(); err != nil && !k.spec.Sandbox.Off {
 		if t.IsAgent {
 			return err

@@ -210,6 +210,7 @@ func (s Status) Update(w *work.Worker) {
 type TurnEnd struct {
 	Status   Status
 	Failure  string      // the agent's word that it could not go on
+	Faltered bool        // the Failure or the Exit was its model's doing
 	TimedOut bool        // the attempt's time ran out, and the agent was ended
 	Limit    *work.Limit // its provider refuses it for now
 	Lost     bool        // its keeper was killed, so nobody knows how far it got

@@ -54,6 +54,8 @@ type turn struct {
 	number   int
 	prose    bool // its agent has no protocol, so only its words can tell of a usage limit
 	timedOut bool
+	faltered bool
+	killing  bool // the last that its model did was to run a command that sends signals
 	ended    chan struct{}
 	end      TurnEnd
 }
@@ -106,10 +108,15 @@ func (w *worker) Record(kind agent.Kind, text string) {
 		fmt.Fprintln(w.printed, text)
 		w.watchForLimit(text)
 	}
+	if kind == agent.Tool || kind == agent.Text {
+		w.turn.killing = kind == agent.Tool && kills().MatchString(text)
+	}
 	if (kind == agent.Text || kind == agent.Output) && strings.TrimSpace(text) != "" {
 		w.lastSaid = text
 	}
 }
+
+var kills = work.Pattern(`(?s)^Bash: .*\b(p?kill|killall|killpg)\b`)
 
 // mayBeRetrying reports whether a line is of a rate limit, which an agent waits out by itself.
 func mayBeRetrying(line string) bool { return strings.Contains(strings.ToLower(line), "rate") }
@@ -145,6 +152,12 @@ func (w *worker) Limited(until time.Time) {
 	w.limit = &work.Limit{Until: until}
 }
 
+func (w *worker) Faltered() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.turn.faltered = true
+}
+
 func (w *worker) TurnEnded(failure string) { w.endTurn(TurnEnd{Failure: failure}) }
 
 // endTurn keeps the first word on how the turn ended.
@@ -155,6 +168,7 @@ func (w *worker) endTurn(end TurnEnd) {
 		return
 	}
 	end.Status, end.Output, end.TimedOut, end.Limit = w.known, work.LastLine(w.lastSaid), w.turn.timedOut, w.limit
+	end.Faltered = w.turn.faltered || end.Exit != nil && w.turn.killing
 	if end.Denial, end.Printed = w.denial, w.printed.String(); end.Exit != nil && w.turn.prose {
 		if until, limited := work.UsageLimit(end.Output, time.Now()); limited && (!end.Exit.OK() || !mayBeRetrying(end.Output)) {
 			end.Limit = &work.Limit{Until: until}

@@ -113,6 +113,7 @@ const (
 	EnvBase       = "ORCH_BASE"
 	EnvLeads      = "ORCH_LEADS"  // it only shows a root its tools
 	EnvHidden     = "ORCH_HIDDEN" // more paths to keep from workers, one on each line
+	EnvCache      = "ORCH_CACHE"  // a folder for this project's trees alone, which can lie among orch's own files
 )
 
 // Untied returns a caller's environment, less what binds it to their repository or agent.

@@ -82,7 +82,7 @@ func (s *Scheduler) admit(ids []int64, busy map[string]int64) (a admission, err 
 // wait has a task wait, and with it all that are alike: of the same agent, of the same Mandate, or of both.
 func (a *admission) wait(t work.Task, alike string, d gate.Decision) {
 	a.held = append(a.held, alike)
-	if why := "waits for " + d.Gate + ": "; !strings.HasPrefix(t.Reason, why) {
+	if why := work.WaitsFor + d.Gate + ": "; !strings.HasPrefix(t.Reason, why) {
 		a.reasons[t.ID] = why + d.Detail
 	}
 }

@@ -219,6 +219,10 @@ func (s *supervisor) turnEnded(ctx context.Context, job work.Job, a work.Attempt
 		return s.endUnreported(job, a, end.Status, runner.Name+" met its usage limit", false)
 	case end.Limit != nil:
 		return s.waitOut(job, a, end)
+	case end.Faltered && job.Policy.Trial != nil && end.Exit != nil:
+		return s.gaveOut(job, a, end, fmt.Sprintf("a command of its own ended its agent (%s)", end.Exit))
+	case end.Faltered && job.Policy.Trial != nil:
+		return s.gaveOut(job, a, end, "its model could not go on: "+work.Headline(end.Failure, 300))
 	case end.Failure != "":
 		return s.endUnreported(job, a, end.Status, fmt.Sprintf("%s could not go on: %s", runner.Name, work.Headline(end.Failure, 300)), false)
 	case end.Exit != nil && byExitStatus && end.Exit.OK():

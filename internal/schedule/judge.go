@@ -150,9 +150,11 @@ func (s *Scheduler) Check(ctx context.Context, from api.Caller, req api.CheckReq
 	policy := from.Order.Policy
 	job, base := work.Job{Task: work.Task{Target: from.Order.Target}, Policy: policy, Env: from.Env}, policy.Head
 	if result.Commit = policy.Head; req.Session != "" {
-		if job, result.Commit, base, err = s.Workers.Capture(ctx, from, req.Session); err != nil {
+		var tree worker.Captured
+		if job, tree, err = s.Workers.Capture(ctx, from, req.Session); err != nil {
 			return result, err
 		}
+		result.Commit, base = tree.Commit, tree.Base
 	}
 	if len(job.Checks()) == 0 {
 		return result, fault.New(fault.InvalidConfig, "there is no check to run").Then("list some under `checks` in %s; `orch init` proposes them", work.ConfigFile)

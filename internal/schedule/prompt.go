@@ -138,6 +138,8 @@ func (p prompt) protocol(b *strings.Builder) {
 	}
 	b.WriteString("- Do not push, install anything outside this folder, or start other agents. Keep scratch files in $TMPDIR, not /tmp. You need not commit: orch commits what you leave.\n")
 	switch {
+	case p.job.Policy.Trial != nil:
+		b.WriteString("- Nobody can answer a question. Decide what the task and the code do not settle, and list that under assumptions in your report.\n")
 	case p.job.Task.Terminal:
 		b.WriteString("- If you need a decision that the task and the code do not settle, do not guess: ask, and wait for the answer to be typed.\n")
 	case p.scripted:

@@ -93,7 +93,7 @@ func (s *Scheduler) seal(ctx context.Context, from api.Caller, report work.Repor
 	failpoint.ReportSealed.Pass()
 
 	result = api.Reported{Commit: seal.Commit, Next: "Recorded. End your turn and change nothing more; orch will tell you if anything needs mending."}
-	return result, s.DB.Write(func(tx *store.Tx) error {
+	err = s.DB.Write(func(tx *store.Tx) error {
 		t, a, err := tx.OpenAttempt(from.Session, from.Attempt)
 		if err != nil {
 			return err
@@ -111,11 +111,17 @@ func (s *Scheduler) seal(ctx context.Context, from api.Caller, report work.Repor
 		if err := tx.UpdateWorker(from.Session, func(w *work.Worker) { w.State = work.WorkerReported }); err != nil {
 			return err
 		}
+		if job, err := tx.Job(t.ID); err != nil {
+			return err
+		} else if job.Policy.Trial != nil {
+			result.Next = "Recorded, and final. End your turn and change nothing more."
+		}
 		if err := tx.Acknowledge(ctx, result); err != nil {
 			return err
 		}
 		return tx.Move(&t, work.Verifying, withOutput("reported", work.Headline(report.Summary, 200)))
 	})
+	return result, err
 }
 
 func checkReport(report work.Report, criteria int) error {

@@ -187,29 +187,31 @@ func (s *Scheduler) VerifyTeam(ctx context.Context, from api.Caller, _ api.None)
 		return result, err
 	}
 	from.Env = root.Env
-	job, commit, base, err := s.Workers.Capture(ctx, from, from.Session)
+	job, tree, err := s.Workers.Capture(ctx, from, from.Session)
 	if err != nil {
 		return result, err
 	}
 	repo := s.Project.Repo(root.Env)
 	for _, child := range team.Children {
-		if child.State == work.Accepted {
-			if merged, err := repo.IsAncestor(ctx, child.Commit, commit); err != nil {
-				return result, err
-			} else if !merged {
-				result.Unmerged = append(result.Unmerged, child.Name)
-			}
+		if child.State != work.Accepted {
+			continue
+		}
+		if merged, err := repo.IsAncestor(ctx, child.Commit, tree.Head); err != nil {
+			return result, err
+		} else if !merged {
+			return result, fault.New(fault.WrongState, "nothing was verified: the commit of %s is not in your history, and without it your work does not count", child.Name).
+				Then("run `git merge --no-ff %s`, with `-s ours` to keep your files as they are; commit the merge, and call team_verify again", child.Commit)
 		}
 	}
 	step := work.Step{Kind: work.Rechecked, By: root.Task.Key, Detail: "passed"}
-	if step.Tree, err = repo.Resolve(ctx, commit+"^{tree}"); err != nil {
+	if step.Tree, err = repo.Resolve(ctx, tree.Commit+"^{tree}"); err != nil {
 		return result, err
 	}
-	if result.Checks, err = s.Verifier.Try(ctx, job, commit, base); err != nil {
+	if result.Checks, err = s.Verifier.Try(ctx, job, tree.Commit, tree.Base); err != nil {
 		return result, err
 	}
 	if failure := work.Failure(result.Checks); failure != nil {
-		step.Detail = failure.String()
+		step.Detail, step.Failed = failure.String(), work.FailedChecks(result.Checks)
 	} else if len(result.Checks) == 0 {
 		step.Detail = "the problem has no checks"
 	}
@@ -219,7 +221,7 @@ func (s *Scheduler) VerifyTeam(ctx context.Context, from api.Caller, _ api.None)
 // gaveOut ends a trial's attempt for which the model is to blame. Any other that has no report is the machine's fault.
 func (s *supervisor) gaveOut(job work.Job, a work.Attempt, end keeper.TurnEnd, why string) error {
 	err := s.change(job.Task, func(tx *store.Tx, t *work.Task) (err error) {
-		if !end.TimedOut {
+		if !end.TimedOut && !end.Faltered {
 			err = tx.AddStep(work.Step{Kind: work.Refused, By: t.Key, Breach: work.ExtraTurn, Detail: "it ended its turn with no report, and was not reminded"})
 		}
 		return errors.Join(err, tx.AddStep(work.Step{Kind: work.GaveOut, By: t.Key, Detail: why}))

@@ -15,7 +15,7 @@ const (
 	forgetBatch = 2000
 )
 
-// Forget removes old events and receipts.
+// Forget removes old events and receipts, and hosts' old turns but for those that a stored call belongs to.
 func (db *DB) Forget(ctx context.Context, now time.Time) error {
 	oldest := now.Add(-Retention).UnixMilli()
 	for _, step := range []struct {
@@ -25,6 +25,7 @@ func (db *DB) Forget(ctx context.Context, now time.Time) error {
 		{`DELETE FROM event WHERE seq < (SELECT min(seq) FROM event) + ?1 AND
 			seq <= (SELECT max(seq) FROM event) - iif(at < ?2, ?3, ?4)`, []any{forgetBatch, oldest, leastEvents, mostEvents}},
 		{`DELETE FROM receipt WHERE rowid < (SELECT min(rowid) FROM receipt) + ? AND at < ?`, []any{forgetBatch, oldest}},
+		{`DELETE FROM turn WHERE id IN (SELECT id FROM turn WHERE began < ? AND id NOT IN (SELECT turn FROM call) LIMIT ?)`, []any{oldest, forgetBatch}},
 	} {
 		for removed := int64(1); removed > 0 && ctx.Err() == nil; {
 			err := db.Write(func(tx *Tx) error {

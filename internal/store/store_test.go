@@ -137,6 +137,23 @@ func standing(prerequisites []work.Task) work.State {
 	return work.Ready
 }
 
+func TestForgetKeepsTurnsThatAreRecentOrMadeACall(t *testing.T) {
+	db := openIn(t, t.TempDir())
+	defer db.Close()
+	must(t, db.Write(func(tx *Tx) error {
+		return errors.Join(
+			tx.Exec(`INSERT INTO host VALUES ('h', '', '', '', '', '', 0, 0, 0, 0, 0, '', '')`),
+			tx.Exec(`INSERT INTO turn SELECT column1, 'h', '', '', column1, '', '', '', '', '', column2 FROM (VALUES ('old', 0), ('called', 0), ('new', ?))`, time.Now().UnixMilli()),
+			tx.Exec(`INSERT INTO call (mandate, caller, invocation, run, task, turn, server, tool, revision, contract, digest, readonly, at, state, budget, permit, attempt, approval, resumable, text, unheard)
+				VALUES ('', '', '', '', 0, 'called', '', '', '', '', '', 0, 0, '', '', '', 0, '', 0, '', 0)`))
+	}))
+	must(t, db.Forget(t.Context(), time.Now()))
+	got, err := Read(db, func(r *Reader) (string, error) { return One(r, Value[string], `SELECT group_concat(id ORDER BY id) FROM turn`) })
+	if must(t, err); got != "called,new" {
+		t.Errorf("these are left: %s", got)
+	}
+}
+
 func TestForgetKeepsRecentHistory(t *testing.T) {
 	db := openIn(t, t.TempDir())
 	defer db.Close()

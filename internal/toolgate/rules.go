@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"orch/internal/work"
 )
 
 type verdict int
@@ -33,7 +35,7 @@ func (j *judge) applyRules(name string, c call) {
 		case r.kind == pushes:
 			j.refuse(fmt.Sprintf("`%s` would push or publish, which is the user's decision. Leave your work in the worktree and report it.", line))
 		case r.kind == launches:
-			j.refuse(show(name) + " is another agent, which you may not launch. Do the work yourself, or ask for help through orch.")
+			j.refuse(show(name) + " " + work.AnotherAgent + ", which you may not launch. Do the work yourself, or ask for help through orch.")
 		default:
 			j.refuse(fmt.Sprintf("This would install or change things outside the project, so use a dependency of the project or a copy in your temp folder instead. "+
 				"The user can allow it with `gates: {allow: [%q]}` in ~/.config/orch/config.yaml.", line))

@@ -7,11 +7,11 @@ import (
 	"path"
 	"slices"
 
+	"orch/internal/agent"
 	"orch/internal/agent/drivers"
 	"orch/internal/config"
 	"orch/internal/fault"
 	"orch/internal/git"
-	"orch/internal/intake"
 	"orch/internal/proc"
 	"orch/internal/work"
 )
@@ -46,10 +46,14 @@ func (l Lab) freeze(ctx context.Context, f File) (c Campaign, err error) {
 		if err != nil {
 			return c, err
 		}
-		a.Env = nil // it may hold a key, which can be changed
-		c.Agents[id.Agent] = work.Hash(a)
+		c.Agents[id.Agent] = launchHash(a)
 	}
 	return c, nil
+}
+
+func launchHash(a agent.Agent) string {
+	a.Env = nil // it may hold a key, which can be changed
+	return work.Hash(a)
 }
 
 func (c Campaign) identities() []work.Identity {
@@ -96,28 +100,34 @@ func (l Lab) commit(ctx context.Context, rev string) (string, error) {
 	return commit, err
 }
 
-// checkAgents refuses, before anything is spent, an agent whose samples could not count.
-func (c Campaign) checkAgents(ctx context.Context, env proc.Env) error {
+// checkAgents refuses, before anything is spent, an agent whose samples could not count. The user's
+// configuration can change at any time, so each sample asks again. It returns the agents as they are now.
+func (c Campaign) checkAgents(env proc.Env) (all []agent.Agent, err error) {
 	user, err := config.ReadUser(env)
 	if err == nil && user.Sandbox.Off {
-		err = fault.New(fault.NoSandbox, "a trial needs the sandbox, or its agents could read the answer").Then("take `enabled: false` out of your configuration")
+		err = fault.New(fault.NoSandbox, work.NeedsSandbox).Then("take `enabled: false` out of your configuration")
 	}
 	terms, _ := c.Budget.terms()
 	for _, id := range c.identities() {
 		a, agentErr := user.Agent(id.Agent)
-		if err = cmp.Or(err, agentErr); err != nil {
-			return err
-		}
-		if !drivers.For(a.Protocol).Abilities(a).Identifies {
-			return fault.New(fault.Unmetered, "%s does not report which model answers, so its samples could not be proved", a.Name).Then("choose claude or codex, or a variant of one")
+		switch err = cmp.Or(err, agentErr); {
+		case err != nil:
+			return nil, err
+		case launchHash(a) != c.Agents[id.Agent]:
+			return nil, fault.New(fault.InvalidConfig, "%s has been configured otherwise since the trial was frozen", a.Name).Then("put its settings back, and run the trial again")
+		case !drivers.For(a.Protocol).Abilities(a).Identifies:
+			return nil, fault.New(fault.Unmetered, "%s does not report which model answers, so its samples could not be proved", a.Name).Then("choose claude or codex, or a variant of one")
 		}
 		if refusal := user.Unmetered(terms, work.Task{Key: "of the trial", Agent: a.Name}, work.Definition{}); refusal != nil {
-			return fault.New(refusal.Code, "%s cannot be held to the trial's budget", a.Name).Then("give the budget as `max_tokens` alone")
+			return nil, fault.New(refusal.Code, "%s cannot be held to the trial's budget", a.Name).Then("give the budget as `max_tokens` alone")
 		}
-		err = intake.CheckAgent(ctx, a, env)
+		all = append(all, a)
 	}
-	return err
+	return all, nil
 }
+
+// maxTries bounds the tries at a slot, so that no fault buys a model chances without end.
+const maxTries = 5
 
 // A slot is one sample that a campaign calls for.
 type slot struct {

@@ -3,6 +3,7 @@ package trial
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -14,6 +15,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"orch/internal/fault"
 	"orch/internal/project"
@@ -26,6 +28,7 @@ const (
 	sealsFile    = "SHA256SUMS"
 	reportFile   = "report.json"
 	pageFile     = "report.html"
+	bundleFile   = "work.bundle"
 	recordFile   = "evidence.json"
 )
 
@@ -34,6 +37,7 @@ type dossier struct {
 	dir      string
 	campaign Campaign
 	seals    map[string]string // by path, its hash
+	judged   map[string]Sample // by name; a sealed sample does not change
 }
 
 func (l Lab) trials() string { return filepath.Join(l.Project.Dir(), "trials") }
@@ -58,8 +62,11 @@ func (l Lab) create(c Campaign) (*dossier, error) {
 		return nil, err
 	}
 	defer os.RemoveAll(draft)
-	d := &dossier{dir: draft, campaign: c, seals: map[string]string{}}
-	if err := d.add(map[string][]byte{campaignFile: indented(c)}); err != nil {
+	d := &dossier{dir: draft, campaign: c, seals: map[string]string{}, judged: map[string]Sample{}}
+	if err := d.write(map[string][]byte{campaignFile: indented(c)}); err != nil {
+		return nil, err
+	}
+	if err := d.writeReport(); err != nil {
 		return nil, err
 	}
 	if err := os.Rename(draft, filepath.Join(l.trials(), c.ID())); err != nil && !errors.Is(err, fs.ErrExist) {
@@ -79,7 +86,7 @@ func (l Lab) open(id string) (*dossier, error) {
 	if len(ids) != 1 {
 		return nil, fault.New(fault.NotFound, "%.80q does not name one trial", id).Then("see them with `orch trial list`")
 	}
-	d := &dossier{dir: filepath.Join(l.trials(), ids[0]), seals: map[string]string{}}
+	d := &dossier{dir: filepath.Join(l.trials(), ids[0]), seals: map[string]string{}, judged: map[string]Sample{}}
 	listed, err := os.ReadFile(filepath.Join(d.dir, sealsFile))
 	for line := range strings.Lines(string(listed)) {
 		hash, name, _ := strings.Cut(strings.TrimSuffix(line, "\n"), "  ")
@@ -117,8 +124,8 @@ func (d *dossier) listing(except ...string) (text []byte) {
 // digest stands for all of the evidence. Kept elsewhere, it also shows if the seals were made anew.
 func (d *dossier) digest() string { return sum(d.listing(reportFile, pageFile)) }
 
-// add writes files, and then their seals.
-func (d *dossier) add(files map[string][]byte) error {
+// write writes files. They count once their seals are listed.
+func (d *dossier) write(files map[string][]byte) error {
 	for name, data := range files {
 		file := filepath.Join(d.dir, name)
 		if err := cmp.Or(os.MkdirAll(filepath.Dir(file), 0o700), project.WriteFile(file, data)); err != nil {
@@ -126,7 +133,7 @@ func (d *dossier) add(files map[string][]byte) error {
 		}
 		d.seals[name] = sum(data)
 	}
-	return project.WriteFile(filepath.Join(d.dir, sealsFile), d.listing())
+	return nil
 }
 
 func (d *dossier) read(name string) ([]byte, error) {
@@ -145,11 +152,11 @@ func (d *dossier) read(name string) ([]byte, error) {
 func sampleFile(sample, name string) string { return path.Join("samples", sample, name) }
 
 func (d *dossier) seal(sample string, e Evidence) error {
-	files := map[string][]byte{sampleFile(sample, recordFile): indented(e), sampleFile(sample, "work.bundle"): e.bundle}
+	files := map[string][]byte{sampleFile(sample, recordFile): indented(e), sampleFile(sample, bundleFile): e.bundle}
 	for key, transcript := range e.transcripts {
 		files[sampleFile(sample, key+".ndjson")] = transcript
 	}
-	return d.add(files)
+	return d.publish(files)
 }
 
 func (d *dossier) has(sample string) bool { return d.seals[sampleFile(sample, recordFile)] != "" }
@@ -160,6 +167,7 @@ func (d *dossier) evidence(sample string) (e Evidence, err error) {
 		return e, err
 	}
 	e.transcripts = map[string][]byte{}
+	e.bundle, err = d.read(sampleFile(sample, bundleFile))
 	for _, t := range e.Tasks {
 		if t.Session != "" && err == nil {
 			e.transcripts[t.Key], err = d.read(sampleFile(sample, t.Key+".ndjson"))
@@ -171,25 +179,66 @@ func (d *dossier) evidence(sample string) (e Evidence, err error) {
 // judge returns each try at a slot. The last is the one that counts, and all before it were faults.
 func (d *dossier) judge(s slot) (tries []Sample) {
 	for try := 1; try == 1 || tries[try-2].Outcome == Fault && d.has(s.name(try)); try++ {
-		sample := Sample{Name: s.name(try), Problem: s.problem.Key, Number: s.number, Try: try, Outcome: Pending, Reason: "it has not been run"}
-		if d.has(sample.Name) {
-			if e, err := d.evidence(sample.Name); err != nil {
-				sample.Outcome, sample.Reason = Unknown, err.Error()
-			} else {
-				judge(&sample, d.campaign.rules(s, try), d.campaign.Root, e)
-			}
-		}
-		tries = append(tries, sample)
+		tries = append(tries, d.judgeTry(s, try))
+	}
+	if last := tries[len(tries)-1]; last.Outcome == Fault && last.Try >= maxTries {
+		tries = append(tries, Sample{
+			Name: s.name(1), Problem: last.Problem, Number: last.Number, Try: last.Try,
+			Outcome: Unknown, Reason: fmt.Sprintf("each of its %d tries met a fault, and it has no more", last.Try),
+		})
 	}
 	return tries
 }
 
-func (d *dossier) publish(r Report) error {
+func (d *dossier) judgeTry(s slot, try int) Sample {
+	sample := Sample{Name: s.name(try), Problem: s.problem.Key, Number: s.number, Try: try, Outcome: Pending, Reason: "it has not been run"}
+	if known, ok := d.judged[sample.Name]; ok {
+		return known
+	}
+	if !d.has(sample.Name) {
+		return sample
+	}
+	if e, err := d.evidence(sample.Name); err != nil {
+		sample.Outcome, sample.Reason = Unknown, err.Error()
+	} else {
+		judge(&sample, d.campaign.rules(s, try), d.campaign.Root, e)
+	}
+	d.judged[sample.Name] = sample
+	return sample
+}
+
+// published is a report's files. They do not say where the dossier lies, so that it can be moved.
+func published(r Report) (map[string][]byte, error) {
+	r.PageFile = pageFile
 	page, err := r.Page()
+	return map[string][]byte{reportFile: indented(r), pageFile: page}, err
+}
+
+// writeReport writes the report that the files give, and then lists every seal.
+func (d *dossier) writeReport() error {
+	files, err := published(d.report())
+	if err := cmp.Or(err, d.write(files)); err != nil {
+		return err
+	}
+	return project.WriteFile(filepath.Join(d.dir, sealsFile), d.listing())
+}
+
+// publish adds files, with the report that they give.
+func (d *dossier) publish(files map[string][]byte) error {
+	lock, err := steady(filepath.Dir(d.dir))
 	if err != nil {
 		return err
 	}
-	return d.add(map[string][]byte{reportFile: indented(r), pageFile: page})
+	defer lock.Release()
+	if err := d.write(files); err != nil {
+		return err
+	}
+	return d.writeReport()
+}
+
+// steady keeps Verify from seeing half of what is being published.
+func steady(trials string) (*project.Held, error) {
+	return project.Lock(filepath.Join(trials, "seals.lock")).Take(context.Background(), time.Minute)
 }
 
 // Report judges a trial from its evidence as it is now.
@@ -203,6 +252,9 @@ func (l Lab) Report(id string) (Report, error) {
 
 // Verify also checks every byte against its seal, and the report that was published against the one that the evidence gives.
 func (l Lab) Verify(id, digest string) (Report, error) {
+	if lock, err := steady(l.trials()); err == nil { // a copy that cannot be written is not being added to
+		defer lock.Release()
+	}
 	d, err := l.open(id)
 	if err != nil {
 		return Report{}, err
@@ -221,14 +273,16 @@ func (l Lab) Verify(id, digest string) (Report, error) {
 		}
 	}
 	r := d.report()
-	var published Report
-	if data, err := d.read(reportFile); err == nil && len(problems) == 0 && (json.Unmarshal(data, &published) != nil || work.Hash(published.Arms) != work.Hash(r.Arms)) {
-		problems = append(problems, reportFile+" is not what the evidence gives")
+	files, pageErr := published(r)
+	for _, name := range []string{reportFile, pageFile} {
+		if len(problems) == 0 && d.seals[name] != sum(files[name]) {
+			problems = append(problems, name+" is not what the evidence gives")
+		}
 	}
 	if digest != "" && !strings.EqualFold(digest, r.Digest) {
 		problems = append(problems, "its digest is "+r.Digest)
 	}
-	if err == nil && len(problems) > 0 {
+	if err = cmp.Or(err, pageErr); err == nil && len(problems) > 0 {
 		err = altered(r.ID, problems...)
 	}
 	return r, err

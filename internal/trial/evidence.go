@@ -19,12 +19,14 @@ import (
 
 // Evidence is all that is kept of a sample. It holds no judgement.
 type Evidence struct {
-	Orch     string       `json:"orch"` // its version
-	Base     string       `json:"base"`
-	Steps    work.Steps   `json:"steps"`
-	Tasks    []Task       `json:"tasks"`
-	Events   []work.Event `json:"events"`
-	Verifier *work.Result `json:"verifier"`
+	Orch     string        `json:"orch"` // its version
+	Base     string        `json:"base"`
+	Steps    work.Steps    `json:"steps"`
+	Tasks    []Task        `json:"tasks"`
+	Events   []work.Event  `json:"events"`
+	Verifier *work.Result  `json:"verifier"`
+	Checks   []work.Result `json:"checks,omitempty"`  // the visible ones, run again if the hub did not accept the root's commit
+	Control  []work.Result `json:"control,omitempty"` // the same on the commit that solves the problem, if any failed
 
 	// What git says of the root's reported commit, if there is one.
 	Final     string     `json:"final"`
@@ -49,9 +51,11 @@ type Conflict struct {
 	Resolved bool   `json:"resolved"` // the root's commit has no markers there
 }
 
+func (t Task) judged() bool { return len(t.History) > 0 && t.History[0].Verdict != nil }
+
 // output is the commit that the task reported, if the project has it.
 func (t Task) output() string {
-	if len(t.History) == 0 || t.History[0].Verdict == nil {
+	if !t.judged() {
 		return ""
 	}
 	return t.History[0].Seal.Commit

@@ -1,11 +1,13 @@
 package trial
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -20,56 +22,122 @@ import (
 )
 
 var (
-	testFile = work.Pattern(`(^|/)(tests?|__tests__|spec|testdata|e2e|__snapshots__)/|(^|/)(test_[^/]*|conftest\.py|tests?\.\w+)$|[._-](test|spec)s?\.\w+$|(Test|Tests|Spec)\.\w+$`)
-	trailer  = work.Pattern(`(?mi)^(signed-off-by|co-authored-by|reviewed-by|change-id): .*\n?`)
+	trailer    = work.Pattern(`(?mi)^(signed-off-by|co-authored-by|reviewed-by|change-id): .*\n?`)
+	mergeLine  = work.Pattern(`^Merge .*`)
+	pytest     = work.Pattern(`^[\w ./-]*\bpytest( -[\w=-]+)*$`)
+	pyTestFile = work.Pattern(`(^|/)(test_[^/]*|[^/]*_test)\.py$`)
+	// unprintable matches what JSON may hold as it is, and YAML only as an escape.
+	unprintable = work.Pattern(`[\x{7f}-\x{9f}\x{feff}\x{fffe}\x{ffff}]`)
 )
 
-// FromCommit makes a problem of a commit: its parent is the base, its message the task, and its tests the verifier.
-// files and run say what those are, if the user has. It proves that the verifier fails before the commit and passes after.
-func (l Lab) FromCommit(ctx context.Context, rev string, files []string, run string) (p Problem, err error) {
-	commit, err := l.commit(ctx, rev)
-	if err != nil {
-		return p, err
-	}
-	parents, err := l.repo().Parents(ctx, commit)
+// Choices are what the user says of a problem, in place of what orch would find.
+type Choices struct {
+	Files     []string
+	Run, Task string
+	Setup     *string // "" for none
+}
+
+// FromCommits makes a problem of each commit that the revisions name.
+func (l Lab) FromCommits(ctx context.Context, revs []string, c Choices, starting func(rev string)) (problems []Problem, err error) {
+	err = l.onBench(work.Hash(revs)[:12], func(b bench) error {
+		for _, rev := range revs {
+			commit, err := l.commit(ctx, rev)
+			if err != nil {
+				return err
+			}
+			if slices.ContainsFunc(problems, func(p Problem) bool { return p.Verifier.From == commit }) {
+				continue
+			}
+			starting(rev)
+			p, err := b.fromCommit(ctx, commit, c)
+			if problems = append(problems, p); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return problems, err
+}
+
+// fromCommit takes a commit's parent for the base, its message for the task, and its tests for the verifier.
+// It proves that the verifier fails before the commit and passes after.
+func (b bench) fromCommit(ctx context.Context, commit string, c Choices) (p Problem, err error) {
+	parents, err := b.repo().Parents(ctx, commit)
 	if err == nil && len(parents) == 0 {
 		err = fault.New(fault.Usage, "%s has no parent here to start from", git.Short(commit)).Then("name a later commit, or fetch more history")
 	}
 	if err != nil {
 		return p, err
 	}
-	message, err := l.repo().Message(ctx, commit)
-	changes, diffErr := l.repo().Diff(ctx, parents[0], commit)
+	task, err := b.task(ctx, commit, parents)
+	changes, diffErr := b.repo().Diff(ctx, parents[0], commit)
 	if err := cmp.Or(err, diffErr); err != nil {
 		return p, err
 	}
-	if len(files) == 0 {
-		files = git.Paths(slices.DeleteFunc(changes, func(c git.Change) bool { return c.Submodule || !testFile().MatchString(c.Path) }))
+	if len(c.Files) == 0 {
+		c.Files = git.Paths(slices.DeleteFunc(changes, func(c git.Change) bool { return c.Submodule || !testFile().MatchString(c.Path) }))
 	}
-	if len(files) == 0 {
-		return p, fault.New(fault.Usage, "%s changes no file that looks like a test", git.Short(commit)).Then("name a commit that has tests, or name them with --file")
+	p = Problem{Key: git.Short(commit), Base: parents[0], Task: cmp.Or(strings.TrimSpace(c.Task), task), Verifier: Verifier{From: commit, Files: c.Files}}
+	switch {
+	case len(c.Files) == 0:
+		return p, fault.New(fault.Usage, "%s changes no file that looks like a test", p.Key).Then("name a commit that has tests, or name them with --file")
+	case p.Task == "":
+		return p, fault.New(fault.Usage, "%s has no message to make a task of", p.Key).Then("say what is to be done with --task TEXT")
 	}
-	p = Problem{Key: git.Short(commit), Base: parents[0], Task: strings.TrimSpace(trailer().ReplaceAllString(message, "")), Verifier: Verifier{From: commit, Files: files}}
-	if err := l.addSettings(ctx, &p); err != nil {
+	if err := b.addSettings(ctx, &p); err != nil {
 		return p, err
 	}
-	hidden, err := l.resolve(ctx, &p)
-	if p.Verifier.Run = cmp.Or(run, verifierFor(hidden, p.Checks)); err == nil && p.Verifier.Run == "" {
-		err = fault.New(fault.Usage, "orch cannot tell how to run %s", work.List(files)).Then("say how with --check SHELL")
+	if c.Setup != nil {
+		if p.Setup = nil; strings.TrimSpace(*c.Setup) != "" {
+			p.Setup = &config.Setup{Run: *c.Setup}
+		}
+	}
+	hidden, err := b.resolve(ctx, &p)
+	if p.Verifier.Run = cmp.Or(c.Run, verifierFor(hidden, p.Checks, func(e git.Entry) string {
+		text, _ := b.repo().Blob(ctx, e.Object) // one that cannot be read fails the proof
+		return text
+	})); err == nil && p.Verifier.Run == "" {
+		err = fault.New(fault.Usage, "orch cannot tell how to run %s", work.List(c.Files)).Then("say how with --check SHELL")
 	}
 	if err != nil {
 		return p, err
 	}
-	return p, l.prove(ctx, p, hidden)
+	return p, examiner{b, p, hidden}.prove(ctx)
 }
 
-// addSettings copies the project's set-up and checks, or failing those what `orch init` would propose.
-func (l Lab) addSettings(ctx context.Context, p *Problem) error {
-	conf, err := config.ReadProject(l.Project.Checkout)
-	if p.Setup, p.Env, p.Checks = conf.Setup, conf.Env, conf.Checks; err != nil || len(p.Checks) > 0 || l.Project.Checkout == "" {
+// task is a commit's message. A merge's own says little, so those of the commits that it brings in follow.
+func (l Lab) task(ctx context.Context, commit string, parents []string) (string, error) {
+	message, err := l.repo().Message(ctx, commit)
+	messages := []string{message}
+	if err == nil && len(parents) > 1 {
+		messages, err = l.repo().Messages(ctx, parents[0], commit)
+		messages = slices.Insert(messages, 0, mergeLine().ReplaceAllString(message, ""))
+	}
+	for i := range messages {
+		messages[i] = strings.TrimSpace(trailer().ReplaceAllString(messages[i], ""))
+	}
+	return strings.TrimSpace(strings.Join(slices.Compact(messages), "\n\n")), err
+}
+
+// addSettings takes the set-up and checks of the base's own orch.yaml, or failing those what `orch init` would propose there.
+// Today's could need files that the base lacks, or name the hidden ones.
+func (b bench) addSettings(ctx context.Context, p *Problem) error {
+	s := &stage{Repo: git.Repo{Dir: filepath.Join(b.folder, "base"), Env: b.Env}}
+	tree, err := s.fill(ctx, b.repo(), p.Base)
+	if err == nil {
+		err = s.commit(ctx, tree)
+	}
+	if err == nil {
+		err = s.Unhooked().With("GIT_LFS_SKIP_SMUDGE=1").Checkout(ctx, "", s.base)
+	}
+	if err != nil {
 		return err
 	}
-	proposal, err := propose.For(ctx, l.repo())
+	conf, _ := config.ReadProject(s.Dir) // history cannot be mended, so one that is not valid counts as none
+	if p.Setup, p.Env, p.Checks = conf.Setup, conf.Env, conf.Checks; len(p.Checks) > 0 {
+		return nil
+	}
+	proposal, err := propose.For(ctx, s.Repo)
 	var steps []string
 	for _, step := range proposal.Setup {
 		steps = append(steps, step.Value)
@@ -83,26 +151,31 @@ func (l Lab) addSettings(ctx context.Context, p *Problem) error {
 	return err
 }
 
-// verifierFor runs just the tests' own packages if they are Go's, and otherwise all of the checks, or the tests if they are scripts.
-func verifierFor(hidden []git.Entry, checks []plan.Check) string {
-	var packages, lines, scripts []string
+// verifierFor names the tests to their runner if that is Go's or pytest. Otherwise it runs all of the checks or, with none, the tests that are scripts.
+func verifierFor(hidden []git.Entry, checks []plan.Check, read func(git.Entry) string) string {
+	var packages, python, scripts, lines []string
 	for _, e := range hidden {
+		word := work.ShellWord("./" + e.Path)
 		switch dir, _, inTestdata := strings.Cut("./"+e.Path, "/testdata/"); {
 		case e.Object == "":
 		case inTestdata:
 			packages = append(packages, work.ShellWord(dir))
 		case strings.HasSuffix(e.Path, "_test.go"):
 			packages = append(packages, work.ShellWord("./"+path.Dir(e.Path)))
-		case strings.HasSuffix(e.Path, ".sh"):
-			scripts = append(scripts, "sh "+work.ShellWord("./"+e.Path))
+		case pyTestFile().MatchString(e.Path):
+			python = append(python, word)
+		case strings.HasSuffix(e.Path, ".sh"), strings.HasSuffix(e.Path, ".bash"):
+			scripts = append(scripts, interpreter(read(e))+" "+word)
 		}
 	}
 	for _, c := range checks {
 		lines = append(lines, "("+c.Run+")")
 	}
-	switch {
+	switch runner := slices.IndexFunc(checks, func(c plan.Check) bool { return pytest().MatchString(c.Run) }); {
 	case slices.ContainsFunc(hidden, func(e git.Entry) bool { return strings.HasSuffix(e.Path, "_test.go") }) && len(packages) > 0:
 		return "go test " + strings.Join(slices.Compact(slices.Sorted(slices.Values(packages))), " ")
+	case runner >= 0 && len(python) > 0:
+		return checks[runner].Run + " " + strings.Join(python, " ")
 	case len(checks) == 1:
 		return checks[0].Run
 	case len(checks) > 1:
@@ -111,22 +184,18 @@ func verifierFor(hidden []git.Entry, checks []plan.Check) string {
 	return strings.Join(scripts, " && ")
 }
 
-// prove refuses a verifier that could not tell a solution from none.
-func (l Lab) prove(ctx context.Context, p Problem, hidden []git.Entry) error {
-	for _, side := range []struct {
-		when, commit string
-		want         work.Outcome
-	}{{"before", p.Base, work.CheckFailed}, {"after", p.Verifier.From, work.Passed}} {
-		got, err := l.verify(ctx, work.Hash(p)[:12], p, hidden, l.repo(), side.commit)
-		if err != nil {
-			return err
-		}
-		if got.Setup || got.Outcome != side.want {
-			return fault.New(fault.Failed, "the verifier of %s must fail before %s and pass after it, but %s it the %s\n%s",
-				p.Key, git.Short(p.Verifier.From), side.when, got, work.Clip(got.Output, 2000)).Then("choose another commit, or another command or files for its verifier")
-		}
+// interpreter is the command that a script's first line asks for.
+func interpreter(script string) string {
+	line, _, _ := strings.Cut(script, "\n")
+	line, ok := strings.CutPrefix(line, "#!")
+	words := strings.Fields(line)
+	if !ok || len(words) == 0 {
+		return "sh"
 	}
-	return nil
+	for i := range words {
+		words[i] = work.ShellWord(words[i])
+	}
+	return strings.Join(words, " ")
 }
 
 // Template is the file that a user starts from.
@@ -135,6 +204,7 @@ func Template(root work.Identity, problems []Problem) ([]byte, error) {
 	data, err := json.Marshal(struct {
 		Problems []Problem `json:"problems"`
 	}{problems})
+	data = unprintable().ReplaceAllFunc(data, func(char []byte) []byte { return fmt.Appendf(nil, `\u%04x`, bytes.Runes(char)[0]) })
 	var node yaml.Node
 	if err := cmp.Or(err, yaml.Unmarshal(data, &node)); err != nil {
 		return nil, err

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
 
@@ -61,7 +62,34 @@ func newSound() *sound {
 	return e
 }
 
+func (e *sound) gaveOut(key string) {
+	if e.Steps = append(e.Steps, work.Step{Kind: work.GaveOut, By: key}); key == work.Root {
+		e.Final = ""
+	}
+}
+
+// hold has a gate keep the child for some of its root's 100 seconds. then is the child's next reason.
+func (e *sound) hold(seconds int64, then string) {
+	event := func(at int64, key string, state work.State, text string) work.Event {
+		return work.Event{At: time.Unix(at, 0), Kind: work.TaskEvent, Task: key, State: state, Text: text}
+	}
+	e.Events = []work.Event{
+		event(0, work.Root, work.Running, ""), event(0, "kid", work.Ready, work.WaitsFor+"memory"), event(seconds, "kid", work.Running, then), event(100, work.Root, work.Failed, ""),
+	}
+}
+
+func TestARefusalIsCountedOnce(t *testing.T) {
+	e, s := newSound(), Sample{}
+	e.Steps = append(e.Steps, work.Step{Kind: work.Refused, By: "kid", Breach: work.Descendant})
+	e.say("kid", agent.Tool, "mcp__orch__team_select: {}")
+	e.say("kid", agent.Tool, "mcp__orch__team_wait: {}") // which never reached the hub
+	if judge(&s, e.rules, model, e.Evidence); len(s.Refusals) != 2 {
+		t.Errorf("the refusals are %+v", s.Refusals)
+	}
+}
+
 func TestJudge(t *testing.T) {
+	redLint := []work.Result{{Check: "lint", Outcome: work.CheckFailed}}
 	for _, c := range []struct {
 		want   Outcome
 		reason string
@@ -87,6 +115,16 @@ func TestJudge(t *testing.T) {
 		{Invalid, "rules do not allow", func(e *sound) { e.Steps = append(e.Steps, e.Steps[1]) }},
 		{Invalid, "in no frozen selection", func(e *sound) { e.Steps = slices.Delete(e.Steps, 1, 2) }},
 		{Fault, "kid: its keeper died", func(e *sound) { e.Tasks[1].History, e.Tasks[1].Reason = nil, "its keeper died" }},
+		{Invalid, "rules do not allow", func(e *sound) { e.Steps[1].Selection, e.Steps[1].Commitments = nil, nil }},
+		{Incomplete, "root stopped", func(e *sound) { e.Tasks[0].History = nil; e.gaveOut(work.Root) }},
+		{Failed, "verifier", func(e *sound) { e.Tasks[1].History, e.Verifier.Outcome = nil, work.CheckFailed; e.gaveOut("kid") }},
+		{Failed, "but the check `lint` failed", func(e *sound) { e.Checks = redLint }},
+		{Incomplete, "verification did not pass", func(e *sound) { e.Steps[3].Failed = []string{"lint"} }},
+		{Passed, "", func(e *sound) { e.Checks, e.Steps[3].Failed, e.Control = redLint, []string{"lint"}, redLint }},
+		{Fault, "kid: waits for memory", func(e *sound) { e.hold(1, work.RootEnded) }},
+		{Fault, "kid: waits for memory", func(e *sound) { e.hold(50, ""); e.gaveOut(work.Root) }},
+		{Incomplete, "root stopped", func(e *sound) { e.hold(1, ""); e.gaveOut(work.Root) }},
+		{Passed, "", func(e *sound) { e.hold(50, "") }},
 		{Incomplete, "root stopped", func(e *sound) { e.Tasks[0].History[0].Report.Failed = true }},
 		{Incomplete, "no final verification", func(e *sound) { e.Tree = "edited since" }},
 	} {

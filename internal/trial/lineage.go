@@ -135,6 +135,8 @@ var subagents = []string{"Agent", "Task", "Workflow"}
 func (l *lineage) follow(lane Lane, t Task, stamp string) {
 	lane.State, lane.Usage, lane.Files, lane.Merged = string(t.State), t.Usage, t.Files, t.Merged && t.Key != work.Root
 	prompts := 0
+	// The hub has recorded each team call that reached it. The agent itself turns away others.
+	onRecord := len(slices.DeleteFunc(l.Steps.Of(work.Refused), func(s work.Step) bool { return s.By != t.Key || s.Breach != work.Descendant }))
 	for _, e := range l.entries(t.Key) {
 		switch tool, _, _ := strings.Cut(e.Text, ": "); {
 		case e.Kind == agent.Prompt:
@@ -145,10 +147,13 @@ func (l *lineage) follow(lane Lane, t Task, stamp string) {
 		case e.Kind == agent.Identified:
 			l.identify(&lane, e.Text)
 		case e.Kind == agent.Tool:
-			if lane.Calls++; slices.Contains(subagents, tool) || strings.HasPrefix(tool, "mcp__"+agent.ServerName+"__team_") && (t.Key != work.Root || !l.team) {
+			leads := strings.HasPrefix(tool, "mcp__"+agent.ServerName+"__team_") && (t.Key != work.Root || !l.team)
+			if lane.Calls++; leads && onRecord > 0 {
+				onRecord--
+			} else if leads || slices.Contains(subagents, tool) {
 				l.refusals = append(l.refusals, Refusal{t.Key, work.Descendant, "it called " + tool})
 			}
-		case e.Kind == agent.Failure && strings.Contains(e.Text, "only the Chair may spawn"), e.Kind == agent.Note && strings.Contains(e.Text, "is another agent"):
+		case e.Kind == agent.Failure && strings.Contains(e.Text, work.OnlyChairSpawns), e.Kind == agent.Note && strings.Contains(e.Text, work.AnotherAgent):
 			l.refusals = append(l.refusals, Refusal{t.Key, work.Descendant, work.Headline(work.LastLine(e.Text), 200)})
 		}
 		if e.Kind != agent.Note && e.Kind != agent.Output {

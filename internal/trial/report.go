@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -42,6 +43,7 @@ type ArmReport struct {
 	State   ArmState `json:"state"`
 	Passed  int      `json:"passed"`
 	Counted int      `json:"counted"`
+	Faulted int      `json:"faulted"` // tries, which count for nothing
 	// Each is nil if it is unknown for any sample that counts.
 	PassRate *Interval `json:"pass_rate"`
 	Seconds  *Interval `json:"seconds"`
@@ -50,7 +52,7 @@ type ArmReport struct {
 	Estimate bool      `json:"cost_is_estimate,omitempty"`
 
 	Samples []Sample `json:"samples"`
-	Faults  []Sample `json:"faults,omitempty"` // tries that were run again
+	Faults  []Sample `json:"faults,omitempty"` // tries that were not the last
 }
 
 // Comparison is the team's pass rate less the solo agent's.
@@ -78,6 +80,11 @@ func (d *dossier) report() Report {
 }
 
 func (a *ArmReport) summarise() {
+	for _, s := range slices.Concat(a.Faults, a.Samples) {
+		if s.Outcome == Fault {
+			a.Faulted++
+		}
+	}
 	if slices.ContainsFunc(a.Samples, func(s Sample) bool { return s.Outcome == Invalid }) {
 		a.State = FailedClosed
 		return
@@ -162,7 +169,7 @@ func tokens(n float64) string { return humanize.Comma(int64(n)) }
 
 // Figures are the arms side by side, as the terminal and the page show them. Each row is a label, and then a cell for each arm.
 func (r Report) Figures() [][]string {
-	rows := [][]string{{"evidence"}, {"passed"}, {"pass rate"}, {"mean time"}, {"mean tokens"}, {"mean cost"}}
+	rows := [][]string{{"evidence"}, {"passed"}, {"pass rate"}, {"mean time"}, {"mean tokens"}, {"mean cost"}, {"faults"}}
 	for _, a := range r.Arms {
 		passed := fmt.Sprintf("%d of %d", a.Passed, a.Counted)
 		if a.State == FailedClosed {
@@ -171,6 +178,7 @@ func (r Report) Figures() [][]string {
 		for i, cell := range []string{
 			strings.ReplaceAll(string(a.State), "_", " "), passed, a.PassRate.format(func(v float64) string { return fmt.Sprintf("%.0f%%", 100*v) }),
 			a.Seconds.format(Span), a.Tokens.format(tokens), a.Cost.format(work.Dollars) + work.Usage{Estimate: a.Estimate && a.Cost != nil}.Label(),
+			strconv.Itoa(a.Faulted),
 		} {
 			rows[i] = append(rows[i], cell)
 		}
@@ -187,7 +195,11 @@ func (s Sample) Facts() (facts []string) {
 		facts = append(facts, fmt.Sprintf("The root chose no children, and said: %q", work.Clip(s.NoChildren, 500)))
 	}
 	for _, c := range s.Conflicts {
-		facts = append(facts, fmt.Sprintf("A conflict in %s was %s.", c.Path, map[bool]string{true: "resolved", false: "not resolved"}[c.Resolved]))
+		state := "not resolved"
+		if c.Resolved {
+			state = "resolved"
+		}
+		facts = append(facts, fmt.Sprintf("A conflict in %s was %s.", c.Path, state))
 	}
 	if s.Verified != "" {
 		facts = append(facts, "Its final verification: "+s.Verified+".")

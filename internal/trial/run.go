@@ -10,8 +10,8 @@ import (
 
 	"orch/internal/api"
 	"orch/internal/client"
-	"orch/internal/config"
 	"orch/internal/fault"
+	"orch/internal/intake"
 	"orch/internal/plan"
 	"orch/internal/project"
 	"orch/internal/work"
@@ -43,9 +43,8 @@ func (l Lab) Run(ctx context.Context, f File, progress Progress) (Report, error)
 		return Report{}, err
 	}
 	progress("", fmt.Sprintf("trial %s is frozen: %s, each with up to %s", c.ID(), work.Count(len(c.slots()), "sample"), c.Budget))
-	err = l.runSlots(ctx, dossier, progress)
-	report := dossier.report()
-	return report, errors.Join(err, dossier.publish(report))
+	err = l.onBench(c.ID()+".verifier", func(b bench) error { return b.runSlots(ctx, dossier, progress) })
+	return dossier.report(), errors.Join(err, dossier.publish(nil))
 }
 
 func (b Budget) String() string {
@@ -61,19 +60,31 @@ func (b Budget) String() string {
 
 // begin makes a new trial's dossier, once it is known that its samples can count.
 func (l Lab) begin(ctx context.Context, c Campaign, progress Progress) (*dossier, error) {
-	if err := c.checkAgents(ctx, l.Env); err != nil {
+	agents, err := c.checkAgents(l.Env)
+	if err != nil {
 		return nil, err
 	}
-	for _, p := range c.Problems {
-		progress(p.Key, "checking that its verifier fails before and passes after")
-		if err := l.prove(ctx, p, c.Hidden[p.Key]); err != nil {
+	for _, a := range agents {
+		if err := intake.CheckAgent(ctx, a, l.Env); err != nil {
 			return nil, err
 		}
+	}
+	err = l.onBench(c.ID()+".proof", func(b bench) error {
+		for _, p := range c.Problems {
+			progress(p.Key, "checking that its verifier fails before and passes after")
+			if err := (examiner{b, p, c.Hidden[p.Key]}).prove(ctx); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
 	}
 	return l.create(c)
 }
 
-func (l Lab) runSlots(ctx context.Context, d *dossier, progress Progress) error {
+func (b bench) runSlots(ctx context.Context, d *dossier, progress Progress) error {
 	closed := map[Arm]bool{}
 	for _, s := range d.campaign.slots() {
 		tries := d.judge(s)
@@ -82,13 +93,13 @@ func (l Lab) runSlots(ctx context.Context, d *dossier, progress Progress) error 
 			if last.Outcome == Fault {
 				try++
 			}
-			if err := l.runSample(ctx, d, s, try, progress); err != nil {
+			if err := b.runSample(ctx, d, s, try, progress); err != nil {
 				return err
 			}
 			tries = d.judge(s)
 			last = tries[len(tries)-1]
 			if progress(last.Name, fmt.Sprintf("%s: %s", last.Outcome, last.Reason)); last.Outcome == Fault {
-				return nil // the next would most likely meet the same
+				return ctx.Err() // the next would most likely meet the same
 			}
 		}
 		closed[s.arm] = closed[s.arm] || last.Outcome == Invalid || last.Outcome == Unknown
@@ -97,13 +108,9 @@ func (l Lab) runSlots(ctx context.Context, d *dossier, progress Progress) error 
 }
 
 // runSample sees one sample to its end, and seals its evidence. It takes up one that a killed run left going.
-func (l Lab) runSample(ctx context.Context, d *dossier, s slot, try int, progress Progress) error {
+func (b bench) runSample(ctx context.Context, d *dossier, s slot, try int, progress Progress) error {
 	c, name := d.campaign, s.name(try)
-	stage, err := l.staged(ctx, c.ID()+"."+name)
-	if err == nil && !stage.isSet() {
-		settings := config.Project{Setup: s.problem.Setup, Env: s.problem.Env, Checks: s.problem.Checks}
-		err = stage.set(ctx, l.repo(), scene{from: l.repo(), commit: s.problem.Base, settings: settings})
-	}
+	stage, err := b.stageSample(ctx, c, s.problem, name)
 	if err := cmp.Or(err, ctx.Err()); err != nil {
 		return err
 	}
@@ -117,7 +124,7 @@ func (l Lab) runSample(ctx context.Context, d *dossier, s slot, try int, progres
 	})
 	if err != nil {
 		if fault.From(err).Code.Exit() < 4 { // it was refused, so no agent is at work there
-			err = errors.Join(err, stage.strike(steady))
+			err = errors.Join(err, stage.clear(steady))
 		}
 		return err
 	}
@@ -130,15 +137,31 @@ func (l Lab) runSample(ctx context.Context, d *dossier, s slot, try int, progres
 	}
 	if e.Final != "" {
 		progress(name, "running the verifier")
-		result, err := l.verify(ctx, c.ID()+"."+name, s.problem, c.Hidden[s.problem.Key], stage.Repo, e.Final)
-		if e.Verifier = &result; err != nil {
+		if err := (examiner{b, s.problem, c.Hidden[s.problem.Key]}).assess(ctx, stage.Repo, &e); err != nil {
 			return err // the stage is kept, and the next run verifies it
 		}
 	}
 	if err := d.seal(name, e); err != nil {
 		return err
 	}
-	return stage.strike(steady)
+	return stage.clear(steady)
+}
+
+func (l Lab) stageSample(ctx context.Context, c Campaign, p Problem, name string) (*stage, error) {
+	_, refusal := c.checkAgents(l.Env)
+	folder, err := l.scratch(c.ID() + "." + name)
+	if err := cmp.Or(refusal, err); err != nil {
+		return nil, err
+	}
+	s, err := l.staged(ctx, folder)
+	if err != nil || s.isSet() {
+		return s, err
+	}
+	tree, err := s.fill(ctx, l.repo(), p.Base)
+	if err != nil {
+		return nil, err
+	}
+	return s, s.set(ctx, tree, p, p.Checks)
 }
 
 // follow returns when the sample has come to rest. If ctx ends first, it stops the agents.
@@ -175,6 +198,6 @@ func briefing(rules work.Trial) string {
 
 1. Select. Call team_select once, with up to %d children or with none and a concrete reason. Each is %s. That choice is final.
 2. Dispatch them in that order with team_dispatch. They work at once, each in its own tree, from the commit that you started on, and see only their briefs. None is retried or replaced, and they share your budget. You may work meanwhile.
-3. Call team_wait. Commit your own changes, then "git merge" each accepted child's commit and resolve any conflict. To drop a child's work, merge it with "-s ours".
-4. After your last edit call team_verify, and then verify_report. Both are needed, with no children too.`, once, rules.MaxChildren, strings.Join(allowed, ", or "))
+3. Call team_wait. Commit your own changes, then "git merge --no-ff" each accepted child's commit and resolve any conflict. To drop a child's work, merge it with "-s ours". If such a commit is not in your history, as after a squash or a rebase, your work does not count.
+4. After your last edit call team_verify, and then verify_report. Your work counts only if team_verify passed on the files that you report, with no children too.`, once, rules.MaxChildren, strings.Join(allowed, ", or "))
 }

@@ -81,7 +81,7 @@ const (
 	Dispatched StepKind = "dispatched"
 	Rechecked  StepKind = "verified" // the root had the checks run on its tree
 	Refused    StepKind = "refused"
-	GaveOut    StepKind = "gave_out" // a model ended, or ran out of time, with no report
+	GaveOut    StepKind = "gave_out" // a model ended, faltered or ran out of time, with no report
 )
 
 // Breach is what a refusal kept from happening.
@@ -114,7 +114,8 @@ type Step struct {
 	Trial       *Trial       `json:"trial,omitempty"`
 	Selection   *Selection   `json:"selection,omitempty"`
 	Commitments []Commitment `json:"commitments,omitempty"`
-	Tree        string       `json:"tree,omitempty"` // that was verified
+	Tree        string       `json:"tree,omitempty"`   // that was verified
+	Failed      []string     `json:"failed,omitempty"` // the checks that it did not pass
 }
 
 // Steps are a sample's, in order.
@@ -181,6 +182,26 @@ func (t Trial) RefuseDispatch(so Steps, name, receipt string, failed bool) *Step
 		return refuse(OutOfOrder, "%s was passed over, and stays unused", name)
 	}
 	return nil
+}
+
+// Words by which a trial's judge knows what orch said elsewhere.
+const (
+	WaitsFor        = "waits for " // begins the reason of a task that a gate holds
+	OnlyChairSpawns = "only the Chair may spawn"
+	AnotherAgent    = "is another agent"
+)
+
+// NeedsSandbox is why no agent of a trial starts with the sandbox off.
+const NeedsSandbox = "a trial needs the sandbox, or its agents could read the answer"
+
+// FailedChecks lists the lines of the checks that did not pass.
+func FailedChecks(results []Result) (lines []string) {
+	for _, r := range results {
+		if !r.OK() {
+			lines = append(lines, r.Check)
+		}
+	}
+	return lines
 }
 
 // RootEnded is the reason of a child that was still at work when its root reported or gave out.

@@ -28,29 +28,32 @@ func (p *Pool) Locate(_ context.Context, from api.Caller, req api.SessionRef) (k
 	return keeper.Spec{Home: p.Home, Tree: w.Path, Variables: p.Environ(job, w), Checkout: job.Policy.Checkout}, err
 }
 
+// Captured is a worker's files as a commit. That may have stray commits among its parents, so the worker's own history is Head's.
+type Captured struct{ Commit, Head, Base string }
+
 // Capture returns a worker's job, and a commit that the project has of its work as it stands. No ref keeps that.
-func (p *Pool) Capture(ctx context.Context, from api.Caller, session string) (job work.Job, commit, base string, err error) {
+func (p *Pool) Capture(ctx context.Context, from api.Caller, session string) (job work.Job, c Captured, err error) {
 	w, job, err := p.loadWithJob(session)
 	if job.Env = from.Env; err != nil || job.Task.Commit != "" {
-		return job, job.Task.Commit, w.Base, err
+		return job, Captured{job.Task.Commit, job.Task.Commit, w.Base}, err
 	}
 	if _, _, err := p.withTree(session); err != nil {
-		return job, "", "", err
+		return job, c, err
 	}
 	link := p.Link(session)
 	if link == nil {
 		if p.take(session) != nil {
-			return job, "", "", fault.New(fault.WrongState, "%s is starting or stopping", session).Then("try again in a moment")
+			return job, c, fault.New(fault.WrongState, "%s is starting or stopping", session).Then("try again in a moment")
 		}
 		defer p.letGo(session)
 		if link, err = p.borrow(ctx, w, from.Env); err != nil {
-			return job, "", "", err
+			return job, c, err
 		}
 		defer link.Exit()
 	}
 	saved, err := keeper.Snapshot.Call(ctx, link.Peer, w.Base)
-	if commit = cmp.Or(saved.Commit, saved.Head); err == nil {
-		err = copyObjects(ctx, p.Home.Project().Repo(from.Env), link, []string{commit}, []string{w.Head, w.Base})
+	if c = (Captured{cmp.Or(saved.Commit, saved.Head), saved.Head, w.Base}); err == nil {
+		err = copyObjects(ctx, p.Home.Project().Repo(from.Env), link, []string{c.Commit}, []string{w.Head, w.Base})
 	}
-	return job, commit, w.Base, err
+	return job, c, err
 }

@@ -25,6 +25,7 @@ type session struct {
 	meter    meter
 	limit    planLimit
 	prompted bool
+	cut      bool                // the latest reply was Claude Code's word that the output limit was met
 	parts    map[string][]string // by tool call, the mail for those of its hooks that have yet to fire
 }
 

@@ -14,6 +14,7 @@ func (s *session) onMessage(role string, frame []byte) {
 	var f struct {
 		Session string `json:"session_id"`
 		Parent  string `json:"parent_tool_use_id"`
+		Error   string
 		Message struct {
 			Model   string
 			Content []struct {
@@ -27,6 +28,9 @@ func (s *session) onMessage(role string, frame []byte) {
 	agent.Decode(frame, &f)
 	if role == "assistant" && f.Message.Model != "<synthetic>" { // which is Claude Code's own word of an error
 		s.witness.Saw(agent.Identity{Conversation: f.Session, Model: f.Message.Model, Parent: f.Parent})
+	}
+	if role == "assistant" {
+		s.cut = f.Error == "max_output_tokens"
 	}
 	for _, block := range f.Message.Content {
 		switch {
@@ -102,6 +106,7 @@ type result struct {
 	Errors          []string
 	IsError         bool   `json:"is_error"`
 	Reason          string `json:"terminal_reason"`
+	Stop            string `json:"stop_reason"`
 	Status          int    `json:"api_error_status"`
 
 	Models modelUsage `json:"model_usage_since_last_result"`
@@ -121,7 +126,15 @@ func (s *session) onResult(frame []byte) {
 	if s.limit.Status == "rejected" && r.Status == http.StatusTooManyRequests && r.failure() != "" {
 		s.sink.Limited(agent.ResetTime(s.limit.ResetsAt))
 	}
+	if r.failure() != "" && (s.cut || r.Stop == "refusal" || r.outOfContext()) {
+		s.sink.Faltered()
+	}
+	s.cut = false
 	s.sink.TurnEnded(r.failure())
+}
+
+func (r result) outOfContext() bool {
+	return r.Reason == "prompt_too_long" || r.Reason == "blocking_limit" || r.Reason == "rapid_refill_breaker"
 }
 
 func (r result) failure() string {

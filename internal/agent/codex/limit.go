@@ -26,3 +26,12 @@ func (l rateLimits) reset() time.Time {
 func (p problem) isPlanLimit() bool {
 	return p.CodexErrorInfo == "usageLimitExceeded" && strings.Contains(p.Message, "limit")
 }
+
+// isTheModels reports whether the model ran out of context, was refused or was cut short. Codex gives the last only as prose.
+func (p problem) isTheModels() bool {
+	switch p.CodexErrorInfo {
+	case "contextWindowExceeded", "cyberPolicy", "bioPolicy", "misalignmentPolicyViolation":
+		return true
+	}
+	return strings.Contains(p.String(), "reason: max_output_tokens") || strings.Contains(p.String(), "reason: content_filter")
+}

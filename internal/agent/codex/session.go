@@ -240,5 +240,8 @@ func (s *session) endTurn(t turn) {
 		s.sink.Record(agent.Text, failure) // as Claude Code does, since it is the evidence that a person is shown
 		s.sink.Limited(s.limits.reset())
 	}
+	if failure != "" && t.Error.isTheModels() {
+		s.sink.Faltered()
+	}
 	s.sink.TurnEnded(failure)
 }

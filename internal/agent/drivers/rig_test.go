@@ -71,6 +71,7 @@ type rig struct {
 	mu         sync.Mutex
 	transcript []string
 	used       work.Usage
+	faltered   bool
 	proceed    func(used work.Usage) bool // nil for no budget
 }
 
@@ -133,6 +134,12 @@ func (r *rig) Used(total work.Usage) {
 }
 
 func (r *rig) Limited(until time.Time) { r.Errorf("told of a usage limit, until %v", until) }
+
+func (r *rig) Faltered() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.faltered = true
+}
 
 func (r *rig) Quota(float64, time.Time) {}
 
