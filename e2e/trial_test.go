@@ -255,9 +255,10 @@ func TestTrialAfterFaults(t *testing.T) {
 	u.model.Script(soloMarker, agents.Fail(400))
 	wantOutcome(t, u.runTrial(4).Arms[0].Samples[0], trial.Fault, "could not go on")
 
+	settings := u.must("cat", u.home+"/.config/orch/config.yaml")
 	u.writeHome(".config/orch/config.yaml", "sandbox: {enabled: false}\n")
 	wantText(t, u.orchExits(3, "trial", "run", "trial.yaml").stderr, "needs the sandbox")
-	u.writeHome(".config/orch/config.yaml", "")
+	u.writeHome(".config/orch/config.yaml", settings)
 
 	killed := make(chan struct{})
 	u.model.Script(soloMarker, agents.Shell(solve+"; touch "+u.work+"/solved"), report().After(killed), endTurn)

@@ -16,7 +16,7 @@ func must[T any](value T, err error) T {
 }
 
 func TestAConnectionTooManyWaitsForAPlace(t *testing.T) {
-	dir := must(os.MkdirTemp("", "host")) // a socket's path must be short
+	dir := must(os.MkdirTemp("", "host")) //nolint:usetesting // a socket's path must be short
 	defer os.RemoveAll(dir)
 	hub := must(net.ListenUnix("unix", &net.UnixAddr{Name: filepath.Join(dir, "s")}))
 	defer hub.Close()

@@ -72,7 +72,7 @@ func (s *Scheduler) lead(from api.Caller, step func(*store.Tx, work.Job, work.St
 		}
 		job, err := tx.Job(t.ID)
 		so, stepsErr := tx.Steps()
-		switch err := cmp.Or(err, stepsErr); {
+		switch err = cmp.Or(err, stepsErr); {
 		case err != nil:
 			return err
 		case job.Policy.Trial == nil:

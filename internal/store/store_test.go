@@ -148,7 +148,9 @@ func TestForgetKeepsTurnsThatAreRecentOrMadeACall(t *testing.T) {
 				VALUES ('', '', '', '', 0, 'called', '', '', '', '', '', 0, 0, '', '', '', 0, '', 0, '', 0)`))
 	}))
 	must(t, db.Forget(t.Context(), time.Now()))
-	got, err := Read(db, func(r *Reader) (string, error) { return One(r, Value[string], `SELECT group_concat(id ORDER BY id) FROM turn`) })
+	got, err := Read(db, func(r *Reader) (string, error) {
+		return One(r, Value[string], `SELECT group_concat(id ORDER BY id) FROM turn`)
+	})
 	if must(t, err); got != "called,new" {
 		t.Errorf("these are left: %s", got)
 	}

@@ -72,7 +72,7 @@ func (x examiner) verify(ctx context.Context, from git.Repo, commit string) (wor
 
 // check runs the checks that the agents were told to pass.
 func (x examiner) check(ctx context.Context, from git.Repo, commit string) ([]work.Result, error) {
-	checks := slices.DeleteFunc(slices.Clone(x.Checks), func(c plan.Check) bool { return work.When(c.When) == work.AtPromote })
+	checks := slices.DeleteFunc(slices.Clone(x.Checks), func(c plan.Check) bool { return c.When == work.AtPromote })
 	if len(checks) == 0 {
 		return nil, nil
 	}
