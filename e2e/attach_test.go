@@ -101,7 +101,8 @@ func TestAFullScreenProgramAsAWorker(t *testing.T) {
 	}
 	u := newUser(t).withTerminalAgent(`command: ` + vim + `, args: [-u, NONE, -i, NONE, -N, -n, -o, notes, "{prompt_file}"]`)
 	u.must("orch", argv("dispatch --name a --agent tui --prompt Write --check", "grep -qx hello notes")...)
-	u.says(0, argv("worker wait a"), "You are a worker for orch")
+	u.comesToSay("You are a worker for orch", "worker", "screen", "a")
+	u.says(0, argv("worker wait a"), "is idle")
 	u.must("orch", argv("worker send a ihello --key esc")...)
 	u.must("orch", argv("worker send a :w")...)
 	u.comesToSay("written", "worker", "screen", "a")

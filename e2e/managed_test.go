@@ -59,6 +59,13 @@ func (u *user) comesToSay(pattern string, args ...string) {
 	}
 }
 
+// types gives worker a some input. A slow machine can leave its screen at rest before the answer, so that is waited for by itself.
+func (u *user) types(answer string, input ...string) {
+	u.t.Helper()
+	u.must("orch", argv("worker send a --wait 1m", input...)...)
+	u.comesToSay(answer, "worker", "screen", "a")
+}
+
 func argv(line string, more ...string) []string { return append(strings.Fields(line), more...) }
 
 func TestTerminalWorkerGetsItsTaskOnceAndIsJudgedOnRequest(t *testing.T) {
@@ -78,11 +85,11 @@ func TestTerminalWorkerGetsItsTaskOnceAndIsJudgedOnRequest(t *testing.T) {
 		u.says(0, argv(command+" --json"), `"terminal_managed":true`)
 	}
 	u.says(2, argv("msg --to a hello"), "reads no mail", "orch worker send a")
-	u.says(0, argv("worker send a --wait 1m", "orch report"), "does not report")
+	u.types("does not report", "orch report")
 
 	u.must("orch", "hub", "stop")
 	u.says(1, argv("task submit a"), "grep -q final answer` failed", "orch worker send a")
-	u.says(0, argv("worker send a --wait 1m", "echo final >answer; ls"), "Ran: README.md\nanswer\nsize")
+	u.types("Ran: README.md\nanswer\nsize", "echo final >answer; ls")
 	u.says(1, argv("task submit a"), "the operator did not vouch")
 	u.says(0, argv("task submit a --met 1 --summary Answered"), "a is (accepted|promoted)")
 	u.says(0, argv("resume"), "checks passed, 1 claimed, terminal-managed")
@@ -99,7 +106,8 @@ func TestTerminalWorkerGetsItsTaskOnceAndIsJudgedOnRequest(t *testing.T) {
 
 func TestChairDrivesATerminalWorker(t *testing.T) {
 	t.Parallel()
-	chair := newUser(t).withTUI("", "").mcp()
+	u := newUser(t).withTUI("", "")
+	chair := u.mcp()
 	chair.wantTools(slices.Sorted(slices.Values(slices.Concat(chairTools, []string{"task_submit", "worker_terminal"})))...)
 	want := func(got, part string) {
 		t.Helper()
@@ -110,7 +118,8 @@ func TestChairDrivesATerminalWorker(t *testing.T) {
 	want(chair.ok("dispatch_worker", `{"name": "a", "agent": "tui", "prompt": "Go", "acceptance_criteria": [{"text": "It is final"}]}`), `"terminal_managed":true`)
 	want(chair.ok("worker_terminal", `{"session": "a", "wait": "1m"}`), "Wrote a draft")
 	want(chair.ok("status", `{}`), `"terminal_managed":true`)
-	want(chair.ok("worker_terminal", `{"session": "a", "text": "echo final | tee answer", "keys": ["enter"], "wait": "1m"}`), "Ran: final")
+	want(chair.ok("worker_terminal", `{"session": "a", "text": "echo final | tee answer", "keys": ["enter"], "wait": "1m"}`), "final")
+	u.comesToSay("Ran: final", "worker", "screen", "a")
 	chair.ok("task_submit", `{"key": "a", "met": [1]}`)
 	want(chair.awaitAccepted("a").Criteria[0].Evidence, "the chair says so")
 }
@@ -123,7 +132,7 @@ func TestNothingIsTypedAtADialog(t *testing.T) {
 	u.says(0, argv("inbox"), "escalation", "Do you trust")
 	u.says(3, argv("seat -- orch worker send a --key 2"), "only the user may type")
 	u.says(2, argv("worker send a --key warp"), "there is no key")
-	u.says(0, argv("worker send a --key 2 --wait 1m"), "Wrote a draft")
+	u.types("Wrote a draft", "--key", "2")
 	if typed, lines := u.saved("at-dialog"), u.saved("lines"); typed != "2" || strings.Count(lines, "read the file") != 1 {
 		t.Errorf("the dialog was given %q, and the program %q", typed, lines)
 	}
@@ -148,8 +157,8 @@ func TestLineReaderIsGivenItsTaskOnceItReads(t *testing.T) {
 
 func TestTerminalThatIsNeverReadyIsKept(t *testing.T) {
 	t.Parallel()
-	u := newUser(t).withTUI("blank", "ready_timeout: 1s")
-	u.says(4, argv("dispatch --name a --agent tui --prompt Go --wait --patience 1h"), "has not taken its task in 1s", `│ Loading the model\n`)
+	u := newUser(t).withTUI("blank", "ready_timeout: 3s")
+	u.says(4, argv("dispatch --name a --agent tui --prompt Go --wait --patience 1h"), "has not taken its task in 3s", `│ Loading the model\n`)
 	u.says(0, argv("inbox"), "Loading the model")
 	u.says(4, argv("worker wait a"), "Loading the model", "orch attach a")
 	u.says(0, argv("worker stop a"), "its task is cancelled")
@@ -160,9 +169,25 @@ func TestReadyPatternDecidesWhenToType(t *testing.T) {
 	t.Parallel()
 	u := newUser(t).withTUI("", "ready: ^Never$, ready_timeout: 1s")
 	u.says(0, argv("dispatch --name a --agent tui --prompt Go"), "terminal-managed")
+	u.comesToSay("Welcome", "worker", "screen", "a")
 	u.says(4, argv("worker wait a"), `(?m)^>$`)
 	u.says(0, argv("worker send a --deliver"))
 	u.comesToSay("Wrote a draft", "worker", "screen", "a")
+}
+
+func TestTerminalWorkerWithItsTaskAsAnArgument(t *testing.T) {
+	t.Parallel()
+	// One never rests. The other is at a dialog that only its pattern tells from a prompt.
+	u := newUser(t)
+	u.write("../home/.config/orch/config.yaml", `agents:
+  busy: {driver: terminal, ready_timeout: 1s, idle_after: 1h, command: sh, args: [-c, 'while :; do echo Step $((n+=1)); sleep .02; done', '{prompt}']}
+  odd: {driver: terminal, ready_timeout: 1s, ready: ^>$, command: sh, args: [-c, 'echo Ordner vertrauen; read a', '{prompt}']}`)
+	u.must("orch", argv("dispatch --name busy --agent busy --prompt Go")...)
+	u.must("orch", argv("dispatch --name odd --agent odd --prompt Go")...)
+	u.comesToSay(`state +working`, "worker", "show", "busy")
+	u.says(4, argv("worker send busy --wait 1ms more"), "not idle yet")
+	u.says(4, argv("worker wait odd"), "has not taken its task")
+	u.says(3, argv("seat -- orch worker send odd j"), "only the user may type")
 }
 
 func TestTerminalWorkOutlivesItsProgram(t *testing.T) {
@@ -174,9 +199,9 @@ func TestTerminalWorkOutlivesItsProgram(t *testing.T) {
 	u.says(0, argv("worker wait a"), "Wrote a draft")
 	u.must("orch", "runs", "pause")
 	u.says(4, argv("resume"), "is idle")
-	u.says(4, argv("worker send a --wait 1ms", "true"), "not idle yet")
 	u.run("orch", "worker", "send", "a", "quit")
 	u.comesToSay(`its program has ended \(exit status 0\)(?s).*Next: orch task submit a`, "status")
+	u.says(4, argv("worker wait a"), "orch task submit a")
 	u.says(3, argv("task run a"), "2 of 2 attempts")
 	u.says(0, argv("task submit a"), "a is accepted")
 	u.says(0, argv("worktree promote a"))

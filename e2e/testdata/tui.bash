@@ -1,6 +1,10 @@
 # A TUI with an input box. Its arguments are its quirks. It saves each line that it is given, and the file that a line names.
 quirks=" $* "
 has() { [[ $quirks == *" $1 "* ]]; }
+if has blank; then
+	printf 'Loading the model'
+	exec sleep 1000
+fi
 stty -icanon -echo
 key() { IFS= read -rsN1 key; }
 
@@ -11,11 +15,6 @@ if has dialog; then
 		[[ $key == 2 ]] && break
 		[[ $key == [$'\r\n'] ]] && exit 9
 	done
-fi
-if has blank; then
-	printf 'Loading the model'
-	stty icanon
-	exec sleep 1000
 fi
 
 printf '\e[?1049h\e]52;c;c2VjcmV0\a\e]2;its title\a'

@@ -117,8 +117,10 @@ func (t *Terminal) deliver(d *delivery) time.Duration {
 		if d.stopped = d.step != untyped; still || t.status.Health.Condition == work.AtDialog {
 			health = atDialog(question)
 		}
+	case d.line == "" && !still && time.Now().After(t.deadline): // it went straight to work, and has not rested since
+		return t.delivered()
 	case !still && !vouched && (!matches || time.Since(t.typedAt) < pause): // the pattern stands even for a screen that never rests
-	case d.line == "" && (ready || s.text() != ""):
+	case d.line == "" && (ready || t.ready == nil && s.text() != ""):
 		return t.delivered()
 	case ready || d.step != untyped:
 		t.typeNext(d, s, pause, ready)

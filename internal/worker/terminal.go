@@ -85,6 +85,8 @@ func (p *Pool) UseTerminal(ctx context.Context, from api.Caller, req api.Termina
 	link, t, err := p.terminalOf(launch, req.Session)
 	if err != nil && launch.Err() != nil {
 		err = fault.New(fault.Timeout, "the program of %s has not been started yet", req.Session).Then("see why with `orch task show %s`", work.ShellWord(t.Key))
+	} else if t.Terminal && wait > 0 && in.Text == "" && len(in.Keys) == 0 && fault.Is(err, fault.WrongState) { // as if it had ended during the wait
+		err = fault.New(fault.NeedsPerson, "%s", err).Then("%s", cmp.Or(t.Next(), fault.From(err).Next))
 	}
 	if err != nil {
 		return result, err
@@ -103,7 +105,7 @@ func (p *Pool) UseTerminal(ctx context.Context, from api.Caller, req api.Termina
 	result.TimedOut = wait > 0 && !view.Health.Condition.Waits() && view.Health.Condition != work.Ended
 	if view.Health.Condition == work.Ended && !view.Delivered && !from.Agent {
 		result.Next = "orch task run " + work.ShellWord(t.Key)
-	} else if t.State == work.Running && !from.Agent {
+	} else if (t.State == work.Running || t.State == work.Ready) && !from.Agent {
 		result.Next = t.TerminalNext(view.Health.Condition)
 	}
 	return result, err

@@ -2,6 +2,7 @@ package drivers_test
 
 import (
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -68,6 +69,30 @@ func TestUnknownModelIsNotSwapped(t *testing.T) {
 	})
 }
 
+func TestACPAgentKeepsTheUsersDenial(t *testing.T) {
+	forEach(t, slices.DeleteFunc(agents.ACP(), func(name string) bool { return name == "opencode" }), func(r *rig) { // which has a test of its own
+		if name := r.Agent.BuiltIn; name == "gemini" {
+			r.write(filepath.Join(r.home, ".gemini/policies/mine.toml"),
+				"[[rule]]\ntoolName = \"run_shell_command\"\ncommandPrefix = \"mkdir\"\ndecision = \"deny\"\npriority = 100\n")
+		} else {
+			file := filepath.Join(r.home, "."+name, "settings.json")
+			r.write(file, `{"permissions":{"deny":["Bash(mkdir *)"]},`+r.settings[file][1:])
+		}
+		r.model.Script("the job", agents.Shell("touch allowed"), agents.Shell("mkdir denied"))
+		r.turn(r.start(), "the job")
+		r.wantExisting(map[string]bool{"allowed": true, "denied": false})
+	})
+}
+
+func (r *rig) wantExisting(files map[string]bool) {
+	r.Helper()
+	for file, want := range files {
+		if _, err := os.Stat(r.inTree(file)); (err == nil) != want {
+			r.Errorf("that %s exists should be %t: %v", file, want, err)
+		}
+	}
+}
+
 func TestOpenCodeKeepsTheUsersDenials(t *testing.T) {
 	if !agents.All() {
 		t.Skip("needs ORCH_TEST_AGENTS=all")
@@ -86,11 +111,7 @@ func TestOpenCodeKeepsTheUsersDenials(t *testing.T) {
 			r.Gate = toolgate.Gate{Tree: r.Dir, Only: []string{"touch"}}
 			r.model.Script("the job", agents.Shell("touch denied"), agents.Write("kept", "x\n"), agents.Shell("mkdir ungated"), agents.Shell("touch allowed"))
 			r.turn(r.start(), "the job")
-			for file, want := range map[string]bool{"denied": false, "kept": false, "ungated": false, "allowed": true} {
-				if _, err := os.Stat(r.inTree(file)); (err == nil) != want {
-					r.Errorf("%s: %v", file, err)
-				}
-			}
+			r.wantExisting(map[string]bool{"denied": false, "kept": false, "ungated": false, "allowed": true})
 		})
 	}
 }
