@@ -37,6 +37,7 @@ var suites = []suite{
 	{"mail", mail},
 	{"gateway", gateway},
 	{"context", contextShare},
+	{"board", boards},
 	{"idle", idle},
 	{"recovery", recovery}, // last, since its workers stay
 }

@@ -2,6 +2,7 @@
 package e2e
 
 import (
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -21,6 +22,7 @@ var product = cli.Main
 
 func TestMain(m *testing.M) {
 	runtime.KeepAlive(product)
+	flag.DurationVar(&patience, "patience", patience, "how long any wait may take")
 	agents.Isolate()
 	os.Exit(run(m))
 }

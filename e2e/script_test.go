@@ -23,7 +23,7 @@ import (
 )
 
 // patience bounds every wait, so that a hang fails its own test.
-const patience = 90 * time.Second
+var patience = 90 * time.Second
 
 // TestScripts runs testdata/script. A script starts in $REPO, to which $WORK/repo links, whose first commit
 // on main holds README.md and the script's files under repo/. Besides testscript's own:

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -122,11 +121,6 @@ func (at *attachment) followTranscript(ctx context.Context) (err error) {
 	return err
 }
 
-func (at *attachment) size() terminal.Size {
-	columns, rows, _ := term.GetSize(at.out.fd)
-	return terminal.Size{Columns: cmp.Or(columns, 80), Rows: cmp.Or(rows, 24)}
-}
-
 // post makes a call for the person without holding up their keys. It reports whether there was room.
 func (at *attachment) post(call func(context.Context) error) bool {
 	select {
@@ -184,7 +178,7 @@ func (at *attachment) interact(ctx context.Context, untilAccepted bool) error {
 			if received != syscall.SIGWINCH {
 				return nil
 			}
-			v.resize(at.size())
+			v.resize(at.out.size())
 		case err := <-lost:
 			return fault.New(fault.Unknown, "detached from %s, because the hub could not be reached: %v", at.session, err).Then("orch attach %s", work.ShellWord(at.session))
 		}

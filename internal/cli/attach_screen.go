@@ -31,7 +31,7 @@ type screenViewer struct {
 func newScreenViewer(at *attachment) *screenViewer {
 	v := &screenViewer{attachment: at, frame: terminal.Frame{HideCursor: true}}
 	v.out.write(ansi.SetModeAltScreenSaveCursor + ansi.ResetModeAutoWrap)
-	v.resize(at.size())
+	v.resize(at.out.size())
 	return v
 }
 

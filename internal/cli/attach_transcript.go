@@ -34,7 +34,7 @@ type transcriptViewer struct {
 }
 
 func newTranscriptViewer(at *attachment) *transcriptViewer {
-	v := &transcriptViewer{attachment: at, columns: at.size().Columns}
+	v := &transcriptViewer{attachment: at, columns: at.out.size().Columns}
 	v.out.write(ansi.SetModeBracketedPaste)
 	return v
 }

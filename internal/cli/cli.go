@@ -59,6 +59,7 @@ func (a *app) root() *cobra.Command {
   orch run plan.yaml
   orch dispatch --prompt 'Fix the login test' --check 'go test ./...' --wait`,
 		Version:       api.ThisVersion().String(),
+		RunE:          a.greet,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
@@ -70,9 +71,9 @@ func (a *app) root() *cobra.Command {
 	root.PersistentFlags().StringVarP(&a.dir, "directory", "C", ".", "run as if started in `DIR`")
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON object")
 	root.AddCommand(
-		a.demo(), a.run(), a.resume(), a.dispatch(), a.status(), a.events(), a.report(), a.doctor(), a.mcp(), a.keeper(),
+		a.demo(), a.run(), a.resume(), a.dispatch(), a.status(), a.board(), a.events(), a.report(), a.doctor(), a.mcp(), a.keeper(),
 		a.seat(), a.guide(), a.attach(), a.diff(), a.check(), a.exec(), a.undo(),
-		a.msg(), a.inbox(), a.ask(), a.reply(), a.heartbeat(), a.escalate(),
+		a.msg(), a.inbox(), a.ask(), a.reply(), a.heartbeat(), a.escalate(), a.dismiss(),
 		a.initProject(), a.schema(), a.mandates(), a.tools(), a.trials(), a.hosts(),
 		group("ledger", "The project's open points and decisions", a.ledgerAdd(), a.ledgerResolve(), a.ledgerList(), a.ledgerCheck()),
 		group("plan", "Check or load a plan", a.planCheck(), a.planLoad()),

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -11,6 +13,7 @@ import (
 	"orch/internal/demo"
 	"orch/internal/git"
 	"orch/internal/plan"
+	"orch/internal/work"
 )
 
 const demoIntroduction = `This is the real supervisor on a scratch repository. The workers are shell scripts
@@ -21,6 +24,7 @@ Two of them work at once. Watch "sum": it says that it is done when it is not.
 
 func (a *app) demo() *cobra.Command {
 	var keep bool
+	var serve webFlags
 	cmd := &cobra.Command{
 		Use: "demo", Short: "Show the whole job on a scratch repository, with script workers", Example: "  orch demo", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
@@ -35,7 +39,11 @@ func (a *app) demo() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			scratch, err := demo.Make(ctx, root, a.env)
+			planFile := demo.Plain
+			if serve.on {
+				planFile = demo.Team
+			}
+			scratch, err := demo.Make(ctx, root, a.env, planFile)
 			a.dir, a.env = scratch.Repo.Dir, scratch.Repo.Env
 			if !keep {
 				defer func() { err = errors.Join(err, a.removeScratch(ctx, root)) }()
@@ -43,9 +51,13 @@ func (a *app) demo() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if serve.on {
+				return a.serveDemo(ctx, scratch, serve)
+			}
 			return a.runDemo(ctx, scratch, keep)
 		},
 	}
+	serve.add(cmd)
 	cmd.Flags().BoolVar(&keep, "keep", false, "keep the scratch repository, to look around in")
 	return cmd
 }
@@ -76,6 +88,28 @@ func (a *app) runDemo(ctx context.Context, scratch demo.Scratch, keep bool) erro
 		a.out.printf("\nThe scratch repository is deleted; --keep keeps it.\nNext: write a plan for your own repository, and run it with orch run plan.yaml\n")
 	}
 	return err
+}
+
+// serveDemo shows a Run that needs a person on the web board, until they stop it.
+func (a *app) serveDemo(ctx context.Context, scratch demo.Scratch, serve webFlags) error {
+	listening, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	p, err := plan.Read(scratch.Plan)
+	if err != nil {
+		return err
+	}
+	req := api.PlanRequest{Plan: &p}
+	req.Grant.Limits = &api.Limits{Terms: work.Terms{MaxAttempts: new(int64(20))}}
+	begun, err := call(ctx, a, api.RunPlan, req)
+	if err != nil {
+		return err
+	}
+	if !a.json {
+		a.out.printf("Shell scripts stand in for agents, in the scratch repository %s.\nAnswer their question, comment on a diff, and promote what is ready.\n\n", scratch.Repo.Dir)
+	}
+	err = a.serveBoard(listening, "", serve)
+	_, stopErr := call(ctx, a, api.Pause, api.Selection{InRun: api.InRun{Run: begun.Run}})
+	return errors.Join(err, stopErr)
 }
 
 func (a *app) removeScratch(ctx context.Context, root string) error {

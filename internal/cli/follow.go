@@ -98,7 +98,9 @@ func (a *app) follow(ctx context.Context, begin func() (api.Begun, error)) (end 
 	stopOpening := a.openWindows(ctx, which, begun.After)
 	left, err := a.watch(listening, which, begun.After, view)
 	stopOpening()
-	view.close()
+	if view.close(); listening.Err() == nil {
+		a.bell(a.err)
+	}
 	if end.unanswered = left.Questions; len(left.Waiting) > 0 {
 		end.waiting = a.leftWaiting(ctx, left.Waiting[0])
 	}
@@ -147,10 +149,15 @@ func (a *app) watch(ctx context.Context, which api.Selection, after int64, view 
 
 	news, failed := make(chan api.Progress), make(chan error, 1)
 	go func() { failed <- a.relay(ctx, api.FollowRequest{Selection: which, After: after}, news) }()
+	var rung work.MessageID
 	for latest := (api.Progress{}); !latest.Settled; {
 		select {
 		case latest = <-news:
 			view.add(latest.Events)
+			if n := len(latest.Questions); n > 0 && latest.Questions[n-1].ID > rung && !latest.Chaired {
+				rung = latest.Questions[n-1].ID
+				a.bell(a.err)
+			}
 			asking.update(latest)
 		case line, open := <-asking.lines:
 			if reply, ok := asking.answer(line, open); ok {

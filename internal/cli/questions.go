@@ -118,8 +118,12 @@ func (q *questions) answer(line string, open bool) (reply api.ReplyRequest, ok b
 
 // replyTo lets an option be picked by its number.
 func replyTo(question work.Message, line string) api.ReplyRequest {
-	if n, err := strconv.Atoi(line); err == nil && n >= 1 && n <= len(question.Options) && !slices.Contains(question.Options, line) {
-		line = question.Options[n-1]
+	return api.ReplyRequest{ID: question.ID.String(), Text: chosenOption(question.Options, line)}
+}
+
+func chosenOption(options []string, line string) string {
+	if n, err := strconv.Atoi(line); err == nil && n >= 1 && n <= len(options) && !slices.Contains(options, line) {
+		return options[n-1]
 	}
-	return api.ReplyRequest{ID: question.ID.String(), Text: line}
+	return line
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -12,6 +13,7 @@ import (
 	"golang.org/x/term"
 	"golang.org/x/text/width"
 
+	"orch/internal/terminal"
 	"orch/internal/work"
 )
 
@@ -28,6 +30,11 @@ func newScreen(f *os.File) *screen {
 	fd := int(f.Fd())
 	terminal := term.IsTerminal(fd) && os.Getenv("TERM") != "dumb"
 	return &screen{w: f, fd: fd, terminal: terminal, colour: terminal && os.Getenv("NO_COLOR") == ""}
+}
+
+func (s *screen) size() terminal.Size {
+	columns, rows, _ := term.GetSize(s.fd)
+	return terminal.Size{Columns: cmp.Or(columns, 80), Rows: cmp.Or(rows, 24)}
 }
 
 // colour is a parameter of the SGR control sequence.
@@ -85,7 +92,7 @@ func plain(text string) string {
 
 func (s *screen) render(value any) string {
 	text := plain(fmt.Sprint(value))
-	if p, ok := value.(painted); ok && s.colour && text != "" {
+	if p, ok := value.(painted); ok && s.colour && text != "" && p.colour != "" {
 		return "\x1b[" + string(p.colour) + "m" + text + "\x1b[0m"
 	}
 	return text

@@ -14,7 +14,11 @@ import (
 
 func (a *app) status() *cobra.Command {
 	var req api.RunRef
-	return runFlag(a.command(api.GetStatus.Info, "status", "orch status --json", cobra.NoArgs, func(ctx context.Context, _ []string) error {
+	var all bool
+	cmd := runFlag(a.command(api.GetStatus.Info, "status", "orch status --json", cobra.NoArgs, func(ctx context.Context, _ []string) error {
+		if all {
+			return a.statusOfAll(ctx)
+		}
 		return show(ctx, a, api.GetStatus, req, func(s api.Status) {
 			if s.Strays > 0 {
 				a.out.printf("The store is new, but an earlier one has left %s.\nNext: orch doctor\n", work.Count(s.Strays, "worktree"))
@@ -38,6 +42,9 @@ func (a *app) status() *cobra.Command {
 			a.printStatus(s)
 		})
 	}), &req.Run)
+	cmd.Flags().BoolVar(&all, "all", false, "say what needs you in each of your projects, and what has happened since you last looked")
+	cmd.MarkFlagsMutuallyExclusive("all", "run")
+	return cmd
 }
 
 func (a *app) printStatus(s api.Status) {

@@ -26,6 +26,7 @@ type User struct {
 	Sandbox sandbox.Settings
 	Gates   gate.Settings
 	Tools   map[string]upstream.Server // by name in lower case
+	Notify  Notify
 
 	Launchers map[string]launch.Launcher
 }
@@ -36,6 +37,7 @@ type UserFile struct {
 	Sandbox sandboxEntry            `json:"sandbox" jsonschema:"What workers may touch"`
 	Gates   gatesEntry              `json:"gates" jsonschema:"What must hold before a worker starts, and what it may run"`
 	Tools   map[string]*serverEntry `json:"tools" jsonschema:"MCP servers whose tools orch offers to agents, by name"`
+	Notify  notifyEntry             `json:"notify" jsonschema:"How you are told that you are needed, or that a Run has ended"`
 
 	Launchers map[string]*launcherEntry `json:"launchers" jsonschema:"Other machines for workers, by the name that --on takes"`
 }
@@ -97,6 +99,9 @@ func readUser(env proc.Env) (User, error) {
 	}
 	if err == nil {
 		err = u.addLaunchers(file, &written.Launchers, env)
+	}
+	if err == nil {
+		u.Notify, err = written.Notify.resolve(file)
 	}
 	return u, err
 }

@@ -12,8 +12,13 @@ import (
 	"orch/internal/project"
 )
 
-//go:embed plan.yaml
-var planFile []byte
+// The plans: one that runs to its end by itself, and one that needs a person.
+var (
+	//go:embed plan.yaml
+	Plain []byte
+	//go:embed team.yaml
+	Team []byte
+)
 
 // Scratch is a repository that nothing of the user's reaches into.
 type Scratch struct {
@@ -22,7 +27,7 @@ type Scratch struct {
 }
 
 // Make builds the scratch repository under root, which also takes its worktrees.
-func Make(ctx context.Context, root string, env proc.Env) (Scratch, error) {
+func Make(ctx context.Context, root string, env proc.Env, planFile []byte) (Scratch, error) {
 	s := Scratch{Plan: filepath.Join(root, "plan.yaml"), Repo: git.Repo{
 		Dir: filepath.Join(root, "repo"),
 		Env: project.Untied(env).With(

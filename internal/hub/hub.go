@@ -18,14 +18,17 @@ import (
 	"syscall"
 	"time"
 
+	"orch/internal/api"
 	"orch/internal/breaker"
 	"orch/internal/config"
 	"orch/internal/fault"
 	"orch/internal/gateway"
+	"orch/internal/glance"
 	"orch/internal/keeper"
 	"orch/internal/ledger"
 	"orch/internal/mail"
 	"orch/internal/mandate"
+	"orch/internal/notify"
 	"orch/internal/proc"
 	"orch/internal/project"
 	"orch/internal/promote"
@@ -52,6 +55,8 @@ type hub struct {
 	scheduler *schedule.Scheduler
 	promoter  *promote.Promoter
 	radar     *radar.Radar
+	eye       glance.Eye
+	notifier  *notify.Notifier
 	seats     *seat.Registry
 	ledger    ledger.Ledger
 	gateway   *gateway.Gateway
@@ -97,6 +102,7 @@ func Serve(ctx context.Context, p project.Project, started io.WriteCloser) error
 	loops.Go(func() { h.promoter.Serve(h.life) })
 	loops.Go(func() { h.standby.serve(h.life) })
 	loops.Go(func() { h.radar.Serve(h.life) })
+	loops.Go(func() { h.notifier.Serve(h.life) })
 	loops.Go(h.forget)
 	loops.Go(func() { h.workers.Tend(h.life) })
 	loops.Go(func() { h.scheduler.Verifier.Recover(h.life) })
@@ -111,6 +117,9 @@ func Serve(ctx context.Context, p project.Project, started io.WriteCloser) error
 	loops.Wait()
 	h.gateway.Close()
 	h.requests.drain()
+	if digest, err := h.eye.Digest(ctx, api.Caller{}, api.DigestRequest{Peek: true}); err == nil {
+		_ = h.home.Enrol(digest.Quiet())
+	}
 	return h.db.Close()
 }
 
@@ -138,7 +147,7 @@ func (h *hub) open(p project.Project, crashed bool) (_ *net.UnixListener, err er
 		return nil, err
 	}
 	h.key = rand.Text()
-	if err := errors.Join(project.WriteFile(h.home.KeyFile(), []byte(h.key)), keepBinary(h.home)); err != nil {
+	if err := errors.Join(project.WriteFile(h.home.KeyFile(), []byte(h.key)), keepBinary(h.home), h.home.Enrol(false)); err != nil {
 		return nil, err
 	}
 
@@ -157,6 +166,8 @@ func (h *hub) open(p project.Project, crashed bool) (_ *net.UnixListener, err er
 	h.seats.Regrant = h.scheduler.Regrant
 	h.promoter = promote.New(h.db, p, verifier)
 	h.radar = &radar.Radar{DB: h.db, Home: h.home, Launcher: h.launcher}
+	h.eye = glance.Eye{DB: h.db, Home: h.home, Workers: h.workers, Seated: h.seats.Alive}
+	h.notifier = &notify.Notifier{Eye: h.eye, Env: os.Environ()}
 	h.standby = &standby{db: h.db, home: h.home}
 	h.route()
 
@@ -238,7 +249,7 @@ func (h *hub) stopIfIdle() {
 	pending, _ := store.Read(h.db, schedule.Pending)
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.callers == 0 && !pending && !h.gateway.Busy() {
+	if h.callers == 0 && !pending && !h.gateway.Busy() && !h.notifier.Busy() {
 		h.stop()
 	}
 	h.idle.Reset(idleTime)

@@ -77,6 +77,10 @@ func (h *hub) route() {
 	handle(h, api.GetStatus, view.Status)
 	handle(h, api.GetOverview, view.Overview)
 	handle(h, api.ListEvents, view.Events)
+	handle(h, api.GetBoard, h.eye.Board)
+	handle(h, api.GetCourse, h.eye.Course)
+	handle(h, api.GetDigest, h.eye.Digest)
+	handle(h, api.DismissEscalation, h.eye.Dismiss)
 
 	handle(h, api.Dispatch, h.scheduler.Dispatch)
 	handle(h, api.AddTask, h.scheduler.AddTask)

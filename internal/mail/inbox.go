@@ -18,10 +18,10 @@ const (
 	batchBytes    = 32 << 10
 )
 
-const columns = `message.id, inbox, kind, sender, text, options, answer, dropped, state, at`
+const columns = `message.id, inbox, kind, sender, text, options, answer, dropped, state, at, message.task`
 
 func fields(m *work.Message) []any {
-	return []any{&m.ID, &m.Inbox, &m.Kind, &m.From, &m.Text, store.JSON(&m.Options), &m.Answer, &m.Dropped, &m.State, store.Millis(&m.At)}
+	return []any{&m.ID, &m.Inbox, &m.Kind, &m.From, &m.Text, store.JSON(&m.Options), &m.Answer, &m.Dropped, &m.State, store.Millis(&m.At), &m.Task}
 }
 
 // topic changes when an inbox gets mail, or its reader may have changed.
@@ -32,8 +32,8 @@ func Changed(db *store.DB, inbox work.Inbox) <-chan struct{} { return db.Changed
 
 // Post puts a message in its inbox, and sets its id.
 func Post(tx *store.Tx, m *work.Message) error {
-	id, err := tx.Insert(`INSERT INTO message (inbox, kind, sender, text, options, answer, state, at) VALUES (?, ?, ?, ?, ?, '', 'queued', ?)`,
-		m.Inbox, m.Kind, m.From, m.Text, store.JSON(&m.Options), time.Now().UnixMilli())
+	id, err := tx.Insert(`INSERT INTO message (inbox, kind, sender, text, options, answer, state, at, task) VALUES (?, ?, ?, ?, ?, '', 'queued', ?, ?)`,
+		m.Inbox, m.Kind, m.From, m.Text, store.JSON(&m.Options), time.Now().UnixMilli(), m.Task)
 	m.ID = work.MessageID(id)
 	tx.Notify(topic(m.Inbox))
 	if err != nil || !tx.Attended(topic(m.Inbox)) {
@@ -64,6 +64,12 @@ func Queued(r *store.Reader, inbox work.Inbox) ([]work.Message, error) {
 		}
 	}
 	return queued, err
+}
+
+// Pressing returns the newest escalations that nobody has acknowledged or dismissed.
+func Pressing(r *store.Reader, most int) ([]work.Message, error) {
+	return store.All(r, fields, `SELECT `+columns+` FROM message INDEXED BY message_pressing
+		WHERE kind = 'escalation' AND state != 'acknowledged' AND NOT dismissed AND inbox LIKE 'run/%' ORDER BY id DESC LIMIT ?`, most)
 }
 
 // Taken records that an agent has the queued messages up to last in its conversation.
@@ -149,6 +155,7 @@ func deliver(tx *store.Tx, inbox work.Inbox) (delivery, error) {
 
 // acknowledge closes an inbox's open Delivery.
 func acknowledge(tx *store.Tx, inbox work.Inbox) error {
+	tx.Notify(store.Anything) // an escalation may no longer be Pressing
 	return errors.Join(
 		tx.Exec(`UPDATE delivery SET open = FALSE WHERE inbox = ? AND open`, inbox),
 		tx.Exec(`UPDATE message SET state = 'acknowledged' WHERE inbox = ? AND state = 'delivered'`, inbox),

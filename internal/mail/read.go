@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"orch/internal/api"
@@ -74,7 +73,7 @@ func (o *Office) mayRead(r *store.Reader, from api.Caller, inbox work.Inbox, pee
 		_, _, err := r.OpenAttempt(from.Session, from.Attempt)
 		return err
 	}
-	run, err := r.Run(strings.TrimPrefix(string(inbox), string(work.RunInbox(""))))
+	run, err := r.Run(inbox.Run())
 	switch {
 	case fault.Is(err, fault.NotFound):
 		return nil

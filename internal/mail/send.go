@@ -64,6 +64,7 @@ func Escalate(tx *store.Tx, about work.Task, text string) error {
 
 // post is Post with its event.
 func post(tx *store.Tx, about work.Task, m *work.Message) error {
+	m.Task = about.ID
 	if err := Post(tx, m); err != nil {
 		return err
 	}

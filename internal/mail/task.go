@@ -24,6 +24,12 @@ func TaskMoved(tx *store.Tx, t work.Task, from work.State) error {
 			return err
 		}
 	}
+	if t.State.Succeeded() || t.State == work.Cancelled { // its troubles are over
+		err := tx.Exec(`UPDATE message INDEXED BY message_pressing SET dismissed = TRUE WHERE kind = 'escalation' AND state != 'acknowledged' AND NOT dismissed AND task = ?`, t.ID)
+		if err != nil {
+			return err
+		}
+	}
 	if t.Session == "" || ended(from) || !ended(t.State) && (from != work.Running || t.State == work.Ready) {
 		return nil // a question outlasts an interruption, since its worker will ask it again
 	}

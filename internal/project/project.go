@@ -126,7 +126,7 @@ func Untied(env proc.Env) proc.Env {
 // so that the secrets of whoever started them do not stay in them.
 func Plain(env proc.Env) proc.Env {
 	return Untied(env).Without(func(name string) bool {
-		return !slices.Contains([]string{"PATH", "HOME", "TMPDIR", "LANG", "GOCOVERDIR", "GORACE"}, name) &&
+		return !slices.Contains([]string{"PATH", "HOME", "TMPDIR", "LANG", "GOCOVERDIR", "GORACE", "DBUS_SESSION_BUS_ADDRESS"}, name) &&
 			!strings.HasPrefix(name, "XDG_") && !strings.HasPrefix(name, "ORCH_") && !strings.HasPrefix(name, "GIT_CONFIG_")
 	})
 }

@@ -66,8 +66,7 @@ func (r *Radar) scratch() string { return filepath.Join(r.Home.Runtime, "radar")
 // sweep leaves out work that is in the promote queue, which is about to try the real merge.
 func (r *Radar) sweep(ctx context.Context) error {
 	sides, err := store.Read(r.DB, func(db *store.Reader) ([]*side, error) {
-		return readSides(db, `task IN (SELECT id FROM task INDEXED BY task_begun WHERE
-			(state IN ('running', 'verifying', 'accepted') OR state = 'ready' AND (attempts > 0 OR NOT held)) AND state != 'ready' AND NOT queued)`)
+		return readSides(db, `task IN (SELECT id FROM task INDEXED BY task_begun WHERE `+store.Begun+` AND state != 'ready' AND NOT queued)`)
 	})
 	if err != nil {
 		return err
@@ -139,7 +138,7 @@ func record(tx *store.Tx, found []clash) error {
 		}
 	}
 	if now, err := Predicted(tx.Reader); err != nil || len(now) != len(before) {
-		tx.Notify(store.AnyEvent) // one that has gone has no event, but those who watch must see it go
+		tx.Notify(store.Anything) // one that has gone has no event, but those who watch must see it go
 	}
 	return news.post(tx)
 }

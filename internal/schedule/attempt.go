@@ -92,6 +92,7 @@ func (s *supervisor) attend(ctx context.Context, job work.Job, a work.Attempt) e
 		return err
 	}
 	turning, turned := context.WithCancel(ctx)
+	go s.Workers.TrackActivity(turning, link, job.Task)
 	if !turn.OnTrial { // there, neither mail nor a nudge may help it
 		go s.watch(turning, link, job)
 		if turn.Agent.Protocol != agent.Command { // a command reads its own

@@ -37,6 +37,9 @@ func (s *supervisor) attendTerminal(ctx context.Context, job work.Job, start wor
 		return s.launchTerminal(ctx, link, job, start)
 	}
 	var look keeper.Looking
+	watching, stop := context.WithCancel(ctx)
+	defer stop()
+	go s.Workers.TrackActivity(watching, link, job.Task)
 	var view terminal.View
 	for {
 		if view, err = keeper.Look.Call(ctx, link.Peer, look); err != nil || view.Health.Condition == work.Ended {

@@ -123,10 +123,5 @@ func settled(r *store.Reader, s api.Selection) (bool, error) {
 	if !waiting {
 		return true, nil
 	}
-	return store.One(r, store.Value[bool], `SELECT NOT (
-		EXISTS (SELECT 1 FROM task INDEXED BY task_active WHERE run = ?1 AND state IN ('running', 'verifying')) OR
-		EXISTS (SELECT 1 FROM task INDEXED BY task_startable WHERE run = ?1 AND state = 'ready' AND NOT held) OR
-		EXISTS (SELECT 1 FROM task INDEXED BY task_queued WHERE run = ?1 AND queued) OR
-		EXISTS (SELECT 1 FROM worker INDEXED BY worker_live CROSS JOIN task ON task.id = worker.task
-			WHERE run = ?1 AND worker.state IN ('starting', 'working', 'reported')))`, s.Run)
+	return r.Settled(s.Run)
 }

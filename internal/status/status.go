@@ -44,11 +44,10 @@ func (v Viewer) Status(_ context.Context, from api.Caller, req api.RunRef) (api.
 		if s.Tasks, err = r.Tasks(`run = ? AND (reviews = 0 OR state IN ('running', 'verifying')) ORDER BY id`, run.ID); err != nil {
 			return s, err
 		}
-		// A plan that was loaded and never started is not open.
-		if s.Others, err = store.All(r, store.Value[string], `SELECT DISTINCT run FROM task INDEXED BY task_begun
-			WHERE (state IN ('running', 'verifying', 'accepted') OR state = 'ready' AND (attempts > 0 OR NOT held)) AND run != ?`, run.ID); err != nil {
+		if s.Others, err = r.OpenRuns(); err != nil {
 			return s, err
 		}
+		s.Others = slices.DeleteFunc(s.Others, func(id string) bool { return id == run.ID })
 		if s.Questions, err = mail.OpenQuestions(r, run.ID); err != nil {
 			return s, err
 		}
@@ -107,24 +106,11 @@ func (v Viewer) Tasks(ctx context.Context, from api.Caller, req api.RunRef) (api
 func (v Viewer) Runs(context.Context, api.Caller, api.None) (api.Runs, error) {
 	return store.Read(v.DB, func(r *store.Reader) (api.Runs, error) {
 		runs, err := r.Runs()
-		if err != nil {
-			return api.Runs{}, err
-		}
-		type tally struct {
-			run   string
-			state work.State
-			count int
-		}
-		tallies, err := store.All(r, func(t *tally) []any { return []any{&t.run, &t.state, &t.count} },
-			`SELECT run, state, count(*) FROM task WHERE reviews = 0 GROUP BY run, state`)
-
-		result, counts := api.Runs{Runs: []api.RunSummary{}}, map[string]map[work.State]int{}
-		for _, run := range runs {
-			counts[run.ID] = map[work.State]int{}
-			result.Runs = append(result.Runs, api.RunSummary{Run: run, Tasks: counts[run.ID]})
-		}
-		for _, t := range tallies {
-			counts[t.run][t.state] = t.count
+		result := api.Runs{Runs: make([]api.RunSummary, len(runs))}
+		for i, run := range runs {
+			if result.Runs[i].Run = run; err == nil {
+				result.Runs[i].Tasks, err = r.Tally(run.ID)
+			}
 		}
 		return result, err
 	})

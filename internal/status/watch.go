@@ -23,7 +23,7 @@ func (v Viewer) Watch(ctx context.Context, _ api.Caller, req api.AttachRequest) 
 		}
 		framed := req.Framed && news.Terminal
 		if news.Next, news.Version = req.Cursor, req.Version; !framed {
-			news.Page, err = transcript.Read(worker.Transcript(v.Home, work.Worker{Session: req.Session}), max(req.Cursor, 0), maxEntries)
+			news.Page, err = transcript.Read(worker.Transcript(v.Home, work.Worker{Session: req.Session}), req.Cursor, maxEntries)
 		}
 		if err != nil || news.Next != req.Cursor || news.Standing != req.Standing {
 			return news, err

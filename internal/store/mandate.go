@@ -49,6 +49,6 @@ func (tx *Tx) AddMandate(m *work.Mandate) error {
 // SaveMandate stores a change to anything but a Mandate's terms, which never change.
 func (tx *Tx) SaveMandate(m *work.Mandate) error {
 	m.Sequence, m.UpdatedAt = m.Sequence+1, time.Now().UTC().Truncate(time.Millisecond)
-	tx.Notify(MandateChanged(m.ID))
+	tx.Notify(MandateChanged(m.ID), Anything)
 	return tx.Exec(`UPDATE mandate SET (`+mandateChanging+`) = (`+mandateSlots+`) WHERE id = ?`, append(mandateFields(m)[5:], m.ID)...)
 }

@@ -24,6 +24,7 @@ func (db *DB) Forget(ctx context.Context, now time.Time) error {
 	}{
 		{`DELETE FROM event WHERE seq < (SELECT min(seq) FROM event) + ?1 AND
 			seq <= (SELECT max(seq) FROM event) - iif(at < ?2, ?3, ?4)`, []any{forgetBatch, oldest, leastEvents, mostEvents}},
+		{`DELETE FROM notified WHERE at < ?`, []any{oldest}},
 		{`DELETE FROM receipt WHERE rowid < (SELECT min(rowid) FROM receipt) + ? AND at < ?`, []any{forgetBatch, oldest}},
 		{`DELETE FROM turn WHERE id IN (SELECT id FROM turn WHERE began < ? AND id NOT IN (SELECT turn FROM call) LIMIT ?)`, []any{oldest, forgetBatch}},
 	} {

@@ -34,6 +34,33 @@ func (r *Reader) FindRun(id string) (work.Run, error) {
 		(SELECT run FROM event WHERE run != '' AND kind NOT IN ('seat', 'release') ORDER BY seq DESC LIMIT 1), (SELECT id FROM run ORDER BY rowid DESC LIMIT 1))`)
 }
 
+// Begun and Resting are the conditions of the indexes task_begun and task_resting: tasks that have started and not
+// ended, and those of them that wait for someone.
+const (
+	Begun   = `(state IN ('running', 'verifying', 'accepted') OR state = 'ready' AND (attempts > 0 OR NOT held))`
+	Resting = `(state = 'accepted' AND NOT queued OR state = 'ready' AND held AND reason != '` + work.NotStarted + `')`
+)
+
+// OpenRuns lists the Runs that have a Begun task. A plan that was loaded and never started is not open.
+func (r *Reader) OpenRuns() ([]string, error) {
+	return All(r, Value[string], `SELECT DISTINCT run FROM task INDEXED BY task_begun WHERE `+Begun)
+}
+
+// Settled reports whether nothing more will happen in a Run unless someone asks.
+func (r *Reader) Settled(run string) (bool, error) {
+	return One(r, Value[bool], `SELECT NOT (
+		EXISTS (SELECT 1 FROM task INDEXED BY task_active WHERE run = ?1 AND state IN ('running', 'verifying')) OR
+		EXISTS (SELECT 1 FROM task INDEXED BY task_startable WHERE run = ?1 AND state = 'ready' AND NOT held) OR
+		EXISTS (SELECT 1 FROM task INDEXED BY task_queued WHERE run = ?1 AND queued) OR
+		EXISTS (SELECT 1 FROM worker INDEXED BY worker_live CROSS JOIN task ON task.id = worker.task
+			WHERE run = ?1 AND worker.state IN ('starting', 'working', 'reported')))`, run)
+}
+
+// Tally counts a Run's tasks by state.
+func (r *Reader) Tally(run string) (map[work.State]int, error) {
+	return One(r, document[map[work.State]int], `SELECT json_group_object(state, n) FROM (SELECT state, count(*) n FROM task WHERE run = ? AND reviews = 0 GROUP BY state)`, run)
+}
+
 // Runs lists all Runs, oldest first.
 func (r *Reader) Runs() ([]work.Run, error) {
 	return All(r, runFields, `SELECT `+runColumns+` FROM run ORDER BY rowid`)
@@ -52,16 +79,18 @@ func (tx *Tx) RunEvent(run, text string) error {
 
 // TaskEvent appends an event about a task.
 func (tx *Tx) TaskEvent(t work.Task, kind work.EventKind, text string) error {
-	if tx.Notify(AnyEvent); kind != work.MailEvent && kind != work.HeartbeatEvent && kind != work.CallEvent {
+	if tx.Notify(AnyEvent, Anything); kind != work.MailEvent && kind != work.HeartbeatEvent && kind != work.CallEvent {
 		tx.Notify(Work)
 	}
 	return tx.Exec(`INSERT INTO event (at, run, task, kind, state, text) VALUES (?, ?, ?, ?, ?, ?)`,
 		time.Now().UnixMilli(), t.Run, t.Key, kind, t.State, text)
 }
 
+const lastEvent = `(SELECT coalesce(max(seq), 0) FROM event)`
+
 // LastEvent returns the number of the newest event, or 0.
 func (r *Reader) LastEvent() (int64, error) {
-	return One(r, Value[int64], `SELECT coalesce(max(seq), 0) FROM event`)
+	return One(r, Value[int64], `SELECT `+lastEvent)
 }
 
 // Events returns up to limit events after seq, of one Run or, with none, of all.

@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"net/url"
 	"os"
+	"time"
 
 	"orch/internal/fault"
 	"orch/internal/work"
@@ -59,7 +60,7 @@ func connect(path string, pragmas ...string) (*DB, error) {
 	return &DB{
 		sql: handle, path: path, readers: make(chan *Reader, readers),
 		writes: make(chan write), closing: make(chan struct{}), closed: make(chan struct{}),
-		topics: topics{waiting: map[Topic]chan struct{}{}, attending: map[Topic]int{}},
+		topics: topics{waiting: map[Topic]chan struct{}{}, attending: map[Topic]int{}, pulse: time.Now().UnixNano()},
 	}, err
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"orch/internal/fault"
 	"orch/internal/work"
@@ -127,7 +128,7 @@ func (tx *Tx) RewriteCheckouts(rewrite func(string) string) error {
 
 // AddTask stores a new task and sets its id.
 func (tx *Tx) AddTask(t *work.Task, def work.Definition) (err error) {
-	t.ID, err = tx.Insert(`INSERT INTO task (`+taskColumns+`) VALUES (NULL, ?, ?, ?, ?, ?, ?, `+taskSlots+`)`, taskFields(t)[1:]...)
+	t.ID, err = tx.Insert(`INSERT INTO task (`+taskColumns+`, changed) VALUES (NULL, ?, ?, ?, ?, ?, ?, `+taskSlots+`, `+lastEvent+`)`, taskFields(t)[1:]...)
 	if err != nil {
 		return err
 	}
@@ -153,7 +154,8 @@ func (r *Reader) Attachments(task int64) ([]work.Attachment, error) {
 func (tx *Tx) SaveTask(t *work.Task) error { return tx.updateTask(t, t.State) }
 
 func (tx *Tx) updateTask(t *work.Task, from work.State) error {
-	return tx.guarded(`UPDATE task SET (`+taskChanging+`) = (`+taskSlots+`) WHERE id = ? AND state = ?`,
+	tx.Notify(Anything)
+	return tx.guarded(`UPDATE task SET (`+taskChanging+`) = (`+taskSlots+`), changed = `+lastEvent+` WHERE id = ? AND state = ?`,
 		append(changingFields(t), t.ID, from)...)
 }
 
@@ -198,5 +200,6 @@ func (tx *Tx) announce(t *work.Task, from work.State, reason string) error {
 	if err := tx.TaskEvent(*t, work.TaskEvent, reason); err != nil {
 		return err
 	}
-	return tx.Exec(`UPDATE task SET moved = last_insert_rowid() WHERE id = ?`, t.ID)
+	return tx.Exec(`UPDATE task SET moved = last_insert_rowid(), worked = worked + iif(?3, max(0, ?2 - since), 0), since = ?2 WHERE id = ?1`,
+		t.ID, time.Now().UnixMilli(), from.Active())
 }

@@ -13,6 +13,8 @@ type Topic string
 const (
 	// AnyEvent changes with every event.
 	AnyEvent Topic = "events"
+	// Anything changes with every event, and with all else that a board shows.
+	Anything Topic = "anything"
 	// Work changes whenever there may be a task to start or promote.
 	Work Topic = "work"
 	// Turns changes when a worker's turn ends, or a task moves.
@@ -36,6 +38,7 @@ type topics struct {
 	mu        sync.Mutex
 	waiting   map[Topic]chan struct{}
 	attending map[Topic]int
+	pulse     int64
 }
 
 // Changed returns a channel that is closed at the topic's next change.
@@ -47,6 +50,13 @@ func (db *DB) Changed(t Topic) <-chan struct{} {
 		db.topics.waiting[t] = make(chan struct{})
 	}
 	return db.topics.waiting[t]
+}
+
+// Pulse is a number that rises whenever Anything changes, also from one hub to the next.
+func (db *DB) Pulse() int64 {
+	db.topics.mu.Lock()
+	defer db.topics.mu.Unlock()
+	return db.topics.pulse
 }
 
 // Attend says that someone will act on the topic's next change, until they call leave.
@@ -77,6 +87,9 @@ func (db *DB) Notify(changed ...Topic) {
 	db.topics.mu.Lock()
 	defer db.topics.mu.Unlock()
 	for _, t := range changed {
+		if t == Anything {
+			db.topics.pulse++
+		}
 		if ch, ok := db.topics.waiting[t]; ok {
 			close(ch)
 			delete(db.topics.waiting, t)

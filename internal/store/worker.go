@@ -48,6 +48,7 @@ func (tx *Tx) UpdateWorker(session string, change func(*work.Worker)) error {
 		return err
 	}
 	before, was := w.Usage, w.State
+	tx.Notify(Anything)
 	if change(&w); w.State == work.WorkerReported {
 		w.Health = work.Health{}
 	}
@@ -57,7 +58,7 @@ func (tx *Tx) UpdateWorker(session string, change func(*work.Worker)) error {
 	if more := w.Usage.Since(before); tx.db.OnUsed != nil && (more.Known || more.Login != before.Login) {
 		t, err := tx.Task(w.Task)
 		if err == nil {
-			err = tx.db.OnUsed(tx, t, more)
+			err = errors.Join(tx.db.OnUsed(tx, t, more), tx.Exec(`UPDATE task SET changed = `+lastEvent+` WHERE id = ?`, t.ID))
 		}
 		if err != nil {
 			return err

@@ -124,9 +124,9 @@ type Page struct {
 	More    bool    `json:"more"`
 }
 
-// Read returns up to limit entries from a cursor on.
+// Read returns up to limit entries from a cursor on. A negative one counts back from the end.
 func Read(path string, cursor int64, limit int) (Page, error) {
-	page := Page{Entries: []Entry{}, Next: cursor}
+	page := Page{Entries: []Entry{}, Next: max(cursor, 0)}
 	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return page, nil
@@ -135,6 +135,11 @@ func Read(path string, cursor int64, limit int) (Page, error) {
 		return page, err
 	}
 	defer file.Close()
+	if cursor < 0 {
+		size, _ := file.Seek(0, io.SeekEnd)
+		cursor = max(0, size+cursor)
+		page.Next = cursor
+	}
 
 	lines := bufio.NewReader(io.NewSectionReader(file, cursor, 4*maxBytes))
 	for {

@@ -20,6 +20,9 @@ type Inbox string
 // RunInbox is read by the Run's Chair or, with none seated, by the operator.
 func RunInbox(run string) Inbox { return Inbox("run/" + run) }
 
+// Run is the Run whose inbox it is.
+func (i Inbox) Run() string { return strings.TrimPrefix(string(i), string(RunInbox(""))) }
+
 // WorkerInbox is read by that worker alone.
 func WorkerInbox(session string) Inbox { return Inbox("worker/" + session) }
 
@@ -79,6 +82,7 @@ type Message struct {
 	Answer  string      `json:"answer,omitempty"`  // to a question that has had one
 	Dropped bool        `json:"dropped,omitempty"` // a question whose attempt ended before that
 
+	Task  int64        `json:"-"` // that it is about, if any
 	Inbox Inbox        `json:"-"`
 	State MessageState `json:"-"`
 	At    time.Time    `json:"-"`

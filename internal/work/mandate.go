@@ -70,9 +70,10 @@ func (m Mandate) String() string { return "Mandate " + ShortID(m.ID) }
 
 // Gauge is one limit that gets used up.
 type Gauge struct {
-	Flag        string // that sets it
-	Used, Limit float64
-	Text        string
+	Flag  string  `json:"flag"` // that sets it
+	Used  float64 `json:"used"`
+	Limit float64 `json:"limit"`
+	Text  string  `json:"text"`
 }
 
 // slack absorbs the rounding in a sum of costs.

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+	"time"
 )
 
 // ShellWord quotes a name, if need be, for a command that someone will paste.
@@ -90,4 +91,17 @@ func tally[K ~string](counts map[K]int, order ...K) string {
 // Pattern compiles a regular expression at its first use, so that no command pays for it at start-up.
 func Pattern(expr string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) })
+}
+
+// Brief writes a length of time in a few characters, or none as "".
+func Brief(d time.Duration) string {
+	switch {
+	case d <= 0:
+		return ""
+	case d < time.Minute:
+		return fmt.Sprintf("%ds", int(d.Seconds()))
+	case d < time.Hour:
+		return fmt.Sprintf("%dm", int(d.Minutes()))
+	}
+	return fmt.Sprintf("%dh%02d", int(d.Hours()), int(d.Minutes())%60)
 }

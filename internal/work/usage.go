@@ -3,6 +3,9 @@ package work
 import (
 	"cmp"
 	"fmt"
+	"strings"
+
+	"github.com/dustin/go-humanize"
 )
 
 // Usage is what an agent says it has used. What it does not say is unknown, not zero.
@@ -44,6 +47,17 @@ func (u Usage) Cost() float64 {
 func (u Usage) Label() string {
 	if u.Estimate {
 		return " (an estimate)"
+	}
+	return ""
+}
+
+// Brief is the cost or, where that is unknown, the tokens, in a few characters. It is "" if both are.
+func (u Usage) Brief() string {
+	switch {
+	case u.CostUSD != nil:
+		return Dollars(*u.CostUSD)
+	case u.Tokens() > 0:
+		return strings.ReplaceAll(humanize.SIWithDigits(float64(u.Tokens()), 0, ""), " ", "") + " tok"
 	}
 	return ""
 }

@@ -133,4 +133,5 @@ const (
 	HeartbeatEvent EventKind = "heartbeat"
 	SeatEvent      EventKind = "seat"
 	LedgerEvent    EventKind = "ledger" // it belongs to no Run
+	NotifyEvent    EventKind = "notify" // nor does this
 )

@@ -40,6 +40,8 @@ type Pool struct {
 
 	pruning sync.RWMutex // so that a prune does not take an earlier one's hold on a tree for its worker's
 
+	activities activities
+
 	mu    sync.Mutex
 	links map[string]*keeper.Link
 	held  map[string]chan struct{} // closed when the holder lets go

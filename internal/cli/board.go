@@ -1,0 +1,108 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"html"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"runtime"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"orch/internal/api"
+	"orch/internal/board/web"
+	"orch/internal/config"
+	"orch/internal/fault"
+	"orch/internal/proc"
+)
+
+// webFlags say how to serve a board.
+type webFlags struct {
+	on, noOpen bool
+	port       uint16
+}
+
+func (f *webFlags) add(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&f.on, "web", false, "serve the board to a browser on this machine")
+	cmd.Flags().Uint16Var(&f.port, "port", 0, "with --web: the `PORT` on loopback; by default a free one")
+	cmd.Flags().BoolVar(&f.noOpen, "no-open", false, "with --web: only print the link")
+}
+
+func (a *app) board() *cobra.Command {
+	var req api.BoardRequest
+	var serve webFlags
+	cmd := a.command(api.GetBoard.Info, "board", "orch board --web", cobra.NoArgs, func(ctx context.Context, _ []string) error {
+		switch {
+		case serve.on:
+			ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+			defer stop()
+			return a.serveBoard(ctx, req.Run, serve)
+		case serve != (webFlags{}):
+			return fault.New(fault.Usage, "--port and --no-open are for the web board").Then("add --web")
+		case a.json:
+			return show(ctx, a, api.GetBoard, req, nil)
+		case !a.out.terminal || !term.IsTerminal(syscall.Stdin):
+			return fault.New(fault.Usage, "the board needs a terminal").Then("use `orch board --web`, `orch board --json` or plain `orch`")
+		}
+		return a.runBoard(ctx, req.Run)
+	})
+	serve.add(cmd)
+	cmd.Flags().StringVar(&req.Run, "run", "", "show only this `RUN`")
+	return cmd
+}
+
+// serveBoard serves until ctx ends. A link works once, so each that is used is followed by another.
+func (a *app) serveBoard(ctx context.Context, run string, f webFlags) error {
+	if _, err := call(ctx, a, api.GetBoard, api.BoardRequest{InRun: api.InRun{Run: run}}); err != nil { // so that a refusal comes here, and not in the page
+		return err
+	}
+	server, err := web.Listen(a.client(), run, f.port)
+	if err != nil {
+		return err
+	}
+	var offer func(words string)
+	offer = func(words string) {
+		link := server.Link(func() { offer("For another browser:") })
+		_ = a.finish(struct {
+			URL string `json:"url"`
+		}{link}, nil, func() { a.out.printf("%s %s\n", words, paint(bold, link)) })
+	}
+	offer("The board is open until Ctrl-C, at")
+	if !f.noOpen && a.out.terminal && !a.json {
+		defer a.openBrowser(server)()
+	}
+	return server.Serve(ctx)
+}
+
+// openBrowser hands the link over in a private file, since any worker can read a command's arguments.
+func (a *app) openBrowser(server *web.Server) (tidy func()) {
+	opener := "open"
+	if runtime.GOOS != "darwin" {
+		if opener = "xdg-open"; a.env.Get("DISPLAY")+a.env.Get("WAYLAND_DISPLAY") == "" { // it would start a text browser
+			return func() {}
+		}
+	}
+	p, _ := a.client().Project()
+	home, _ := p.Home()
+	page := filepath.Join(home.Runtime, fmt.Sprint("board-", os.Getpid(), ".html"))
+	tidy = func() { os.Remove(page) }
+	redirect := `<!doctype html><meta http-equiv="refresh" content="0;url=` + html.EscapeString(server.Link(tidy)) + `">`
+	if os.WriteFile(page, []byte(redirect), 0o600) == nil {
+		_, _ = proc.Start(proc.Spec{Argv: []string{opener, page}, Env: os.Environ()}) // the link is printed too
+	}
+	return tidy
+}
+
+// bell sounds the terminal's bell, unless the user has turned that off.
+func (a *app) bell(s *screen) {
+	if !s.terminal {
+		return
+	}
+	if user, _ := config.ReadUser(a.env); !user.Notify.NoBell {
+		s.write("\a")
+	}
+}

@@ -1,0 +1,167 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/charmbracelet/x/ansi"
+
+	"orch/internal/api"
+	"orch/internal/board"
+	"orch/internal/fault"
+)
+
+// boardItem is a row that can be selected: a need or a card.
+type boardItem struct {
+	need *api.Need
+	card *api.Card
+}
+
+func (i boardItem) is(other boardItem) bool {
+	return i.need != nil && other.need != nil && i.need.ID == other.need.ID || i.card != nil && other.card != nil && i.card.ID == other.card.ID
+}
+
+func (i boardItem) subject() (s api.Subject) {
+	if i.need != nil {
+		return i.need.Subject
+	}
+	if i.card != nil {
+		s = api.Subject{Run: i.card.Run, Task: i.card.Key, Session: i.card.Session}
+	}
+	return s
+}
+
+// boardPrompt is an act that waits for its text or for a yes.
+type boardPrompt struct {
+	board.Act
+	order board.Order
+	need  *api.Need
+	line  editor
+}
+
+// choices lists what can be done to the selection: the acts of its needs, and then those of its task.
+func (b *boardScreen) choices() (all []boardPrompt) {
+	item := b.current()
+	if b.open != nil {
+		item = boardItem{card: &b.open.card}
+	}
+	add := func(names []api.ActName, subject api.Subject, need *api.Need) {
+		for _, name := range names {
+			if act := board.Find(name); !slices.ContainsFunc(all, func(c boardPrompt) bool { return c.Key == act.Key }) {
+				all = append(all, boardPrompt{Act: act, order: board.Order{Act: name, Subject: subject}, need: need})
+			}
+		}
+	}
+	subject := item.subject()
+	if item.need != nil {
+		add(item.need.Acts, subject, item.need)
+	}
+	for _, n := range b.latest.Needs {
+		if item.card != nil && n.Run == subject.Run && n.Task == subject.Task {
+			add(n.Acts, n.Subject, &n)
+		}
+	}
+	if card := b.card(subject.Run, subject.Task); card != nil {
+		add(card.Acts, subject, nil)
+	}
+	return all
+}
+
+func (b *boardScreen) press(ctx context.Context, keys []byte) {
+	b.quit, b.touched = len(keys) == 0, true // the terminal has gone
+	for b.keys = append(b.keys, keys...); len(b.keys) > 0 && !b.quit && b.attach == ""; {
+		n := keyLength(b.keys)
+		if string(b.keys) == "\x1b" { // a sequence comes in one read, so this is the key itself
+			n = 1
+		}
+		if n == 0 {
+			return
+		}
+		key := strings.Replace(string(b.keys[:n]), "\x1bO", "\x1b[", 1)
+		if b.keys = b.keys[n:]; b.asking != nil {
+			b.answer(ctx, key)
+		} else if key == ansi.BracketedPasteStart || key == ansi.BracketedPasteEnd || b.pasting { // pasted text is no commands
+			b.pasting = key != ansi.BracketedPasteEnd
+		} else {
+			b.command(ctx, key)
+		}
+	}
+}
+
+func (b *boardScreen) answer(ctx context.Context, key string) {
+	p := b.asking
+	switch {
+	case p.Prompt == "":
+		if b.asking, b.pasting = nil, key == ansi.BracketedPasteStart; key == "y" || key == "Y" {
+			b.act(ctx, p)
+		}
+	case !p.line.pasting && (key == "\x1b" || key == "\x03"):
+		b.asking = nil
+	default:
+		entered, _ := p.line.press([]byte(key))
+		if len(entered) == 0 && (key != "\r" || p.line.pasting || !p.Optional) {
+			return
+		}
+		if p.order.Text = strings.Join(entered, ""); p.need != nil {
+			p.order.Text = chosenOption(p.need.Options, p.order.Text)
+		}
+		b.asking = nil
+		b.act(ctx, p)
+	}
+}
+
+// act does not hold up the board, since a promote may wait for checks. Text that could not be sent is given back.
+func (b *boardScreen) act(ctx context.Context, p *boardPrompt) {
+	b.message = paint(dim, string(p.Name)+" "+cmp.Or(p.order.Task, p.order.Ref, p.order.Run)+"…")
+	go func() {
+		said, err := board.Do(ctx, b.client(), p.order)
+		b.post(ctx, func() {
+			if b.message = paint(green, said); err == nil {
+				return
+			}
+			failure := fault.From(err)
+			if b.message = paint(red, failure.Message); failure.Next != "" {
+				b.message.text += ". Next: " + failure.Next
+			}
+			if p.order.Text != "" && b.asking == nil {
+				b.asking, p.line.text = p, []rune(p.order.Text)
+				p.line.cursor = len(p.line.text)
+			}
+		})
+	}()
+}
+
+func (b *boardScreen) command(ctx context.Context, key string) {
+	page := max(b.window.Rows-6, 1)
+	steps := map[string]int{"\x1b[A": -1, "k": -1, "\x1b[B": 1, "j": 1, "\x1b[5~": -page, "\x1b[6~": page, " ": page, "\x1b[H": -1 << 30, "\x1b[1~": -1 << 30, "\x1b[F": 1 << 30, "\x1b[4~": 1 << 30}
+	choices := b.choices()
+	chosen := slices.IndexFunc(choices, func(c boardPrompt) bool { return c.Key == key })
+	b.message = painted{}
+	switch {
+	case key == "\x03":
+		b.quit = true
+	case b.help || key == "?":
+		b.help = !b.help
+	case b.open != nil && (key == "q" || key == "\x1b"):
+		b.open.close()
+		b.open = nil
+	case key == "q":
+		b.quit = true
+	case chosen >= 0 && choices[chosen].Name == api.ActAttach:
+		b.attach = choices[chosen].order.Session
+	case chosen >= 0 && choices[chosen].Prompt+choices[chosen].Confirm == "":
+		b.act(ctx, &choices[chosen])
+	case chosen >= 0:
+		b.asking = &choices[chosen]
+	case b.open != nil:
+		b.open.press(key, steps[key])
+	case key == "\r":
+		if s := b.current().subject(); b.card(s.Run, s.Task) != nil {
+			b.open = openTask(ctx, b, *b.card(s.Run, s.Task))
+		}
+	default:
+		b.selected = max(0, min(b.selected+steps[key], len(b.items)-1))
+	}
+}
