@@ -43,10 +43,10 @@ func (t Tree) Sketch(ctx context.Context, base string) (s Sketch, err error) {
 		}
 	}
 	pack, err := t.Pack(ctx, []string{s.Commit}, []string{base})
-	defer pack.Close()
 	if err != nil {
 		return s, err
 	}
+	defer pack.Close()
 	if s.Pack, err = io.ReadAll(io.NewSectionReader(pack, 0, maxSketch)); len(s.Pack) == maxSketch {
 		return Sketch{}, nil
 	}
