@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -18,25 +17,29 @@ func TestAgentResolvesConflict(t *testing.T) {
 		// Both start from the same commit, and red lands first.
 		u.model.Script("Paint it red", agents.Shell("until [ -e $WORK/started ]; do sleep 0.05; done; echo red > colour"), report(), endTurn)
 		u.model.Script("Paint it blue",
-			agents.Shell(fmt.Sprintf("touch $WORK/started; until git -C '%s' grep -q red main -- colour; do sleep 0.05; done; echo blue > colour", u.repo)),
+			agents.Shell("echo blue > colour; touch $WORK/started; until [ -e $WORK/told ]; do sleep 0.05; done"),
 			report(), endTurn,
 			agents.Shell("cat colour; git log --merge --format=%s"), report(), endTurn,
 			agents.Shell("echo purple > colour"), report(), endTurn,
 		)
 
-		u.orchExits(0, "run", "--agent", agent, u.writeHome("plan.yaml", `
+		u.orchExits(0, "run", "--detach", "--agent", agent, u.writeHome("plan.yaml", `
 jobs: 2
 checks: [test -s colour]
 tasks:
   - {key: red, title: Use red, spec: Paint it red.}
   - {key: blue, title: Use blue, spec: Paint it blue.}
 `))
+		u.awaitOutput("main has moved, and blue will conflict", "events")
+		u.signal("told")
+		u.orchExits(0, "resume")
 
 		u.wantTask("red", work.Promoted, 1)
 		_, worker := u.wantTask("blue", work.Promoted, 3)
 		wantUsage(t, worker, agent, 9)
 		c := u.conversation("Paint it blue")
 		wantText(t, strings.Join(c.User, "\n"), "merging main", "```\ncolour\n```")
+		wantText(t, heard(c), "your work will conflict with")
 		wantText(t, strings.Join(c.Results, "\n"), "<<<<<<<", "Use red")
 		wantText(t, lastPrompt(c), "Attempt 3", "marker", "colour")
 		u.wantGit("purple\n", "show", "main:colour")

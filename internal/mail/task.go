@@ -24,6 +24,11 @@ func TaskMoved(tx *store.Tx, t work.Task, from work.State) error {
 			return err
 		}
 	}
+	if from == work.Running && t.Session != "" {
+		if err := tx.Exec(`UPDATE message SET state = 'acknowledged' WHERE inbox = ? AND state = 'queued' AND kind = 'warning'`, work.WorkerInbox(t.Session)); err != nil {
+			return err
+		}
+	}
 	if t.State.Succeeded() || t.State == work.Cancelled { // its troubles are over
 		err := tx.Exec(`UPDATE message INDEXED BY message_pressing SET dismissed = TRUE WHERE kind = 'escalation' AND state != 'acknowledged' AND NOT dismissed AND task = ?`, t.ID)
 		if err != nil {

@@ -118,7 +118,7 @@ func record(tx *store.Tx, found []clash) error {
 	if err := errors.Join(err, tx.Exec(`UPDATE conflict SET open = FALSE WHERE open`)); err != nil {
 		return err
 	}
-	var news notices
+	news := notices{}
 	for _, c := range found {
 		if c.untried || c.a.hasLeft(tx.Reader) || c.b != nil && c.b.hasLeft(tx.Reader) {
 			continue
@@ -143,42 +143,34 @@ func record(tx *store.Tx, found []clash) error {
 	return news.post(tx)
 }
 
-// notices gathers lines by inbox, in the order of their first.
-type notices struct {
-	inboxes []work.Inbox
-	lines   map[work.Inbox][]string
-	advice  map[work.Inbox]string
+// notices gathers the lines for each inbox.
+type notices map[recipient][]string
+
+type recipient struct {
+	inbox  work.Inbox
+	kind   work.MessageKind
+	advice string
 }
 
-func (n *notices) add(c clash) {
+func (n notices) add(c clash) {
 	for _, s := range c.sides() {
-		n.line(work.RunInbox(s.job.Task.Run), c.String(), "A conflict costs an attempt when the later one is promoted. You may steer one of them, or let it be.")
-		if s.job.Task.State == work.Running {
-			n.line(work.WorkerInbox(s.worker.Session), c.toldTo(s), "Go on, and keep your changes to these files small. Do not merge: if a conflict remains, orch will bring it to you.")
+		chair := recipient{work.RunInbox(s.job.Task.Run), work.Notice, "A conflict costs an attempt when the later one is promoted. You may steer one of them, or let it be."}
+		n[chair] = slices.Compact(append(n[chair], c.String()))
+		if s.job.Task.State == work.Running && !s.job.Task.Terminal {
+			worker := recipient{work.WorkerInbox(s.worker.Session), work.Warning, "Go on, and keep your changes to these files small. Do not merge: if a conflict remains, orch will bring it to you."}
+			n[worker] = append(n[worker], c.toldTo(s))
 		}
 	}
 }
 
-func (n *notices) line(inbox work.Inbox, line, advice string) {
-	if n.lines == nil {
-		n.lines, n.advice = map[work.Inbox][]string{}, map[work.Inbox]string{}
-	}
-	if n.lines[inbox] == nil {
-		n.inboxes, n.advice[inbox] = append(n.inboxes, inbox), advice
-	}
-	if !slices.Contains(n.lines[inbox], line) {
-		n.lines[inbox] = append(n.lines[inbox], line)
-	}
-}
-
-func (n *notices) post(tx *store.Tx) (err error) {
+func (n notices) post(tx *store.Tx) (err error) {
 	const most = 8
-	for _, inbox := range n.inboxes {
-		lines := n.lines[inbox]
+	for to, lines := range n {
 		if len(lines) > most {
 			lines = append(lines[:most], fmt.Sprintf("And %d more", len(lines)-most))
 		}
-		err = errors.Join(err, mail.Notify(tx, inbox, "%s. %s", strings.Join(lines, ". "), n.advice[inbox]))
+		text := strings.Join(lines, ". ") + ". " + to.advice
+		err = errors.Join(err, mail.Post(tx, &work.Message{Inbox: to.inbox, Kind: to.kind, From: work.FromOrch, Text: text}))
 	}
 	return err
 }

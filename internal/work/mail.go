@@ -34,8 +34,9 @@ const (
 	Letter     MessageKind = "message"
 	Question   MessageKind = "question" // its sender waits for a reply
 	Escalation MessageKind = "escalation"
-	Reported   MessageKind = "report" // orch's verdict on the sender's report
-	Notice     MessageKind = "notice" // from orch
+	Reported   MessageKind = "report"  // orch's verdict on the sender's report
+	Notice     MessageKind = "notice"  // from orch
+	Warning    MessageKind = "warning" // from orch to a worker; it lapses with the attempt
 )
 
 // MessageState is how far a Message has come.
