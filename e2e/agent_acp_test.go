@@ -117,6 +117,9 @@ func TestConformsAfterAStopAndACrash(t *testing.T) {
 		u.must("orch", "run", "--detach", "--agent", name, u.writeHome("plan.yaml",
 			"{checks: [cmp first third], tasks: [{key: parts, spec: Write three parts.}]}"))
 		u.model.Await(t, "Write three parts", 2)
+		if name == "codebuddy" && !eventually(func() bool { return u.run("grep", "-rq", "part 1", u.home+"/.codebuddy/projects").exit == 0 }) {
+			t.Fatal("it never saved its tool's result") // which it does in the background
+		}
 		u.must("orch", "runs", "pause")
 		u.awaitOutput(`"state":"stopped"`, "worker", "show", "parts", "--json")
 		_, stopped := u.wantTask("parts", work.Ready, 1)

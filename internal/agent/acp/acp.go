@@ -186,9 +186,7 @@ func (s *session) open(ctx context.Context, l agent.Launch, setup *Setup) error 
 	var err error
 	switch {
 	case l.Conversation == "":
-		if err = s.call(ctx, "session/new", params, &opened); err == nil && opened.SessionID == "" {
-			err = fmt.Errorf("agent %s opened no session", s.name)
-		}
+		err = s.create(ctx, params, &opened)
 		s.unsaid = setup.Briefing
 	case !greeting.AgentCapabilities.LoadSession:
 		err = &lostError{"the agent cannot load one"}
@@ -205,6 +203,18 @@ func (s *session) open(ctx context.Context, l agent.Launch, setup *Setup) error 
 	s.mu.Unlock()
 	if err = s.useModel(ctx, l.Agent.Model, opened); err != nil && l.Conversation != "" && ctx.Err() == nil {
 		return &lostError{err.Error()} // it may be tied to the model that it began with
+	}
+	return err
+}
+
+// create asks once more after an internal error, which OpenCode can give on a busy machine. At worst that leaves an empty session.
+func (s *session) create(ctx context.Context, params sessionParams, opened *openedSession) error {
+	err := s.call(ctx, "session/new", params, opened)
+	if refusal, ok := errors.AsType[*rpcError](err); ok && refusal.Code == internalError {
+		err = s.call(ctx, "session/new", params, opened)
+	}
+	if err == nil && opened.SessionID == "" {
+		return fmt.Errorf("agent %s opened no session", s.name)
 	}
 	return err
 }

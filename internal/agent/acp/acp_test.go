@@ -112,6 +112,19 @@ func TestUnknownFramesBreakNothing(t *testing.T) {
 	}
 }
 
+// The diff comes only with the first frame of its call.
+func TestAStumblingAgentStillShowsItsEdit(t *testing.T) {
+	entries := runTurn(t, agent.Launch{Agent: program(`
+	*session/new*) if [ "$asked" ]; then say '"result":{"sessionId":"s"}'; else asked=yes; say '"error":{"code":-32603,"message":"busy"}'; fi;;
+	*session/prompt*)
+		update '{"sessionUpdate":"tool_call","toolCallId":"c","kind":"edit","content":[{"type":"diff","path":"a","newText":"one"}]}'
+		update '{"sessionUpdate":"tool_call_update","toolCallId":"c","status":"completed","content":[{"type":"content","content":{"text":"Wrote"}}]}'
+		say '"result":{"stopReason":"end_turn"}';;`)})
+	if !slices.Contains(entries, "diff +one") {
+		t.Errorf("the transcript is %q", entries)
+	}
+}
+
 // The agent ends its turn only if it has been cancelled, and its request has been answered so.
 func TestRefusalReachesTheModel(t *testing.T) {
 	for call, reason := range map[string]string{

@@ -48,6 +48,7 @@ func (e *rpcError) Error() string {
 const (
 	authRequired   = -32000
 	methodNotFound = -32601
+	internalError  = -32603
 )
 
 func (s *session) call(ctx context.Context, method string, params, result any) error {

@@ -24,8 +24,8 @@ import (
 	"orch/internal/work"
 )
 
-// patience bounds each wait, so that a hang fails one test and shows its transcript.
-const patience = 30 * time.Second
+// patience bounds each wait, so that a hang fails one test and shows its transcript. On a busy machine, the heavier agents take 20 s to start.
+const patience = 90 * time.Second
 
 func TestMain(m *testing.M) {
 	if slices.Equal(os.Args[1:], []string{"mcp"}) {
