@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 	"unicode/utf8"
@@ -70,30 +71,42 @@ func (a *app) root() *cobra.Command {
 	}
 	root.PersistentFlags().StringVarP(&a.dir, "directory", "C", ".", "run as if started in `DIR`")
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON object")
-	root.AddCommand(
-		a.demo(), a.run(), a.resume(), a.dispatch(), a.status(), a.board(), a.events(), a.report(), a.doctor(), a.mcp(), a.keeper(),
-		a.seat(), a.guide(), a.attach(), a.diff(), a.check(), a.exec(), a.undo(),
-		a.msg(), a.inbox(), a.ask(), a.reply(), a.heartbeat(), a.escalate(), a.dismiss(),
-		a.initProject(), a.schema(), a.mandates(), a.tools(), a.trials(), a.hosts(),
-		group("ledger", "The project's open points and decisions", a.ledgerAdd(), a.ledgerResolve(), a.ledgerList(), a.ledgerCheck()),
+	section := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, cmd := range commands {
+			cmd.GroupID = title
+		}
+		root.AddCommand(commands...)
+	}
+	section("Begin", a.demo(), a.initProject(), a.check(), a.doctor())
+	section("Open an agent as the Chair", append(a.builtInSeats(), a.seat(), a.guide())...)
+	section("Give work", a.run(), a.resume(), a.dispatch(),
 		group("plan", "Check or load a plan", a.planCheck(), a.planLoad()),
-		group("runs", "Work with whole Runs", a.runsList(), a.runsPause(), a.runsCancel(), a.runsDescribe()),
 		group("task", "Work with tasks one at a time",
 			a.taskAdd(), a.taskRun(), a.taskList(), a.taskShow(), a.taskEdit(), a.taskSubmit(), a.taskRetry(), a.taskRecheck(), a.taskAccept(), a.taskWaive(), a.taskCancel()),
+		group("runs", "Work with whole Runs", a.runsList(), a.runsPause(), a.runsCancel(), a.runsDescribe()))
+	section("Watch it", a.board(), a.status(), a.events(), a.attach(),
 		group("worker", "Look at workers, and stop, keep or reuse them",
 			a.workerList(), a.workerShow(), a.workerRead(), a.workerScreen(), a.workerSend(), a.workerWait(),
-			a.workerStop(), a.workerSettle(), a.workerRelease(), a.workerRetain(), a.workerReuse()),
-		group("worktree", "Inspect, land and remove workers' trees", a.worktreeStatus(), a.worktreePromote(), a.worktreePrune(), a.worktreeRestore()),
+			a.workerStop(), a.workerSettle(), a.workerRelease(), a.workerRetain(), a.workerReuse()))
+	section("Talk", a.inbox(), a.reply(), a.msg(), a.dismiss(),
+		group("ledger", "The project's open points and decisions", a.ledgerAdd(), a.ledgerResolve(), a.ledgerList(), a.ledgerCheck()))
+	section("Review and land", a.diff(), a.exec(), a.undo(),
+		group("worktree", "Inspect, land and remove workers' trees", a.worktreeStatus(), a.worktreePromote(), a.worktreePrune(), a.worktreeRestore()))
+	section("Limit and measure", a.mandates(), a.tools(), a.hosts(), a.trials())
+	section("For a worker", a.ask(), a.report(), a.heartbeat(), a.escalate())
+	root.AddCommand(a.mcp(), a.keeper(), a.schema(),
 		group("hub", "The project's background process", a.hubStatus(), a.hubStop(), a.hubServe(), a.hubStandby()),
-		group("request", "What became of a command", a.requestShow()),
-	)
-	root.AddCommand(a.builtInSeats()...)
+		group("request", "What became of a command", a.requestShow()))
 	return root
 }
 
+// Commands returns every command, for writing about them.
+func Commands() *cobra.Command { return newApp().root() }
+
 func group(name, summary string, commands ...*cobra.Command) *cobra.Command {
 	// Without a RunE of its own, cobra would answer a mistyped command with help and exit 0.
-	cmd := &cobra.Command{Use: name, Short: summary, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	cmd := &cobra.Command{Use: name, Short: summary, Example: commands[0].Example, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
 	cmd.AddCommand(commands...)
 	return cmd
 }
@@ -164,7 +177,9 @@ func (t told) Unwrap() error { return t.error }
 func Main(args []string) int {
 	a := newApp()
 	root := a.root()
-	root.SetArgs(args)
+	if root.SetArgs(args); len(args) > 0 && strings.HasPrefix(args[0], cobra.ShellCompRequestCmd) {
+		a.addCompletions(root)
+	}
 	if _, _, unknown := root.Find(args); unknown != nil {
 		a.addUsersAgents(root)
 	}

@@ -19,14 +19,20 @@ import (
 
 // greet is bare `orch`. Where orch has never been used it prints the help, and creates nothing.
 func (a *app) greet(cmd *cobra.Command, _ []string) error {
-	p, err := a.client().Project()
-	if _, used := p.Home(); err != nil || !used || a.role() == api.Worker {
+	if a.role() == api.Worker || !a.hasBeenUsed() {
 		return cmd.Help()
 	}
 	return show(cmd.Context(), a, api.GetDigest, api.DigestRequest{}, func(d api.Digest) {
 		a.printDigest(d, "orch")
 		a.out.printf("\n%s\n", paint(dim, "`orch board` follows it live, and `orch --help` lists the commands."))
 	})
+}
+
+// hasBeenUsed reports whether this is a project that has a store.
+func (a *app) hasBeenUsed() bool {
+	p, err := a.client().Project()
+	_, used := p.Home()
+	return err == nil && used
 }
 
 // printDigest gives each command as it would be typed with the words in place of "orch".

@@ -1,14 +1,17 @@
 package cli
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/spf13/cobra"
+	"mvdan.cc/sh/v3/shell"
 
 	"orch/internal/api"
 )
@@ -57,4 +60,35 @@ func describe(b *strings.Builder, parent *cobra.Command) {
 			b.WriteString("```\n")
 		}
 	}
+}
+
+// firstCall finds the first orch command of an example, or nothing.
+var firstCall = regexp.MustCompile(`(?:^|-- )\s*(orch .*?)(?: > | && |\n)|$`)
+
+func TestEveryHelpHasAnExampleThatParses(t *testing.T) {
+	var visit func(*cobra.Command)
+	visit = func(cmd *cobra.Command) {
+		if cmd.Hidden {
+			return
+		}
+		words, err := shell.Fields(firstCall.FindStringSubmatch(cmd.Example + "\n")[1], func(string) string { return "x" })
+		if err != nil || len(words) == 0 {
+			t.Errorf("%s has the example %q: %v", cmd.CommandPath(), cmd.Example, err)
+			return
+		}
+		found, rest, err := Commands().Find(words[1:])
+		if err == nil {
+			err = found.ParseFlags(rest)
+		}
+		if err == nil {
+			err = errors.Join(found.ValidateArgs(found.Flags().Args()), found.ValidateRequiredFlags())
+		}
+		if err != nil || !strings.HasPrefix(found.CommandPath(), cmd.CommandPath()) {
+			t.Errorf("the example of %s runs %s: %v", cmd.CommandPath(), found.CommandPath(), err)
+		}
+		for _, sub := range cmd.Commands() {
+			visit(sub)
+		}
+	}
+	visit(Commands())
 }

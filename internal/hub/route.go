@@ -77,6 +77,7 @@ func (h *hub) route() {
 	handle(h, api.GetStatus, view.Status)
 	handle(h, api.GetOverview, view.Overview)
 	handle(h, api.ListEvents, view.Events)
+	handle(h, api.ListNames, view.Names)
 	handle(h, api.GetBoard, h.eye.Board)
 	handle(h, api.GetCourse, h.eye.Course)
 	handle(h, api.GetDigest, h.eye.Digest)
