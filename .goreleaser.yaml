@@ -11,7 +11,7 @@ builds:
     goos: [linux, darwin]
     goarch: [amd64, arm64]
     flags: [-trimpath]
-    ldflags: [-s -w] # Go stamps the tag into the binary by itself
+    ldflags: ["-s -w -X orch/internal/api.release=v{{ .Version }}"]
     mod_timestamp: "{{ .CommitTimestamp }}"
 
 archives:

@@ -13,6 +13,9 @@ import (
 // operation does not: the hub refuses those that it does not know. It is a variable for the linker to set in tests.
 var protocol = "1"
 
+// release is set by the linker in a released binary.
+var release string
+
 // Version is what two orch processes must know of each other.
 type Version struct {
 	Protocol int
@@ -22,8 +25,16 @@ type Version struct {
 // ThisVersion is this binary's.
 func ThisVersion() (v Version) {
 	v.Protocol, _ = strconv.Atoi(protocol)
+	if v.Build = release; release != "" {
+		return v
+	}
 	if info, ok := debug.ReadBuildInfo(); ok {
 		v.Build = info.Main.Version
+		for _, s := range info.Settings {
+			if s.Key == "vcs.revision" && v.Build == "(devel)" {
+				v.Build = "devel-" + s.Value[:min(len(s.Value), 9)]
+			}
+		}
 	}
 	return v
 }
