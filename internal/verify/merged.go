@@ -5,11 +5,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"strings"
 
 	"orch/internal/git"
 	"orch/internal/proc"
-	"orch/internal/project"
 	"orch/internal/store"
 	"orch/internal/work"
 )
@@ -59,7 +57,7 @@ func (v *Verifier) Merged(ctx context.Context, m Merge) (passed [][]work.Result,
 		} else if len(passed[i]) == len(s.checks) {
 			continue
 		}
-		key := conditions(job, s.checks)
+		key := conditions(job)
 		if groups[key] == nil {
 			order = append(order, key)
 		}
@@ -94,13 +92,13 @@ func (v *Verifier) runGroup(ctx context.Context, rest []share) (failed []work.Re
 }
 
 // conditions stands for all that a job gives a check tree. Jobs with the same can share one.
-func conditions(job work.Job, checks []work.Check) string {
+func conditions(job work.Job) string {
 	p := job.Policy
 	tree, _ := json.Marshal([]any{p.Checkout, p.Setup, p.Teardown, p.Env, p.Includes, p.Trial, job.Definition.Waivers}) // plain data
 	// A shell changes these from one command to the next.
 	env := proc.Env(job.Env).Without(func(name string) bool { return slices.Contains([]string{"_", "OLDPWD", "PWD", "SHLVL"}, name) })
 	key := fmt.Sprintf("%s %q", tree, env)
-	if lines := fmt.Sprint(string(tree), checks); strings.Contains(lines, project.EnvTask) || strings.Contains(lines, project.EnvSession) {
+	if asksForTask(job) {
 		key += fmt.Sprint(job.Task.ID)
 	}
 	return key

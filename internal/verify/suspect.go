@@ -3,7 +3,6 @@ package verify
 import (
 	"context"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -16,20 +15,8 @@ import (
 
 // named returns those of the paths that are a word in the line of one of a job's checks.
 func named(job work.Job, paths []string) []string {
-	words := map[string]bool{}
-	for _, c := range job.Checks() {
-		for word := range strings.FieldsFuncSeq(c.Run, func(r rune) bool { return strings.ContainsRune(" \t\n;&|()<>`\"'=", r) }) {
-			words[path.Clean(word)] = true
-		}
-		for _, quote := range []string{`"`, `'`} { // a quoted name may hold spaces
-			for i, word := range strings.Split(c.Run, quote) {
-				if i%2 == 1 {
-					words[path.Clean(word)] = true
-				}
-			}
-		}
-	}
-	return slices.DeleteFunc(slices.Clone(paths), func(file string) bool { return !words[file] })
+	inLines := words(job.Checks())
+	return slices.DeleteFunc(slices.Clone(paths), func(file string) bool { return !inLines[file] })
 }
 
 // strayed says how the user's checkout has changed, other than by orch, since a task that has nothing to show began.

@@ -29,7 +29,9 @@ func (v *Verifier) startKeeper(ctx context.Context, job work.Job, slot int, base
 		Home: v.Home, Name: "c" + strconv.Itoa(slot), Tree: v.treePath(slot), Lock: project.Lock(v.treePath(slot) + ".lock"),
 		Variables: keeper.Environ(v.Home, job, slot, base), Checkout: job.Policy.Checkout,
 	}
-	spec.Project = append(spec.Project, "CI=true")
+	if spec.Project = append(spec.Project, "CI=true"); !asksForTask(job) {
+		spec.Env = nameless(spec.Env)
+	}
 	link, err := v.Launcher.Start(ctx, spec, nil)
 	return link, spec, err
 }
@@ -42,7 +44,7 @@ func (v *Verifier) inCheckTree(ctx context.Context, s subject, checks []work.Che
 		}
 	}()
 	job := s.job
-	if s.shared { // a script that looks for its task must not take one of them for all
+	if s.shared { // a script may have begun to ask for its task since the batch was formed
 		job.Task.Key, job.Task.Session = "", ""
 	}
 	source, err := worktree.ReadSource(ctx, v.Home.Project(), job)
