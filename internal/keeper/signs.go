@@ -107,7 +107,7 @@ func (k *keeper) observe(ctx context.Context, o Observation) (work.Signs, error)
 	}
 
 	tree := k.tree()
-	file, at := tree.LastChange(ctx)
+	file, at := tree.LastChange(ctx, time.Second)
 	w.mu.Lock()
 	if w.witness.Gone = !tree.Exists(); at.After(w.witness.Since) && at.After(w.witness.FileAt) {
 		w.witness.File, w.witness.FileAt = file, at

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"time"
 
 	"orch/internal/api"
 	"orch/internal/audit"
@@ -118,6 +119,7 @@ type pruner struct {
 	worker work.Worker
 	job    work.Job
 	event  work.EventKind
+	since  time.Time // if set, any later change keeps the tree, also one that git ignores
 }
 
 func (p *pruner) run(ctx context.Context, req api.PruneRequest) (api.Pruning, error) {
@@ -133,6 +135,9 @@ func (p *pruner) run(ctx context.Context, req api.PruneRequest) (api.Pruning, er
 	}
 
 	unlanded := p.unlanded(ctx, saved)
+	if unlanded == "" && !p.since.IsZero() && contents.LatestAt.After(p.since) {
+		unlanded = fmt.Sprintf("%q in it was changed after its worker stopped", contents.Latest)
+	}
 	outcome := api.Pruning{Removed: unlanded == "" || req.Force, Reason: cmp.Or(unlanded, "it holds nothing that has not landed"), Bytes: contents.Bytes}
 	if !outcome.Removed || req.DryRun {
 		return outcome, nil

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"slices"
+	"time"
 
 	"orch/internal/api"
 	"orch/internal/keeper"
@@ -51,7 +52,16 @@ func (p *pruner) release(ctx context.Context) error {
 	if due, err := store.Read(p.pool.DB, promoted); err != nil || !slices.Contains(due, p.worker.Session) {
 		return err // it has been restored, reused or retried meanwhile
 	}
-	p.event = work.ReleaseEvent
+	// Nobody has asked for this removal, so it must not take what a person has put there since.
+	stopped, err := store.Read(p.pool.DB, func(r *store.Reader) ([]int64, error) {
+		return store.All(r, store.Value[int64], `SELECT at FROM event WHERE run = ? AND task = ? AND kind = ? ORDER BY seq DESC LIMIT 1`, p.job.Task.Run, p.job.Task.Key, work.StopEvent)
+	})
+	if err != nil {
+		return err
+	}
+	if p.event = work.ReleaseEvent; len(stopped) > 0 {
+		p.since = time.UnixMilli(stopped[0] + 1)
+	}
 	outcome, err := p.run(ctx, api.PruneRequest{})
 	switch {
 	case keeper.Died(err):

@@ -18,6 +18,9 @@ import (
 type Contents struct {
 	Bytes  int64
 	Nested string // a repository inside it, whose history is in no snapshot
+
+	Latest   string // as LastChange gives it
+	LatestAt time.Time
 }
 
 // Contents reads the whole tree.
@@ -39,12 +42,13 @@ func (t Tree) Contents(ctx context.Context, commonDir string) (c Contents, err e
 		c.Bytes += sizeOf(d)
 		return nil
 	})
+	c.Latest, c.LatestAt = t.LastChange(ctx, 0)
 	return c, err
 }
 
 // LastChange returns the file that changed last, ignored ones included. A deletion shows as its folder's change.
-// Any change of the last moment will do, so a busy tree is not read to its end.
-func (t Tree) LastChange(ctx context.Context) (file string, at time.Time) {
+// Any change that is more recent than enough will do, so that a busy tree need not be read to its end.
+func (t Tree) LastChange(ctx context.Context, enough time.Duration) (file string, at time.Time) {
 	_ = filepath.WalkDir(t.Path, func(path string, d fs.DirEntry, err error) error {
 		if ctx.Err() != nil {
 			return fs.SkipAll
@@ -57,7 +61,7 @@ func (t Tree) LastChange(ctx context.Context) (file string, at time.Time) {
 			return nil //nolint:nilerr // it was deleted meanwhile, or its time was set by hand
 		}
 		file, _ = filepath.Rel(t.Path, path)
-		if at = info.ModTime(); !d.IsDir() && time.Since(at) < time.Second {
+		if at = info.ModTime(); !d.IsDir() && time.Since(at) < enough {
 			return fs.SkipAll
 		}
 		return nil
