@@ -17,6 +17,7 @@ import (
 	"orch/internal/proc"
 	"orch/internal/store"
 	"orch/internal/work"
+	"orch/internal/worktree"
 )
 
 const (
@@ -89,7 +90,7 @@ func (p *Pool) Reserve(tx *store.Tx, t *work.Task, taken Taken) (work.Worker, er
 
 // place gives a new worker its number. If there is a spare it gets that one's, and its path, since set-up may have written both down.
 func place(tx *store.Tx, w *work.Worker) error {
-	spare, err := tx.ClaimSpare(w.Session, time.Now().Add(-spareLife))
+	spare, err := tx.ClaimSpare(w.Session, time.Now().Add(-worktree.SpareLife))
 	if err == nil {
 		w.Number, w.Path = spare.Number, spare.Path
 	} else if errors.Is(err, store.ErrNoRow) {

@@ -25,8 +25,6 @@ import (
 )
 
 const (
-	// spareLife bounds how old a set-up can be. It rests on more than its inputs, such as a registry.
-	spareLife = 12 * time.Hour
 	// worthwhile is the number of files below which a checkout takes no longer than the rest of a start.
 	worthwhile = 500
 	// spareRoom is the disk that stays free for real work, beyond what a worker needs to start.
@@ -150,7 +148,7 @@ func (p *Pool) restock(ctx context.Context) (next again, err error) {
 	}
 	spares, err := p.weed(func(work.Spare) bool { return like != nil && (allowed(like) == 0 || !hasRoom(p.Home, *like, 0)) })
 	if len(spares) > 0 {
-		next.after = max(time.Until(time.Unix(spares[0].Made, 0).Add(spareLife)), time.Second)
+		next.after = max(time.Until(time.Unix(spares[0].Made, 0).Add(worktree.SpareLife)), time.Second)
 	}
 	if err != nil || wanted == 0 || len(spares) == 0 && !p.worthMaking(ctx, *like) {
 		return next, err
@@ -202,7 +200,7 @@ func hasRoom(home project.Home, job work.Job, bytes int64) bool {
 func (p *Pool) weed(unwanted func(work.Spare) bool) (left []work.Spare, err error) {
 	spares, err := store.Read(p.DB, (*store.Reader).Spares)
 	for _, s := range spares {
-		spent := time.Since(time.Unix(s.Made, 0)) >= spareLife
+		spent := time.Since(time.Unix(s.Made, 0)) >= worktree.SpareLife
 		if s.Session != "" {
 			w, job, loadErr := p.loadWithJob(s.Session)
 			err, spent = errors.Join(err, loadErr), spent || w.Head != "" || !job.Task.Busy() && job.Task.State != work.Waiting

@@ -25,6 +25,9 @@ import (
 // A spare is a tree that stays unfinished, so that nothing takes it for a worker's. A file beside it, which no sandbox
 // can write, says what it holds. Create removes that file before it touches the spare, so whatever is cut short is made again.
 
+// SpareLife bounds how old a set-up can be. It rests on more than its inputs, such as a registry.
+const SpareLife = 12 * time.Hour
+
 // Kind stands for all that a tree rests on besides its commit. A spare serves only a Start of the same Kind.
 type Kind struct {
 	Files string // what shapes a checkout
@@ -164,8 +167,9 @@ var errUnfit = errors.New("no spare fits")
 // adopt makes the spare at the tree's path into what build would make. After an error the tree must be built.
 func (t Tree) adopt(ctx context.Context, s Start) (isSetUp bool, err error) {
 	var had spare
-	data, err := os.ReadFile(t.spareFile())
-	if err != nil {
+	data, readErr := os.ReadFile(t.spareFile())
+	made, err := os.Stat(t.spareFile())
+	if readErr != nil || err != nil {
 		return false, errUnfit
 	}
 	if err := errors.Join(os.Remove(t.spareFile()), gob.NewDecoder(bytes.NewReader(data)).Decode(&had)); err != nil {
@@ -173,7 +177,8 @@ func (t Tree) adopt(ctx context.Context, s Start) (isSetUp bool, err error) {
 	}
 	failpoint.SpareTaken.Pass()
 	setUp := had.SetUp
-	if had.Kind.Files != s.Kind.Files || setUp && (had.Kind.SetUp != s.Kind.SetUp || s.Saved != "" || t.gainedHook(s.Source)) {
+	// Its worker may have had it for long, as through a laptop's sleep, which the hub's timer does not count.
+	if time.Since(made.ModTime()) >= SpareLife || had.Kind.Files != s.Kind.Files || setUp && (had.Kind.SetUp != s.Kind.SetUp || s.Saved != "" || t.gainedHook(s.Source)) {
 		return false, errUnfit
 	}
 	if had.Commit != s.Commit {
