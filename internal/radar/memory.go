@@ -8,29 +8,37 @@ type memory struct {
 	merges     memo[[]string]
 }
 
-// mostMemos is where a memo starts afresh.
-const mostMemos = 8192
-
-type memo[T any] struct {
-	mu    sync.Mutex
-	known map[string]T
+// age begins a look. What the last one did not use is forgotten, so that memory follows the open work and not the history.
+func (m *memory) age() {
+	m.footprints.age()
+	m.merges.age()
 }
 
-func (m *memo[T]) recall(key string, workOut func() (T, error)) (T, error) {
+type memo[T any] struct {
+	mu          sync.Mutex
+	used, older map[string]T
+}
+
+func (m *memo[T]) age() {
 	m.mu.Lock()
-	value, ok := m.known[key]
-	m.mu.Unlock()
-	if ok {
-		return value, nil
+	defer m.mu.Unlock()
+	m.used, m.older = map[string]T{}, m.used
+}
+
+func (m *memo[T]) recall(key string, workOut func() (T, error)) (value T, err error) {
+	m.mu.Lock()
+	value, ok := m.used[key]
+	if !ok {
+		value, ok = m.older[key]
 	}
-	value, err := workOut()
+	m.mu.Unlock()
+	if !ok {
+		value, err = workOut()
+	}
 	if err == nil {
 		m.mu.Lock()
 		defer m.mu.Unlock()
-		if m.known == nil || len(m.known) == mostMemos {
-			m.known = map[string]T{}
-		}
-		m.known[key] = value
+		m.used[key] = value
 	}
 	return value, err
 }

@@ -67,7 +67,7 @@ type look struct {
 }
 
 func (r *Radar) predict(ctx context.Context, sides []*side) ([]clash, error) {
-	if len(sides) == 0 {
+	if r.memory.age(); len(sides) == 0 {
 		return nil, nil
 	}
 	job := sides[0].job
