@@ -126,14 +126,19 @@ type Merged struct {
 	Conflicts []string
 }
 
-// MergeTree merges two commits. It touches no ref, index or file.
+// MergeTree merges two commits, given by their ids. It touches no ref, index or file.
 func (r Repo) MergeTree(ctx context.Context, ours, theirs string) (Merged, error) {
 	f, failure := r.fields(ctx, "merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", ours, theirs)
 	clean, err := answer(failure)
 	if err != nil || len(f) == 0 {
 		return Merged{}, failure
 	}
-	return Merged{Tree: f[0], Clean: clean, Conflicts: f[1:]}, nil
+	conflicts := f[1:]
+	for i, path := range conflicts { // a file that meets a folder or a link is put aside under its side's name, which nobody has
+		conflicts[i] = strings.TrimSuffix(strings.TrimSuffix(path, "~"+ours), "~"+theirs)
+	}
+	slices.Sort(conflicts)
+	return Merged{Tree: f[0], Clean: clean, Conflicts: slices.Compact(conflicts)}, nil
 }
 
 // NewCommit describes a commit to be made from a tree.
