@@ -10,6 +10,7 @@ import (
 
 	"orch/internal/api"
 	"orch/internal/fault"
+	"orch/internal/git"
 	"orch/internal/proc"
 	"orch/internal/store"
 	"orch/internal/work"
@@ -87,7 +88,7 @@ func (q *queue) gather(ctx context.Context, moved func()) (batch []*entry, err e
 			return nil, err
 		}
 		e := &entry{job: job}
-		if admitted, err := q.admit(e); err != nil {
+		if admitted, err := q.admit(ctx, e); err != nil {
 			return nil, err
 		} else if !admitted || len(batch) > 0 && e.job.Task.Target != batch[0].job.Task.Target {
 			continue
@@ -125,7 +126,7 @@ func alike(a, b work.Job) bool {
 }
 
 // admit fills in an entry, or settles a task that is not for this queue to land.
-func (q *queue) admit(e *entry) (bool, error) {
+func (q *queue) admit(ctx context.Context, e *entry) (bool, error) {
 	task := &e.job.Task
 	if q.from != nil && e.job.Env == nil {
 		e.job.Env = q.from.Env
@@ -148,7 +149,12 @@ func (q *queue) admit(e *entry) (bool, error) {
 		return false, err
 	case q.from == nil && !task.Queued:
 	case task.State == work.Promoted:
-		outcome.Note = "it was already promoted"
+		if holds, _ := q.project.Repo(e.job.Env).IsAncestor(ctx, task.Landed, git.BranchRef(task.Target)); holds {
+			outcome.Note = "it was already promoted"
+			break
+		}
+		outcome.Commit, outcome.Error = "", fault.New(fault.Failed, "it once landed as %s, which %s no longer holds", git.Short(task.Landed), task.Target).
+			Then("if its work has gone too, bring it back with `orch task retry %s`", work.ShellWord(task.Key))
 	case task.State == work.Done:
 		outcome.Note = join("nothing to promote: it changed no file", e.verdict.Strayed)
 	case task.State == work.Failed && e.verdict.Strayed != "":
