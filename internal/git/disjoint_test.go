@@ -10,24 +10,38 @@ import (
 	"pgregory.net/rapid"
 )
 
-// The names sort differently as files and as folders, and the contents are few, so that git finds renames.
+// kinds are what a path can hold, as fast-import takes it. The first is nothing.
+var kinds = []string{"", "100644 1", "100644 2", "100644 3", "100755 1", "120000 1", "160000 1", "160000 2"}
+
+// The names sort differently as files and as folders, or differ only in case. The contents are few, so that git finds renames.
 func drawFiles(t *rapid.T, from map[string]int, most int) map[string]int {
 	files := maps.Clone(from)
-	names := rapid.SliceOfN(rapid.SampledFrom([]string{"a", "a.b", "a0", "é x"}), 1, 3)
+	names := rapid.SliceOfN(rapid.SampledFrom([]string{"a", "A", "a.b", "a0", "é x"}), 1, 3)
 	for range rapid.IntRange(1, most).Draw(t, "edits") {
-		path, content := strings.Join(names.Draw(t, "path"), "/"), rapid.IntRange(0, 3).Draw(t, "content")
+		path, content := strings.Join(names.Draw(t, "path"), "/"), rapid.IntRange(0, len(kinds)-1).Draw(t, "content")
+		put := map[string]int{path: content}
+		if rapid.IntRange(0, 3).Draw(t, "rename") == 0 { // a file or a whole folder moves to the path
+			old := rapid.SampledFrom(slices.Concat(slices.Sorted(maps.Keys(files)), []string{"a"})).Draw(t, "old")
+			old, _, _ = strings.Cut(old, "/")
+			clear(put)
+			for other, content := range files {
+				if strings.HasPrefix(other+"/", old+"/") {
+					put[path+other[len(old):]] = content
+					delete(files, other)
+				}
+			}
+		}
 		maps.DeleteFunc(files, func(other string, _ int) bool {
 			return strings.HasPrefix(other+"/", path+"/") || strings.HasPrefix(path, other+"/")
 		})
-		if content > 0 {
-			files[path] = content
-		}
+		maps.Copy(files, put)
+		maps.DeleteFunc(files, func(_ string, content int) bool { return content == 0 })
 	}
 	return files
 }
 
 func TestDisjointMergesAgreeWithGit(t *testing.T) {
-	for _, format := range []string{"sha1", "sha256"} {
+	for format, idLength := range map[string]int{"sha1": 40, "sha256": 64} {
 		t.Run(format, func(t *testing.T) {
 			t.Parallel()
 			ctx, merges := t.Context(), 0
@@ -35,6 +49,9 @@ func TestDisjointMergesAgreeWithGit(t *testing.T) {
 			if err := repo.Init(ctx, format); err != nil {
 				t.Fatal(err)
 			}
+			// With a driver that refuses everything, git disagrees if it would merge any file's content.
+			repo = repo.With("GIT_CONFIG_COUNT=3", "GIT_CONFIG_KEY_0=merge.default", "GIT_CONFIG_VALUE_0=never",
+				"GIT_CONFIG_KEY_1=merge.never.driver", "GIT_CONFIG_VALUE_1=false", "GIT_CONFIG_KEY_2=core.ignorecase", "GIT_CONFIG_VALUE_2=false")
 			rapid.Check(t, func(rt *rapid.T) {
 				base := drawFiles(rt, map[string]int{}, 8)
 				var script strings.Builder
@@ -44,7 +61,11 @@ func TestDisjointMergesAgreeWithGit(t *testing.T) {
 						script.WriteString("from :1\ndeleteall\n")
 					}
 					for _, path := range slices.Sorted(maps.Keys(files)) {
-						fmt.Fprintf(&script, "M 100644 inline %s\ndata 1\n%d\n", path, files[path])
+						if mode, content, _ := strings.Cut(kinds[files[path]], " "); mode == "160000" {
+							fmt.Fprintf(&script, "M %s %s %s\n", mode, strings.Repeat(content, idLength), path)
+						} else {
+							fmt.Fprintf(&script, "M %s inline %s\ndata 1\n%s\n", mode, path, content)
+						}
 					}
 					fmt.Fprintf(&script, "\nget-mark :%d\n", i+1)
 				}
@@ -78,5 +99,28 @@ func TestDisjointMergesAgreeWithGit(t *testing.T) {
 				t.Errorf("after %d merges: %v", merges, err)
 			}
 		})
+	}
+}
+
+func TestDraftNamesTheAuthorAsGitDoes(t *testing.T) {
+	ctx := t.Context()
+	repo := outside(t).With("GIT_CONFIG_COUNT=2", "GIT_CONFIG_KEY_0=user.name", "GIT_CONFIG_VALUE_0=User", "GIT_CONFIG_KEY_1=user.email", "GIT_CONFIG_VALUE_1=u@example.com")
+	if err := repo.Init(ctx, "sha1"); err != nil {
+		t.Fatal(err)
+	}
+	for _, c := range []struct{ env, want string }{
+		{"", "User"},
+		{"GIT_AUTHOR_NAME=Author", "Author"},
+		{"GIT_COMMITTER_NAME=Committer", "User"},
+		{"GIT_CONFIG_COUNT=3 GIT_CONFIG_KEY_2=author.name GIT_CONFIG_VALUE_2=Author", "Author"},
+		{"GIT_CONFIG_COUNT=3 GIT_CONFIG_KEY_2=committer.name GIT_CONFIG_VALUE_2=Committer", "User"},
+	} {
+		d, err := repo.With(strings.Fields(c.env)...).NewDraft(ctx)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if d.Close(); !strings.HasPrefix(d.author, c.want+" <u@example.com>") {
+			t.Errorf("with %q the author is %s, want %s", c.env, d.author, c.want)
+		}
 	}
 }

@@ -3,6 +3,7 @@ package git
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"compress/zlib"
 	"context"
 	"crypto/sha1"
@@ -14,7 +15,9 @@ import (
 	"hash"
 	"io"
 	"os"
+	"slices"
 	"strings"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -24,12 +27,15 @@ const mostLoose = 24
 
 // Draft makes many trees and commits for a fixed few starts of git. They are in memory until Flush.
 type Draft struct {
+	// Signs says that the user's commits are signed, which those of Commit are not.
+	Signs bool
+
 	repo              Repo
 	author, committer string
 
 	ask    *os.File // one `git cat-file --batch`
 	answer *bufio.Reader
-	end    func()
+	end    func() error // it says how that git ended, and may be called again
 
 	known     map[string]object
 	unwritten []object
@@ -43,15 +49,31 @@ type object struct {
 
 // NewDraft fails if git would not know whom to name on a commit. The caller closes the Draft.
 func (r Repo) NewDraft(ctx context.Context) (*Draft, error) {
-	d := &Draft{repo: r, known: map[string]object{}, end: func() {}}
+	d := &Draft{repo: r, known: map[string]object{}, end: func() error { return nil }}
 	var g errgroup.Group
-	g.Go(func() (err error) { d.author, err = r.output(ctx, "var", "GIT_AUTHOR_IDENT"); return err })
+	g.Go(func() error {
+		config, err := r.Config(ctx)
+		if d.Signs = config.Bool("commit.gpgsign"); err == nil && r.authorMayDiffer(config) {
+			d.author, err = r.output(ctx, "var", "GIT_AUTHOR_IDENT")
+		}
+		return err
+	})
 	g.Go(func() (err error) { d.committer, err = r.output(ctx, "var", "GIT_COMMITTER_IDENT"); return err })
 	if err := errors.Join(d.startReader(ctx), g.Wait()); err != nil {
 		d.Close()
 		return nil, err
 	}
+	d.author = cmp.Or(d.author, d.committer)
 	return d, nil
+}
+
+// authorMayDiffer reports whether anything is set for only one of the two: see git-commit(1), "Commit Information".
+func (r Repo) authorMayDiffer(config Config) bool {
+	return slices.ContainsFunc(config, func(s Setting) bool {
+		return strings.HasPrefix(s.Key, "author.") || strings.HasPrefix(s.Key, "committer.")
+	}) || slices.ContainsFunc(r.Env, func(pair string) bool {
+		return strings.HasPrefix(pair, "GIT_AUTHOR_") || strings.HasPrefix(pair, "GIT_COMMITTER_")
+	})
 }
 
 func (d *Draft) startReader(ctx context.Context) error {
@@ -71,40 +93,52 @@ func (d *Draft) startReader(ctx context.Context) error {
 	if err != nil {
 		return errors.Join(err, inW.Close(), outR.Close())
 	}
-	ended := make(chan struct{})
-	go func() {
-		defer close(ended)
-		_ = wait(ctx) // a read that it fails says so
-	}()
+	ended := make(chan error, 1)
+	go func() { ended <- wait(ctx) }()
 	d.ask, d.answer = inW, bufio.NewReader(outR)
-	d.end = func() {
+	d.end = sync.OnceValue(func() error {
 		_ = errors.Join(inW.Close(), outR.Close())
-		<-ended
-	}
+		return <-ended
+	})
 	return nil
 }
 
 // Close drops what was not flushed.
-func (d *Draft) Close() { d.end() }
+func (d *Draft) Close() { _ = d.end() }
+
+// Branch returns a branch's commit, or "" if there is none.
+func (d *Draft) Branch(name string) (string, error) { return d.fetch(BranchRef(name)) }
+
+// fetch reads an object into known, and returns its id, or "" if there is none of that name.
+func (d *Draft) fetch(name string) (id string, err error) {
+	fmt.Fprintln(d.ask, name)
+	header, err := d.answer.ReadString('\n')
+	if header == name+" missing\n" {
+		return "", nil
+	}
+	var o object
+	var size int
+	if err == nil {
+		_, err = fmt.Sscan(header, &id, &o.kind, &size)
+	}
+	if err == nil {
+		o.data = make([]byte, size+1)
+		_, err = io.ReadFull(d.answer, o.data)
+	}
+	if err != nil {
+		return "", cmp.Or(d.end(), fmt.Errorf("git cat-file did not answer for %s: %w", name, err))
+	}
+	o.data = o.data[:size]
+	d.known[id] = o
+	return id, nil
+}
 
 // read returns an object's content, or false if it is of another kind or cannot be had.
 func (d *Draft) read(id, kind string) ([]byte, bool) {
-	o, ok := d.known[id]
-	if !ok {
-		fmt.Fprintln(d.ask, id)
-		header, _ := d.answer.ReadString('\n')
-		var size int
-		if _, err := fmt.Sscan(header, new(string), &o.kind, &size); err != nil {
-			return nil, false
-		}
-		o.data = make([]byte, size+1)
-		if _, err := io.ReadFull(d.answer, o.data); err != nil {
-			return nil, false
-		}
-		o.data = o.data[:size]
-		d.known[id] = o
+	if _, ok := d.known[id]; !ok {
+		_, _ = d.fetch(id) // git's own merge then does the work, or says what is wrong
 	}
-	return o.data, o.kind == kind
+	return d.known[id].data, d.known[id].kind == kind
 }
 
 // hash is the repository's hash function, which the length of its ids tells.

@@ -1,7 +1,6 @@
 package git
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -26,12 +25,8 @@ type Index struct {
 	path string
 }
 
-// LockIndex locks the checkout's index, or takes over the lock that a dead hub left.
-func (r Repo) LockIndex(ctx context.Context) (*Index, error) {
-	gitDir, err := r.GitDir(ctx)
-	if err != nil {
-		return nil, err
-	}
+// LockIndex locks the index in the checkout's git directory, or takes over the lock that a dead hub left.
+func (r Repo) LockIndex(gitDir string) (*Index, error) {
 	x := &Index{path: filepath.Join(gitDir, "index")}
 	x.Repo = r.With("GIT_INDEX_FILE=" + x.draft())
 	if owner, _ := os.Readlink(x.lock()); owner == lockOwner {

@@ -29,6 +29,7 @@ type entry struct {
 	alone                bool          // its commit has one parent
 	checks               []work.Result // of the batch's tree
 	failure              error
+	branch               string // where its worker's branch is, or ""
 }
 
 // adds reports whether the target lacks the entry's work.
@@ -84,6 +85,9 @@ func (p *Promoter) build(ctx context.Context, batch []*entry) (l landing, err er
 		return l, err
 	}
 	defer m.draft.Close()
+	for _, e := range batch {
+		e.branch, _ = m.draft.Branch(e.worker.Branch) // only for a note
+	}
 	good, err := sift(batch,
 		func(waiting []*entry) ([]*entry, error) { return m.chain(ctx, waiting) },
 		func(chain []*entry) (bool, error) {

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	"orch/internal/failpoint"
 	"orch/internal/fault"
@@ -24,6 +25,10 @@ func advance(ctx context.Context, p project.Project, job work.Job, l landing) er
 	if len(l.parts) > 1 {
 		why = fmt.Sprintf("orch: %s %d tasks", l.act, len(l.parts))
 	}
+	changes := sync.OnceValues(func() ([]git.Change, error) { return repo.Diff(ctx, l.old, l.new) })
+	if l.old != "" {
+		go changes() //nolint:errcheck // it is read while git takes the lock, and asked for again below
+	}
 	err := repo.UpdateRefsAfter(why, func() error {
 		locked = true
 		failpoint.TargetLocked.Pass()
@@ -31,7 +36,11 @@ func advance(ctx context.Context, p project.Project, job work.Job, l landing) er
 		if err != nil || len(checkouts) == 0 || l.old == "" {
 			return err
 		}
-		return switchAll(ctx, repo, checkouts, l)
+		changed, err := changes()
+		if err != nil {
+			return err
+		}
+		return switchAll(ctx, checkouts, changed, l)
 	}, git.MoveRef(ref, l.new, l.old))
 	if err != nil && !locked && !fault.Is(err, fault.CutShort) {
 		return alreadyMoved(ctx, repo, ref, l, err)
@@ -68,11 +77,20 @@ func unlockAll(p project.Project) {
 	}
 }
 
+// checkout is one of the user's working trees.
+type checkout struct {
+	git.Repo
+	gitDir string
+}
+
 // checkoutsOf returns the working trees that have the target checked out.
 // It refuses if any is in the middle of something that involves the target.
-func checkoutsOf(ctx context.Context, p project.Project, job work.Job) ([]git.Repo, error) {
+func checkoutsOf(ctx context.Context, p project.Project, job work.Job) ([]checkout, error) {
 	trees, err := p.Repo(job.Env).Worktrees(ctx)
-	var checkouts []git.Repo
+	if err != nil {
+		return nil, err
+	}
+	var checkouts []checkout
 	for _, tree := range trees {
 		onTarget := tree.Branch == git.BranchRef(job.Task.Target)
 		if _, err := os.Stat(tree.Path); err != nil || tree.Branch != "" && !onTarget {
@@ -84,20 +102,21 @@ func checkoutsOf(ctx context.Context, p project.Project, job work.Job) ([]git.Re
 					Then(`in that folder, run git config core.worktree "$PWD"`)
 			}
 		}
-		repo := git.Repo{Dir: tree.Path, Env: job.Env}
-		gitDir, err := repo.GitDir(ctx)
-		if err != nil {
-			return nil, err
+		c := checkout{git.Repo{Dir: tree.Path, Env: job.Env}, filepath.Join(tree.Path, ".git")}
+		if c.gitDir != p.CommonDir {
+			if c.gitDir, err = c.GitDir(ctx); err != nil {
+				return nil, err
+			}
 		}
-		if doing := inProgress(gitDir, job.Task.Target, onTarget); doing != "" {
+		if doing := inProgress(c.gitDir, job.Task.Target, onTarget); doing != "" {
 			return nil, fault.New(fault.InTheWay, "a %s of %s is in progress in %s", doing, job.Task.Target, tree.Path).
 				Then("finish or abort it")
 		}
 		if onTarget {
-			checkouts = append(checkouts, repo)
+			checkouts = append(checkouts, c)
 		}
 	}
-	return checkouts, err
+	return checkouts, nil
 }
 
 // separated finds the main checkout of a repository whose git directory is not inside it, or returns "".

@@ -43,15 +43,11 @@ func (o *obstacle) to(changes []git.Change) *obstacle {
 
 // switchAll takes every checkout from the old commit to the new, or leaves them all as they were.
 // It leaves their indexes locked, so that if it is cut short it can be repeated.
-func switchAll(ctx context.Context, repo git.Repo, checkouts []git.Repo, l landing) error {
-	changes, err := repo.Diff(ctx, l.old, l.new)
-	if err != nil {
-		return err
-	}
+func switchAll(ctx context.Context, checkouts []checkout, changes []git.Change, l landing) (err error) {
 	indexes, arrived := make([]*git.Index, len(checkouts)), make([][]string, len(checkouts))
-	for i, checkout := range checkouts {
-		if indexes[i], err = checkout.LockIndex(ctx); err != nil {
-			return fault.New(fault.InTheWay, "the files in %s cannot be updated: %v", checkout.Dir, err).Then("mend that")
+	for i, c := range checkouts {
+		if indexes[i], err = c.LockIndex(c.gitDir); err != nil {
+			return fault.New(fault.InTheWay, "the files in %s cannot be updated: %v", c.Dir, err).Then("mend that")
 		}
 		failpoint.IndexLocked.Pass()
 		if arrived[i], err = clearToSwitch(ctx, indexes[i], changes, l); err != nil {

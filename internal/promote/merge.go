@@ -1,13 +1,12 @@
 package promote
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"slices"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"orch/internal/awake"
 	"orch/internal/fault"
@@ -25,31 +24,20 @@ type merger struct {
 	old    string // the target's commit, or "" if it does not exist
 	tip    string // the same, or where a new target starts
 	beyond git.Ancestry
-	sign   bool
 }
 
 // newMerger reads how a job's target stands against some commits. The caller closes the merger's draft.
-func (p *Promoter) newMerger(ctx context.Context, job work.Job, commits []string) (*merger, error) {
-	m := &merger{repo: p.project.In(job.Policy.Checkout, job.Env)} // for its attributes and identity
-	var g errgroup.Group
-	g.Go(func() (err error) {
-		m.old, err = m.repo.Resolve(ctx, git.BranchRef(job.Task.Target))
-		if m.tip = m.old; m.tip == "" { // a new target starts where the task was created
-			m.tip = job.Policy.Head
-		}
-		if err == nil && len(commits) > 0 {
-			m.beyond, err = m.repo.Beyond(ctx, m.tip, commits)
-		}
-		return err
-	})
-	g.Go(func() error {
-		config, err := m.repo.Config(ctx)
-		m.sign = config.Bool("commit.gpgsign")
-		return err
-	})
-	g.Go(func() (err error) { m.draft, err = m.repo.NewDraft(ctx); return err })
-	err := g.Wait()
-	if err != nil && m.draft != nil {
+func (p *Promoter) newMerger(ctx context.Context, job work.Job, commits []string) (m *merger, err error) {
+	m = &merger{repo: p.project.In(job.Policy.Checkout, job.Env)} // for its attributes and identity
+	if m.draft, err = m.repo.NewDraft(ctx); err != nil {
+		return nil, err
+	}
+	m.old, err = m.draft.Branch(job.Task.Target)
+	m.tip = cmp.Or(m.old, job.Policy.Head) // a new target starts where the task was created
+	if err == nil && len(commits) > 0 {
+		m.beyond, err = m.repo.Beyond(ctx, m.tip, commits)
+	}
+	if err != nil {
 		m.draft.Close()
 	}
 	return m, err
@@ -83,7 +71,7 @@ func (m *merger) chain(ctx context.Context, entries []*entry) (chain []*entry, e
 func (m *merger) merge(ctx context.Context, e *entry, forks []string) (err error) {
 	task, base := e.job.Task, e.worker.Base
 	// A signed landing is a squash, so that none of the worker's unsigned commits lands.
-	e.alone = e.job.Definition.Squash || m.sign
+	e.alone = e.job.Definition.Squash || m.draft.Signs
 	grown := slices.Equal(forks, []string{base})
 	if grown && e.inherited == "" {
 		var ok bool
@@ -145,7 +133,7 @@ func (m *merger) conclude(ctx context.Context, chain []*entry) (head string, err
 
 // commit makes a commit that is fit to land once the draft is flushed.
 func (m *merger) commit(ctx context.Context, tree string, parents []string, message string) (string, error) {
-	if !m.sign {
+	if !m.draft.Signs {
 		return m.draft.Commit(tree, parents, message), nil
 	}
 	if err := m.draft.Flush(ctx); err != nil {

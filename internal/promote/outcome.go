@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"orch/internal/api"
@@ -32,17 +31,9 @@ func (b *behind) Error() string { return b.cause.Message }
 
 // settle gives each task of a batch its outcome. It follows the move, so a worker that is sent back gets all that landed.
 func (q *queue) settle(ctx context.Context, batch []*entry) error {
-	var branches []git.Ref
-	if q.from != nil { // nobody else reads the notes
-		var names []string
-		for _, e := range batch {
-			names = append(names, git.BranchRef(e.worker.Branch))
-		}
-		branches, _ = q.project.Repo(batch[0].job.Env).Refs(ctx, names...)
-	}
 	for _, e := range batch {
 		if task := e.job.Task; e.failure == nil {
-			q.outcomes[task.ID] = api.Promotion{Session: task.Session, Target: task.Target, Commit: e.commit, Note: join(leftBehind(e, branches), q.unpushed(ctx, e))}
+			q.outcomes[task.ID] = api.Promotion{Session: task.Session, Target: task.Target, Commit: e.commit, Note: join(leftBehind(e), q.unpushed(ctx, e))}
 		}
 	}
 	for _, e := range batch {
@@ -150,9 +141,8 @@ func (p *Promoter) turnAway(id int64, failure error) (*fault.Error, error) {
 }
 
 // leftBehind warns of commits on the worker's branch that came after the verdict.
-func leftBehind(e *entry, branches []git.Ref) string {
-	accepted := e.job.Task.Commit
-	if slices.ContainsFunc(branches, func(b git.Ref) bool { return b.Name == git.BranchRef(e.worker.Branch) && b.Commit != accepted }) {
+func leftBehind(e *entry) string {
+	if accepted := e.job.Task.Commit; e.branch != "" && e.branch != accepted {
 		return fmt.Sprintf("%s has moved since its verdict; only the checked commit %s landed", e.worker.Branch, git.Short(accepted))
 	}
 	return ""
