@@ -26,27 +26,26 @@ func TestWebDemo(t *testing.T) {
 
 	// From the keyboard alone: the question is the first stop.
 	p.press("jrPounds\r")
-	p.await(".group.promoted", "currency")
-	p.click(".row", "currency")
+	p.await(".group.promoted b", "currency")
+	p.click("[data-task=currency]", "")
 	p.await("#task", "Prices are in Pounds")
 
-	p.click(".row", "total")
+	p.click("[data-task=total]", "")
 	p.await("#task", `(?s)verified: orch ran its check.*Attempt 2.*Attempt 1.*300 \+ 120 gave 300120`)
 	p.shoot("checks")
 
-	p.click(".row", "discount")
+	p.click("[data-task=discount]", "")
 	p.click(".line.added", "threshold=1000")
 	p.press("Make this 500")
 	p.shoot("diff")
 	p.press("\r")
-	p.await(".toast", "Sent discount back")
 	p.await(".line.added", "A reviewer has commented")
 	p.press("[")
 	p.await("#task .body", "(?s)A comment on line 2 of \"discount.sh\".*threshold=1000.*Make this 500.*Read your comment")
 	p.shoot("transcript")
 	p.click("#task [data-act=promote]", "")
 	p.press("\r")
-	p.await(".group.promoted", "checkout")
+	p.await(".group.promoted b", "checkout")
 	p.press("\x1b")
 
 	p.click(".need.escalation [data-act=dismiss]", "")
@@ -130,6 +129,41 @@ func TestWebBoardKeepsTextAsText(t *testing.T) {
 	p.press(" answer\r")
 	p.await(".group.promoted", "asks")
 	u.wantGit("half an answer\n", "show", "main:answer")
+}
+
+func TestWebBoardHoldsStillForAPerson(t *testing.T) {
+	t.Parallel()
+	needChromium(t)
+	u := newUser(t)
+	p := openPage(t, u.serveBoard("board").link())
+	u.must("orch", argv("dispatch --name talks --command", `echo one; until test -e "$WORK/go"; do sleep 0.05; done; echo two; sleep 1000`)...)
+	p.await(".row .doing", "one")
+
+	// A row that changes while the button is down still takes the click.
+	p.ask("void import('./hub.js').then(hub => window.board = hub.board)")
+	p.mouse("mousePressed", ".row", 1)
+	u.signal("go")
+	p.awaitValue("window.board?.cards.values().next().value.doing", "two")
+	p.mouse("mouseReleased", ".row", 1)
+	p.await("#task .body", "(?s)one.*two")
+	p.await(".row .doing", "two")
+	p.press("\x1b")
+
+	// The second of a double click answers nothing, and half an answer outlasts its question.
+	u.must("orch", argv("dispatch --name asks --command", "orch ask Which? --options this,that; sleep 1000")...)
+	p.await(".need.question", "Which")
+	p.mouse("mousePressed", ".need .acts button", 2)
+	p.mouse("mouseReleased", ".need .acts button", 2)
+	p.ask("document.querySelector('.need textarea').focus()")
+	p.press("half")
+	u.comesToSay("question from asks", "status")
+	u.must("orch", "task", "cancel", "asks")
+	p.await(".need.gone", "no longer open")
+	p.press(" an answer")
+	p.awaitValue("document.activeElement.value", "^half an answer$")
+	p.shoot("gone")
+	p.click(".discard", "")
+	p.await("#needs", "Nothing needs you")
 }
 
 func TestWebBoardsDoor(t *testing.T) {

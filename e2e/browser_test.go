@@ -12,12 +12,16 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 )
+
+// browserLife bounds a board and a browser, so that a hang fails one test and not all. On a busy machine Chromium is slow to start.
+const browserLife = 6 * time.Minute
 
 // webBoard is an `orch board --web`, or a demo, that a test has started.
 type webBoard struct {
@@ -28,7 +32,10 @@ type webBoard struct {
 
 func (u *user) serveBoard(args ...string) *webBoard {
 	u.t.Helper()
-	b := &webBoard{cmd: u.command("orch", append(args, "--web", "--json")...), t: u.t}
+	ctx, cancel := context.WithTimeout(u.t.Context(), browserLife)
+	u.t.Cleanup(cancel)
+	b := &webBoard{cmd: exec.CommandContext(ctx, orchPath, append(args, "--web", "--json")...), t: u.t}
+	b.cmd.Dir, b.cmd.Env = u.repo, u.env
 	out, err := b.cmd.StdoutPipe()
 	if err == nil {
 		b.lines, err = bufio.NewScanner(out), b.cmd.Start()
@@ -72,12 +79,13 @@ func needChromium(t *testing.T) {
 
 func openPage(t *testing.T, url string) page {
 	t.Helper()
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath("chromium"), chromedp.NoSandbox, chromedp.DisableGPU)
-	ctx, stop := chromedp.NewExecAllocator(context.Background(), options...)
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath("chromium"), chromedp.NoSandbox, chromedp.DisableGPU, chromedp.WSURLReadTimeout(patience))
+	ctx, giveUp := context.WithTimeout(context.Background(), browserLife)
+	ctx, stop := chromedp.NewExecAllocator(ctx, options...)
 	ctx, closeTab := chromedp.NewContext(ctx)
 	p := page{t, ctx}
 	var console sync.WaitGroup
-	t.Cleanup(func() { closeTab(); stop(); console.Wait() })
+	t.Cleanup(func() { closeTab(); stop(); giveUp(); console.Wait() })
 	p.do(chromedp.EmulateViewport(1280, 800))
 	messages := chromedp.Console(ctx)
 	console.Go(func() {
@@ -110,12 +118,23 @@ func (p page) ask(expression string) string {
 // await waits until the text of what the selector picks matches.
 func (p page) await(selector, pattern string) {
 	p.t.Helper()
+	p.awaitValue("[...document.querySelectorAll("+strconv.Quote(selector)+")].map(e => e.textContent).join('\\n')", pattern)
+}
+
+func (p page) awaitValue(expression, pattern string) {
+	p.t.Helper()
 	var text string
-	if !eventually(func() bool {
-		text = p.ask("[...document.querySelectorAll(" + strconv.Quote(selector) + ")].map(e => e.textContent).join('\\n')")
-		return regexp.MustCompile(pattern).MatchString(text)
-	}) {
-		p.t.Fatalf("%s never matched %q, but has %q. The page:\n%s", selector, pattern, text, p.ask("document.body.innerText"))
+	if !eventually(func() bool { text = p.ask(expression); return regexp.MustCompile(pattern).MatchString(text) }) {
+		p.t.Fatalf("%s never matched %q, but is %q. The page:\n%s", expression, pattern, text, p.ask("document.body.innerText"))
+	}
+}
+
+// mouse sends one event of the left button, in the middle of an element.
+func (p page) mouse(kind input.DispatchMouseEventType, selector string, clicks int64) {
+	p.t.Helper()
+	at := decode[[2]float64](p.t, p.ask(fmt.Sprintf("(r => JSON.stringify([r.x + r.width/2, r.y + r.height/2]))(document.querySelector(%q).getBoundingClientRect())", selector)))
+	if _, err := chromedp.Call(p.ctx, input.DispatchMouseEvent, input.DispatchMouseEventParams{Type: kind, X: at[0], Y: at[1], Button: "left", ClickCount: clicks}); err != nil {
+		p.t.Fatal(err)
 	}
 }
 
@@ -155,7 +174,7 @@ func (p page) shoot(name string) {
 		name, scheme  string
 		width, height int64
 	}{{"phone", "light", 390, 800}, {"dark", "dark", 1280, 800}, {"light", "light", 1280, 800}} {
-		p.do(chromedp.EmulateViewport(look.width, look.height), chromedp.Sleep(1200e6))
+		p.do(chromedp.EmulateViewport(look.width, look.height), chromedp.Sleep(1200*time.Millisecond))
 		_, err := chromedp.Call(p.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: look.scheme}}})
 		image, shotErr := chromedp.Run(p.ctx, chromedp.CaptureScreenshot())
 		if writeErr := os.WriteFile(filepath.Join(dir, name+"-"+look.name+".png"), image, 0o600); err != nil || shotErr != nil || writeErr != nil {

@@ -55,24 +55,32 @@ export function showDialog(title, ...content) {
   dialog.querySelector("textarea, .primary")?.focus();
 }
 
+// A bare "Cancel" would read as the way out of a dialog.
+const label = (act) => (act.name === "cancel" ? "Cancel task" : capital(act.name));
+
 function choose(act, subject) {
   const order = { act: act.name, run: subject.run, task: subject.task, session: subject.session, ref: subject.ref };
-  const [title, close] = [`${capital(act.name)} ${subject.task ?? subject.run ?? ""}`, () => byId("dialog").close()];
+  const [title, close] = [`${label(act)} ${subject.task ?? subject.run ?? ""}`, () => byId("dialog").close()];
+  // The list may have moved since the person looked, so a dialog repeats what its need says.
+  const words = subject.text && el("blockquote", subject.text);
   if (act.prompt) {
-    showDialog(title, form({ prompt: act.prompt + (act.optional ? " (optional)" : ""), button: capital(act.name), optional: act.optional, order, done: close }));
+    showDialog(title, words, form({ prompt: act.prompt + (act.optional ? " (optional)" : ""), button: label(act), optional: act.optional, order, done: close }));
   } else if (act.confirm) {
-    showDialog(title, el("p", act.confirm), el("button.primary", { click: () => (close(), send(order)) }, capital(act.name)));
+    showDialog(title, words, el("p", act.confirm), el("button.primary", { click: () => (close(), send(order)) }, label(act)));
   } else {
     send(order);
   }
 }
+
+// once ignores the second of a double click, which would land on whatever has moved up into the place of the first.
+export const once = (act) => (event) => event.detail < 2 && act();
 
 const described = (names) => (names ?? []).map((name) => board.acts.find((act) => act.name === name)).filter((act) => act.name !== "attach");
 
 export const subjectOf = (card) => ({ run: card.run, task: card.key, session: card.session });
 
 export const buttons = (names, subject) =>
-  described(names).map((act) => el("button", { "data-act": act.name, "aria-keyshortcuts": act.key, click: () => choose(act, subject) }, capital(act.name)));
+  described(names).map((act) => el("button", { "data-act": act.name, "aria-keyshortcuts": act.key, click: once(() => choose(act, subject)) }, label(act)));
 
 // byKey starts the act that has the key, and reports whether there is one.
 export function byKey(key, names, subject) {

@@ -1,6 +1,6 @@
 // The views of one Run's course: its graph, its timeline and its spend.
 
-import { agentOf, brief, byId, el, empty, fill, svg, took } from "./dom.js";
+import { agentOf, brief, byId, el, empty, fill, pointer, svg, took } from "./dom.js";
 import { board, call, pause } from "./hub.js";
 import { openTask } from "./task.js";
 
@@ -116,8 +116,10 @@ export async function showChart(name) {
 }
 
 async function draw() {
-  const [chart, run] = [byId("chart"), chosenRun ?? board.runs[0]?.id];
+  const newest = board.cards.get([...board.cards.keys()].reduce((a, b) => Math.max(a, b), 0));
+  const [chart, run] = [byId("chart"), chosenRun ?? newest?.run];
   const course = run ? await call("course", { run }).catch((failure) => failure) : new Error("Nothing has run here yet.");
+  await pointer.down;
   if (!view || document.activeElement.matches("select")) return;
   if (course instanceof Error) return fill(chart, empty(course.message));
   course.lanes = course.lanes.map((lane) => ({ ...lane, card: board.cards.get(lane.id) })).filter((lane) => lane.card);

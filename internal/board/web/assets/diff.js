@@ -1,7 +1,7 @@
 // A worker's diff. A line opens a comment, which goes back to the worker.
 
 import { form, subjectOf } from "./acts.js";
-import { el, empty, fill } from "./dom.js";
+import { el, empty, fill, pointer } from "./dom.js";
 import { call } from "./hub.js";
 
 // A file with more lines than this, or past this many in all, starts folded.
@@ -33,11 +33,10 @@ function highlighted(text, pattern) {
 function comment(row, card, file, line) {
   if (!row.nextSibling?.matches("form")) {
     const order = { act: "comment", ...subjectOf(card), line: { path: file.path, number: line.number, removed: line.mark === "-", text: line.text.slice(0, 500) } };
-    const box = form({
-      prompt: "What must change here", button: "Send to the worker", order,
-      done: () => (box.replaceWith(el("p.sent", "Comment sent")), row.focus()),
-    });
-    box.addEventListener("keydown", (event) => event.key === "Escape" && (event.stopPropagation(), box.remove(), row.focus()));
+    // The diff stands still while a comment is written, and has to catch up.
+    const close = (...note) => (box.replaceWith(...note), row.focus(), row.dispatchEvent(new Event("commented", { bubbles: true })));
+    const box = form({ prompt: "What must change here", button: "Send to the worker", order, done: () => close(el("p.sent", "Comment sent")) });
+    box.addEventListener("keydown", (event) => event.key === "Escape" && (event.stopPropagation(), close()));
     row.after(box);
   }
   row.nextSibling.querySelector("textarea").focus();
@@ -57,7 +56,8 @@ function lines(card, file) {
 
 export async function showDiff(body, card, signal) {
   const diff = card.session ? await call("diff", { session: card.session }, signal) : { files: [] };
-  if (body.querySelector("form") || body.stamp === (body.stamp = JSON.stringify(diff))) return; // a comment is being written
+  await pointer.down;
+  if (signal.aborted || body.querySelector("form") || body.stamp === (body.stamp = JSON.stringify(diff))) return; // a comment is being written
   let shown = 0;
   fill(body, diff.files.length ? el("p.dim", "Choose a line to comment on it.") : !diff.cut && empty("No changes."), diff.files.map((file) => {
     const count = (mark) => file.lines.filter((line) => line.mark === mark).length;

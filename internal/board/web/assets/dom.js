@@ -42,7 +42,8 @@ export function svg(kind, ...children) {
 // sync makes a parent's children those of the items. One whose stamp is unchanged is left alone, with its focus and its draft.
 export function sync(parent, items, key, stamp, render) {
   const old = new Map([...parent.children].map((child) => [child.key, child]));
-  const focused = [...old.values()].find((child) => child.contains(document.activeElement));
+  const active = document.activeElement;
+  const focused = [...old.values()].find((child) => child.contains(active));
   const wanted = items.map((item) => {
     const [was, now] = [old.get(key(item)), stamp(item)];
     return was?.stamp === now ? was : Object.assign(render(item), { key: key(item), stamp: now });
@@ -54,8 +55,22 @@ export function sync(parent, items, key, stamp, render) {
     if (child === at) at = at.nextSibling;
     else parent.insertBefore(child, at);
   }
-  if (focused && !parent.contains(document.activeElement)) wanted.find((child) => child.key === focused.key)?.focus({ preventScroll: true });
+  if (!focused || parent.contains(document.activeElement)) return;
+  (active.isConnected ? active : wanted.find((child) => child.key === focused.key))?.focus({ preventScroll: true });
 }
+
+// A click is lost if its element is replaced or moved while the button is down, so drawing waits until pointer.down has settled.
+export const pointer = {};
+addEventListener("pointerdown", (event) => {
+  if (event.button !== 0 || event.target.matches("select")) return;
+  pointer.down ??= new Promise((settle) => {
+    const up = new AbortController();
+    const release = ({ buttons }) => buttons || (up.abort(), setTimeout(() => settle((pointer.down = undefined))));
+    for (const name of ["pointerup", "pointercancel", "pointermove", "blur"]) addEventListener(name, release, { signal: up.signal });
+  });
+});
+
+export const hasDraft = (element) => Boolean(element.querySelector("textarea")?.value);
 
 export function brief(ms) {
   const s = Math.floor(ms / 1000);

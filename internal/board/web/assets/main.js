@@ -2,7 +2,7 @@
 
 import { showDialog } from "./acts.js";
 import { charts, showChart } from "./charts.js";
-import { byId, el, fill, tookMs } from "./dom.js";
+import { byId, el, fill, pointer, tookMs } from "./dom.js";
 import { board, follow } from "./hub.js";
 import { showOverview } from "./overview.js";
 import { closeTask, followTask, taskKey } from "./task.js";
@@ -19,6 +19,7 @@ function choose(name) {
 }
 
 function show() {
+  if (pointer.down) return pointer.down.then(show);
   const mine = board.needs.filter((need) => !need.chaired).length;
   document.title = `${mine ? `(${mine}) ` : ""}${board.project ?? "orch"}`;
   fill(byId("problem"), board.problem).hidden = !board.problem;

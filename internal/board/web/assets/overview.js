@@ -1,7 +1,7 @@
 // The first view: the summary, what needs a person, and the tasks by state.
 
-import { buttons, byKey, form, send, subjectOf } from "./acts.js";
-import { agentOf, byId, capital, el, empty, fill, proof, sync, took } from "./dom.js";
+import { buttons, byKey, form, once, send, subjectOf } from "./acts.js";
+import { agentOf, byId, capital, el, empty, fill, hasDraft, proof, sync, took } from "./dom.js";
 import { board, cardOf } from "./hub.js";
 import { openTask } from "./task.js";
 
@@ -20,7 +20,8 @@ function progress(cards) {
   }));
 }
 
-function facts(cards) {
+function facts(all) {
+  const cards = all.filter((card) => !card.review);
   const ended = cards.filter((card) => card.state === "promoted" || card.state === "done").length;
   const run = board.runs.length === 1 ? board.runs[0].objective || board.runs[0].id : `${board.runs.length} Runs`;
   fill(byId("facts"), cards.length > 0 && [
@@ -38,7 +39,8 @@ const opener = (run, key) => el("button.link", { click: () => openTask(cardOf(ru
 function needCard(need) {
   const order = { act: "reply", run: need.run, task: need.task, session: need.session, ref: need.ref };
   const asks = need.kind === "question";
-  const card = el(`article.need.${need.kind.replace(" ", "-")}${need.chaired ? ".chaired" : ""}`, {
+  const run = board.runs.length > 1 && board.runs.find((each) => each.id === need.run);
+  const card = el(`article.need.${need.kind.replace(" ", "-")}`, {
     tabindex: 0, "data-step": "",
     keydown(event) {
       if (event.target !== card || event.ctrlKey || event.metaKey || event.altKey) return;
@@ -48,13 +50,31 @@ function needCard(need) {
       event.preventDefault();
     },
   },
-  el("div.about", el("span.kind", need.kind), need.task && opener(need.run, need.task), need.chaired && el("span.dim", "with the Chair")),
+  el("div.about", el("span.kind", need.kind), need.task && opener(need.run, need.task), el("span.dim.standing"),
+    run && el("span.dim.run", { title: run.id }, run.objective || run.id)),
   el("p.words", need.text),
   el("div.acts", asks ? [
-    (need.options ?? []).map((option) => el("button", { click: () => send({ ...order, text: option }) }, option)),
-    form({ prompt: "Your answer", button: "Reply", order }),
-  ] : [buttons(need.acts, need), !need.acts?.length && el("code", need.next)]));
-  return card;
+    (need.options ?? []).map((option) => el("button", { click: once(() => send({ ...order, text: option })) }, option)),
+    form({ prompt: "Your answer", button: "Reply", order, done: showOverview }),
+    el("button.discard", { click: () => (card.remove(), showOverview()) }, "Discard"),
+  ] : [buttons(need.acts, need), (!need.acts?.length || need.acts.includes("attach")) && el("code", need.next)]));
+  return Object.assign(card, { need });
+}
+
+// showNeeds never takes half an answer from under a person's hands: its card stays, even once its question has gone.
+function showNeeds(calm) {
+  const [list, open] = [byId("needs"), new Map(board.needs.map((need) => [need.id, need]))];
+  const shown = [...folded("needs", board.needs, most.needs)];
+  [...list.children].forEach((card, i) => hasDraft(card) && !shown.some((need) => need.id === card.key) && shown.splice(i, 0, card.need));
+  const stamp = (need) => (need.kind === "question" ? 1 : JSON.stringify([need, board.runs.length]));
+  sync(list, shown.length ? shown : [{ id: "none", none: calm ? "calm" : "new" }], (need) => need.id, stamp, (need) => {
+    if (need.none === "new") return empty("Nothing has run here yet. Start some work with ", el("code", "orch run PLAN"), " or ", el("code", "orch claude"), ".");
+    return need.none ? empty("Nothing needs you.") : need.more ? unfolder(need) : needCard(need);
+  });
+  for (const card of list.querySelectorAll(".need")) {
+    const [gone, chaired] = [card.classList.toggle("gone", !open.has(card.key)), card.classList.toggle("chaired", Boolean(open.get(card.key)?.chaired))];
+    card.querySelector(".standing").textContent = gone ? "no longer open" : chaired ? "with the Chair" : "";
+  }
 }
 
 function folded(name, items, limit) {
@@ -99,12 +119,7 @@ function groups(cards) {
 export function showOverview() {
   const cards = [...board.cards.values()].sort((a, b) => a.id - b.id);
   facts(cards);
-  const needs = board.needs.length ? folded("needs", board.needs, most.needs) : [{ id: "none", none: cards.length ? "calm" : "new" }];
-  // A question's card is never made again, since it may hold half an answer.
-  sync(byId("needs"), needs, (need) => need.id, (need) => (need.kind === "question" ? 1 : JSON.stringify(need)), (need) => {
-    if (need.none === "new") return empty("Nothing has run here yet. Start some work with ", el("code", "orch run PLAN"), " or ", el("code", "orch claude"), ".");
-    return need.none ? empty("Nothing needs you.") : need.more ? unfolder(need) : needCard(need);
-  });
+  showNeeds(cards.length > 0);
   byId("radar").hidden = !board.conflicts.length;
   sync(byId("conflicts"), board.conflicts.slice(0, 20), (c) => JSON.stringify(c), () => 1, (c) =>
     el("li", el("b", c.session), " will conflict with ", el("b", c.with), " in ", el("code", c.files.slice(0, 5).join(", ")), c.files.length > 5 && ` and ${c.files.length - 5} more`));

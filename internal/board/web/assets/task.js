@@ -2,7 +2,7 @@
 
 import { buttons, byKey, form, subjectOf } from "./acts.js";
 import { showDiff } from "./diff.js";
-import { agentOf, byId, el, empty, fill, meanings, proof, took } from "./dom.js";
+import { agentOf, byId, el, empty, fill, hasDraft, meanings, proof, took } from "./dom.js";
 import { board, call, pause } from "./hub.js";
 
 // How much of a transcript an open task starts with, and keeps.
@@ -21,7 +21,7 @@ export function closeTask() {
 export function openTask(card) {
   if (!card) return;
   open?.life.abort();
-  const parts = { head: el("div.top"), tabs: el("nav", { "aria-label": "Parts of the task" }), body: el("div.body"), foot: el("div.foot") };
+  const parts = { head: el("div.top"), tabs: el("nav", { "aria-label": "Parts of the task" }), body: el("div.body", { commented: load }), foot: el("div.foot") };
   open = { card, parts, opener: document.activeElement };
   fill(byId("task"), Object.values(parts)).hidden = false;
   showHead();
@@ -40,7 +40,7 @@ function showHead() {
       card.terminal_managed && card.state === "running" && el("p.dim", "To type to it: ", el("code", `orch attach ${card.session}`)));
   }
   fill(parts.head.querySelector(".meta"), [agentOf(card), took(card), card.spent, card.run].filter(Boolean).join(" · "));
-  parts.foot.hidden = open.tab !== "Transcript" || !card.acts?.includes("steer");
+  parts.foot.hidden = open.tab !== "Transcript" || !(card.acts?.includes("steer") || hasDraft(parts.foot));
 }
 
 const tabs = { Checks: showChecks, Transcript: showTranscript, Diff: showDiff };
@@ -66,7 +66,7 @@ async function load() {
   try {
     await tabs[tab](parts.body, open.card, life.signal);
   } catch (failure) {
-    if (!life.signal.aborted) fill(parts.body, empty(failure.message)).stamp = undefined;
+    if (!life.signal.aborted && !hasDraft(parts.body)) fill(parts.body, empty(failure.message)).stamp = undefined;
   }
   await pause(1000);
   life.loading = false;
