@@ -9,6 +9,7 @@ import (
 
 	"orch/internal/api"
 	"orch/internal/client"
+	"orch/internal/git"
 )
 
 // diffBytes is how much of a diff a board shows.
@@ -27,7 +28,7 @@ type File struct {
 	Lines []Line `json:"lines"`
 }
 
-// Line is one line of a diff. Its Mark is +, -, a space, or @ where lines are skipped.
+// Line is one line of a diff. Its Mark is +, -, a space, or @ for one of git's own, as where lines are skipped.
 type Line struct {
 	Mark   string `json:"mark"`
 	Number int64  `json:"number,omitempty"` // in the new file or, if it is removed, the old
@@ -37,18 +38,32 @@ type Line struct {
 // ReadDiff returns a worker's changes as they are now.
 func ReadDiff(ctx context.Context, c *client.Client, session string) (Diff, error) {
 	patch, err := client.Call(ctx, c, api.Diff, "", api.DiffRequest{Session: session, Limit: diffBytes})
-	if err != nil {
-		return Diff{}, err
-	}
+	return parseDiff(patch), err
+}
+
+func parseDiff(patch git.Patch) Diff {
 	d, text := Diff{Files: []File{}, Cut: patch.Next > 0}, patch.Text
 	if d.Cut { // its last hunk is not whole
 		text = text[:max(strings.LastIndex(text, "\n@@ "), strings.LastIndex(text, "\ndiff --git "))+1]
 	}
-	files, _, err := gitdiff.Parse(strings.NewReader(text))
-	for _, f := range files {
-		d.Files = append(d.Files, fileOf(f))
+	// One at a time, so that a file which the parser refuses, as it does a name that ends in a backslash, hides no other.
+	for _, part := range strings.Split("\n"+strings.TrimSuffix(text, "\n"), "\ndiff --git ")[1:] {
+		if files, _, err := gitdiff.Parse(strings.NewReader("diff --git " + part + "\n")); err == nil && len(files) == 1 {
+			d.Files = append(d.Files, fileOf(files[0]))
+		} else {
+			d.Files = append(d.Files, unparsed(part))
+		}
 	}
-	return d, err
+	return d
+}
+
+func unparsed(part string) File {
+	lines := strings.Split(part, "\n")
+	file := File{Path: lines[0], Note: "as git gives it", Lines: []Line{}}
+	for _, line := range lines[1:] {
+		file.Lines = append(file.Lines, Line{Mark: "@", Text: line})
+	}
+	return file
 }
 
 func fileOf(f *gitdiff.File) File {
