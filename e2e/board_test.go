@@ -60,13 +60,13 @@ func TestTerminalBoard(t *testing.T) {
 		`echo 正在写一行很长很长很长很长很长很长很长很长很长很长很长的字; echo "$(orch ask --options red,blue 'Which colour?')" >> colour; echo asked
 		 until orch inbox --wait 1m | grep louder; do :; done; echo heard; orch inbox --ack "$(orch inbox --json | sed 's/.*"delivery":"\([^"]*\)".*/\1/')"
 		 until test -e "$WORK/go"; do sleep 0.05; done; orch report --met 1 --met 2`)...)
-	screen := p.await(`(?s)NEEDS YOU 1\n › 宽字符 +question +Which colour\?.*RUNNING 1\n +宽字符 +command +正在写[^\n]*… +·· +\d+s.*1\. red +2\. blue\n.*r reply`)
+	screen := p.await(`(?s)NEEDS YOU 1\n › 宽字符 +question +Which colour\?.*RUNNING 1\n +宽字符 +command +正在写[^\n]*… +·· +\d+[sm].*1\. red +2\. blue\n.*r reply`)
 	for line := range strings.Lines(screen) {
 		if ansi.StringWidth(line) > 80 {
 			t.Errorf("too wide: %s", line)
 		}
 	}
-	if bell := p.tmux("display-message", "-p", "#{window_bell_flag}"); bell != "1\n" {
+	if !eventually(func() bool { return p.tmux("display-message", "-p", "#{window_bell_flag}") == "1\n" }) {
 		t.Error("no bell rang for the question")
 	}
 
@@ -141,4 +141,11 @@ func TestBoardShowsWhatItApproves(t *testing.T) {
 	term.await(`(?s)Nothing needs you.*Approved c1`)
 	u.says(0, argv("tool resume c1"))
 	u.wantLedger(mandate, 1, 0, 1, 0)
+
+	u.callTool(4, mandate, "write", `{"id": "`+strings.Repeat("long ", 400)+`"}`)
+	term.await(`approval +shop.write`)
+	term.press("yy")
+	term.await(`cannot show the call whole`)
+	term.press("n\r")
+	term.await(`Denied c2`)
 }

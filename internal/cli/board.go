@@ -32,17 +32,24 @@ func (f *webFlags) add(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&f.noOpen, "no-open", false, "with --web: only print the link")
 }
 
+func (f *webFlags) check() error {
+	if !f.on && *f != (webFlags{}) {
+		return fault.New(fault.Usage, "--port and --no-open are for the web board").Then("add --web")
+	}
+	return nil
+}
+
 func (a *app) board() *cobra.Command {
 	var req api.BoardRequest
 	var serve webFlags
 	cmd := a.command(api.GetBoard.Info, "board", "orch board --web", cobra.NoArgs, func(ctx context.Context, _ []string) error {
-		switch {
+		switch err := serve.check(); {
+		case err != nil:
+			return err
 		case serve.on:
 			ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 			defer stop()
 			return a.serveBoard(ctx, req.Run, serve)
-		case serve != (webFlags{}):
-			return fault.New(fault.Usage, "--port and --no-open are for the web board").Then("add --web")
 		case a.json:
 			return show(ctx, a, api.GetBoard, req, nil)
 		case !a.out.terminal || !term.IsTerminal(syscall.Stdin):

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"math"
 	"slices"
 	"strings"
 
@@ -41,12 +42,25 @@ type boardPrompt struct {
 	line  editor
 }
 
+// subject is what the keys are about now.
+func (b *boardScreen) subject() api.Subject {
+	if b.asking != nil {
+		return b.asking.order.Subject
+	}
+	return b.focus().subject()
+}
+
+// focus is the open task, or else the selection.
+func (b *boardScreen) focus() boardItem {
+	if b.open != nil {
+		return boardItem{card: &b.open.card}
+	}
+	return b.current()
+}
+
 // choices lists what can be done to the selection: the acts of its needs, and then those of its task.
 func (b *boardScreen) choices() (all []boardPrompt) {
-	item := b.current()
-	if b.open != nil {
-		item = boardItem{card: &b.open.card}
-	}
+	item := b.focus()
 	add := func(names []api.ActName, subject api.Subject, need *api.Need) {
 		for _, name := range names {
 			if act := board.Find(name); !slices.ContainsFunc(all, func(c boardPrompt) bool { return c.Key == act.Key }) {
@@ -150,7 +164,9 @@ func (b *boardScreen) command(ctx context.Context, key string) {
 	case key == "q":
 		b.quit = true
 	case chosen >= 0 && choices[chosen].Name == api.ActAttach:
-		b.attach = choices[chosen].order.Session
+		b.attach, b.keys = choices[chosen].order.Session, nil // what was typed ahead is no commands
+	case chosen >= 0 && choices[chosen].Name == api.ActApprove && len(b.wrapped("", " ", choices[chosen].need.Text, math.MaxInt)) > b.askingRoom():
+		b.message = paint(red, "This window cannot show the call whole. Enlarge it, or: "+choices[chosen].need.Next)
 	case chosen >= 0 && choices[chosen].Prompt+choices[chosen].Confirm == "":
 		b.act(ctx, &choices[chosen])
 	case chosen >= 0:

@@ -110,6 +110,11 @@ func (p *taskPane) watch(session string) {
 		}
 		req.Standing, req.Cursor = news.Standing, news.Next
 		p.change(func() {
+			for _, e := range news.Entries {
+				if p.offset[transcriptTab] > 0 { // whoever has scrolled back keeps their place
+					p.offset[transcriptTab] += strings.Count(p.board.out.entry(e, p.width), "\n")
+				}
+			}
 			p.entries = append(p.entries, news.Entries...)
 			p.entries = p.entries[max(0, len(p.entries)-tailEntries):]
 		})

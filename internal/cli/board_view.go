@@ -175,15 +175,30 @@ func (b *boardScreen) wrapped(shade colour, mark, text string, most int) []strin
 	return lines
 }
 
+// askingRoom is how many lines a need may take while an act on it waits for its text or for a yes.
+func (b *boardScreen) askingRoom() int { return max(b.window.Rows-8, 2) }
+
+// rule parts the list from the footer. Where there are several Runs, it names that of the selection.
+func (b *boardScreen) rule() string {
+	var label string
+	run := b.subject().Run
+	for _, r := range b.latest.Runs {
+		if r.ID == run && len(b.latest.Runs) > 1 {
+			label = ansi.Truncate(plain("─ "+strings.TrimSuffix(r.ID+": "+r.Objective, ": ")+" "), b.window.Columns, "…")
+		}
+	}
+	return b.out.render(paint(dim, label+strings.Repeat("─", max(b.window.Columns-ansi.StringWidth(label), 0))))
+}
+
 // footer says all of the selected need, and offers the keys or takes an answer.
 func (b *boardScreen) footer() (rows []string, cursor int) {
-	rows = []string{b.out.render(paint(dim, strings.Repeat("─", b.window.Columns)))}
+	rows = []string{b.rule()}
 	need, most := b.current().need, 4
 	if b.open != nil || b.help {
 		need = nil
 	}
 	if b.asking != nil {
-		need, most = b.asking.need, max(b.window.Rows-8, 2)
+		need, most = b.asking.need, b.askingRoom()
 	}
 	if need != nil {
 		rows = append(rows, b.wrapped("", " ", need.Text, most)...)
@@ -209,9 +224,11 @@ func (b *boardScreen) footer() (rows []string, cursor int) {
 		text, at := p.line.view(b.window.Columns - ansi.StringWidth(label) - 1)
 		return append(rows, b.out.render(paint(bold, label))+text), ansi.StringWidth(label) + at
 	}
-	hints := [][2]string{{"enter", "open"}}
+	var hints [][2]string
 	if b.open != nil {
 		hints = [][2]string{{"esc", "back"}}
+	} else if b.subject().Task != "" {
+		hints = [][2]string{{"enter", "open"}}
 	}
 	for _, c := range b.choices() {
 		hints = append(hints, [2]string{c.Key, string(c.Name)})

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -29,7 +30,7 @@ func (a *app) demo() *cobra.Command {
 		Use: "demo", Short: "Show the whole job on a scratch repository, with script workers", Example: "  orch demo", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			ctx := cmd.Context()
-			if err := api.RunPlan.Permit(a.role()); err != nil {
+			if err := cmp.Or(api.RunPlan.Permit(a.role()), serve.check()); err != nil {
 				return err
 			}
 			if _, err := git.Version(ctx, a.env); err != nil {
