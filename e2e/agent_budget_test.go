@@ -49,6 +49,9 @@ func TestAgentStopsAtItsBudget(t *testing.T) {
 		if len(status.Spend) != 1 || status.Spend[0].Agent != agent || status.Spend[0].Tokens() != replies*replyTokens || status.Mandates[0].Usage.Tokens() != (replies-4)*replyTokens {
 			t.Errorf("after %d replies the spend is %+v, and the successor has used %+v", replies, status.Spend, status.Mandates[0].Usage)
 		}
+		if cards := decode[api.Board](t, u.must("orch", "board", "--json")).Cards; len(cards) != 1 || cards[0].Usage.Tokens() != replies*replyTokens {
+			t.Errorf("after %d replies the board has %+v", replies, cards)
+		}
 	})
 }
 

@@ -19,15 +19,14 @@ func TestNotifications(t *testing.T) {
 	u := newUser(t)
 	var mu sync.Mutex
 	var posts []string
-	refusals, release := 0, make(chan struct{})
+	var refusals int
 	hook := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		mu.Lock()
 		defer mu.Unlock()
-		select {
-		case <-release:
+		if r.URL.Path == "/s3cret/up" { // a killed hub's last try can arrive late, so it must have another address
 			posts = append(posts, string(body))
-		default:
+		} else {
 			refusals++
 			w.WriteHeader(http.StatusBadGateway)
 		}
@@ -48,7 +47,11 @@ func TestNotifications(t *testing.T) {
 		t.Fatal(err)
 	}
 	u.env = append(u.env, "DBUS_SESSION_BUS_ADDRESS=unix:path=/nonexistent")
-	u.write("../home/.config/orch/config.yaml", "notify:\n  webhook: "+hook.URL+"/s3cret\n  command: cat >> '"+u.work+"/command'\n")
+	configure := func(path string) {
+		u.write("../config.yaml", "notify:\n  webhook: "+hook.URL+path+"\n  command: cat >> '"+u.work+"/command'\n")
+		u.must("mv", "../config.yaml", "../home/.config/orch/")
+	}
+	configure("/s3cret/down")
 	u.must("orch", "status")
 
 	// A webhook that is down holds up neither the other channels nor the work, and is tried again by the next hub.
@@ -56,7 +59,7 @@ func TestNotifications(t *testing.T) {
 	await("on the desktop", func() bool { return strings.Contains(u.saved("desktop"), "repo needs you\nb (failed): ") })
 	u.says(0, argv("dispatch --wait --command true"))
 	u.killHub()
-	close(release)
+	configure("/s3cret/up")
 	u.must("orch", "status")
 	await("posted", func() bool { return len(posts) > 0 })
 	first := decode[notify.Notification](t, posts[0])
@@ -72,5 +75,43 @@ func TestNotifications(t *testing.T) {
 	}
 	if found := u.run("grep", "-rl", "s3cret", ".git/orch", "../home/.local").stdout; found != "" || u.run("test", "-e", "../home/owned").exit == 0 {
 		t.Errorf("the address is in %q, or a worker's text was run", found)
+	}
+}
+
+// Each hub looks for news as it starts, so a new one spares the test a channel's rest.
+func TestNotificationsAreNews(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.write("../home/.config/orch/config.yaml", "notify: {command: cat >> '"+u.work+"/told'}\n")
+	u.write("../manual.yaml", "tasks: [{key: a, promote: manual, command: touch a}]")
+	u.write("../slow.yaml", "tasks: [{key: slow, command: sleep 1000}]")
+	told := func(last string) map[string]bool {
+		u.must("orch", "hub", "stop")
+		u.says(1, argv("dispatch --attempts 1 --wait --command false --name", last))
+		if !eventually(func() bool {
+			return strings.Contains(u.saved("told"), last) && strings.HasSuffix(u.saved("told"), "\n")
+		}) {
+			t.Fatalf("it told only %s", u.saved("told"))
+		}
+		ids := map[string]bool{} // a stopped hub may repeat one
+		for line := range strings.Lines(u.saved("told")) {
+			for _, item := range decode[notify.Notification](t, line).Items {
+				ids[item.ID] = true
+			}
+		}
+		return ids
+	}
+	u.run("orch", "run", "../manual.yaml")
+	if ids := told("first"); len(ids) != 3 {
+		t.Fatalf("for work to promote, a Run's end and a failure, it told %v", ids)
+	}
+
+	// What the user does is no news to them.
+	u.must("orch", "worktree", "promote", "a")
+	u.must("orch", "run", "../slow.yaml", "--detach")
+	u.must("orch", "runs", "pause")
+	u.says(0, nil, "on hold +run-.*The Run was interrupted")
+	if ids := told("second"); len(ids) != 4 {
+		t.Errorf("for one more failure, it told %v", ids)
 	}
 }

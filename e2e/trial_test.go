@@ -205,9 +205,9 @@ func TestTrialIncomplete(t *testing.T) {
 	for reason, steps := range map[string][]agents.Step{
 		"no selection":      {agents.Shell(solve), verifyTeam, report()},
 		"did not integrate": append(slices.Clone(begin), mergeChild("one"), agents.Shell("git reset --soft HEAD^; git commit -qm Squash"), verifyTeam, report()),
-		"did not pass": {noChildren, agents.Shell(solve + "; : > list"), verifyTeam, report()},
-		"model could not": append([]agents.Step{agents.Shell(solve)}, slices.Repeat([]agents.Step{agents.Say("And").CutShort()}, 9)...),
-		"ended its agent": {agents.Shell(solve + "; kill -9 $PPID")},
+		"did not pass":      {noChildren, agents.Shell(solve + "; : > list"), verifyTeam, report()},
+		"model could not":   append([]agents.Step{agents.Shell(solve)}, slices.Repeat([]agents.Step{agents.Say("And").CutShort()}, 9)...),
+		"ended its agent":   {agents.Shell(solve + "; kill -9 $PPID")},
 		"is unresolved":     append(slices.Clone(begin), agents.Shell("echo mine > list; git commit -qam Mine"), mergeChild("one"), verifyTeam, report()),
 		"without a report":  append(slices.Clone(begin), mergeChild("one"), verifyTeam),
 		"no final":          {noChildren, verifyTeam, agents.Shell(solve), report()},

@@ -69,7 +69,8 @@ type Card struct {
 	Agent    string       `json:"agent,omitempty"`
 	Session  string       `json:"session,omitempty"`
 	Terminal bool         `json:"terminal_managed,omitempty"`
-	Doing    string       `json:"doing,omitempty"` // its latest activity, or else the reason for its state
+	Review   bool         `json:"review,omitempty"` // it judges another task, and only its spend counts in the totals
+	Doing    string       `json:"doing,omitempty"`  // its latest activity, or else the reason for its state
 	Worked   int64        `json:"worked_ms,omitempty"`
 	Since    time.Time    `json:"since,omitzero"` // if it is active: the time from then on is not in Worked yet
 	Usage    work.Usage   `json:"usage,omitzero"`
@@ -110,9 +111,13 @@ type Need struct {
 	Text    string    `json:"text"`
 	Options []string  `json:"options,omitempty"`
 	Chaired bool      `json:"chaired,omitempty"` // a live Chair has been told, and can deal with it
-	Next    string    `json:"next"`              // the command that does
+	Chosen  bool      `json:"chosen,omitempty"`  // someone asked for it, as with Ctrl-C
+	Next    string    `json:"next"`              // the command that deals with it
 	Acts    []ActName `json:"acts,omitempty"`
 }
+
+// Alerts reports whether a person should be called to it.
+func (n Need) Alerts() bool { return !n.Chaired && !n.Chosen }
 
 // Subject is what an Act is done to.
 type Subject struct {

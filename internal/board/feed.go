@@ -73,9 +73,9 @@ func Follow(ctx context.Context, c *client.Client, run string, show func(Update)
 func alerts(before, now api.Board) bool {
 	had := map[string]bool{}
 	for _, n := range before.Needs {
-		had[n.ID] = !n.Chaired
+		had[n.ID] = n.Alerts()
 	}
-	return slices.ContainsFunc(now.Needs, func(n api.Need) bool { return !n.Chaired && !had[n.ID] }) ||
+	return slices.ContainsFunc(now.Needs, func(n api.Need) bool { return n.Alerts() && !had[n.ID] }) ||
 		slices.ContainsFunc(now.Runs, func(r api.BoardRun) bool {
 			return r.Settled && !r.Chaired && slices.ContainsFunc(before.Runs, func(was api.BoardRun) bool { return was.ID == r.ID && !was.Settled })
 		})
@@ -85,7 +85,7 @@ func proved(cards []api.Card) string {
 	counts := map[work.Proof]int{}
 	for _, c := range cards {
 		for _, proof := range c.Proofs {
-			if c.State != work.Cancelled {
+			if c.State != work.Cancelled && !c.Review {
 				counts[proof]++
 			}
 		}

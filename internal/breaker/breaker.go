@@ -58,14 +58,15 @@ func trip(tx *store.Tx, last work.Task) error {
 	why := fmt.Sprintf("%d tasks in a row failed the same way: %s", maxStreak, work.Headline(last.Reason, 200))
 	if known, err := Open(tx.Reader, last.Run); err != nil || known == "" {
 		text := fmt.Sprintf("The Run is paused, because %q. Once the cause is mended, the user can go on with `orch resume %s`.", why, last.Run)
-		if err := errors.Join(err, tx.RunEvent(last.Run, "paused: "+why), mail.Escalate(tx, work.Task{Run: last.Run}, text)); err != nil {
+		if err := errors.Join(err, tx.RunEvent(last.Run, "paused: "+why), mail.EscalateState(tx, work.Task{Run: last.Run}, text)); err != nil {
 			return err
 		}
 	}
 	return errors.Join(
 		tx.Exec(`DELETE FROM streak`),
 		tx.Exec(`INSERT OR REPLACE INTO breaker (run, reason) VALUES (?, ?)`, last.Run, why),
-		tx.Exec(`UPDATE task SET held = TRUE, reason = iif(state = 'ready', ?, reason) WHERE run = ? AND state IN ('ready', 'waiting') AND NOT held`, "paused: "+why, last.Run))
+		tx.Exec(`UPDATE task SET held = TRUE, reason = iif(state = 'ready', ?, reason), changed = (SELECT max(seq) FROM event)
+			WHERE run = ? AND state IN ('ready', 'waiting') AND NOT held`, "paused: "+why, last.Run))
 }
 
 // Open says why the breaker is open, for one Run or with "" for any, or is "".

@@ -37,24 +37,27 @@ func (e Eye) cards(r *store.Reader, where string, args ...any) ([]api.Card, erro
 		work.Task
 		since  time.Time
 		worked int64
-		usage  work.Usage
+		spend  []work.Usage // by agent and Mandate
 	}
 	rows, err := store.All(r, func(t *row) []any {
 		return []any{
-			&t.ID, &t.Run, &t.Key, &t.Title, &t.State, &t.Reason, &t.Agent, &t.Session, &t.Seat, &t.Terminal, &t.Held, &t.Queued, &t.Behind, &t.Barred, &t.Target,
-			store.JSON(&t.Criteria), store.Millis(&t.since), &t.worked, store.JSON(&t.usage),
+			&t.ID, &t.Run, &t.Key, &t.Title, &t.State, &t.Reason, &t.Agent, &t.Session, &t.Seat, &t.Terminal, &t.Held, &t.Queued, &t.Behind, &t.Barred, &t.Reviews,
+			store.JSON(&t.Criteria), store.Millis(&t.since), &t.worked, store.JSON(&t.spend),
 		}
-	}, `SELECT task.id, run, key, title, task.state, reason, agent, task.session, seat, terminal, held, queued, behind, barred, target,
-		criteria, since, worked, iif(agent = '', 'null', coalesce((SELECT usage FROM worker WHERE worker.task = task.id), 'null'))
-		FROM task WHERE `+where+` AND (reviews = 0 OR task.state != 'waiting') ORDER BY task.id`, args...)
+	}, `SELECT task.id, run, key, title, task.state, reason, agent, task.session, seat, terminal, held, queued, behind, barred, reviews,
+		criteria, since, worked, (SELECT json_group_array(json(usage)) FROM spend WHERE spend.task = task.id)
+		FROM task WHERE `+where+` ORDER BY task.id`, args...)
 
 	cards := make([]api.Card, len(rows))
 	for i, t := range rows {
 		c := api.Card{
 			ID: t.ID, Run: t.Run, Key: t.Key, Title: work.Headline(t.Title, 120), State: t.State, Agent: t.Agent, Session: t.Session, Terminal: t.Terminal,
-			Doing: work.Headline(t.Reason, 200), Worked: t.worked, Usage: t.usage, Spent: t.usage.Brief(), Acts: acts(t.Task),
+			Review: t.Reviews != 0, Doing: work.Headline(t.Reason, 200), Worked: t.worked, Acts: acts(t.Task),
 		}
-		if t.State.Active() {
+		for _, used := range t.spend {
+			c.Usage = c.Usage.Plus(used)
+		}
+		if c.Spent = c.Usage.Brief(); t.State.Active() {
 			c.Since = t.since
 		}
 		if t.State == work.Running {
@@ -77,6 +80,8 @@ func acts(t work.Task) []api.ActName {
 		return []api.ActName{api.ActSteer, api.ActAttach, api.ActStop}
 	case t.State == work.Verifying:
 		return []api.ActName{api.ActStop}
+	case t.Reviews != 0: // it goes on with the task that it judges
+		return nil
 	case t.Unsubmitted():
 		return []api.ActName{api.ActSubmit, api.ActStart, api.ActCancel}
 	case t.State == work.Ready && t.Held && !t.Barred:

@@ -101,7 +101,7 @@ func markCritical(lanes []api.Lane) {
 		p.length++ // so that a task which has not started still lengthens its line
 		for _, s := range p.lane.Spans {
 			if s.State.Active() {
-				p.length += s.To - s.From
+				p.length += max(s.To-s.From, 0) // the clock may have been set back
 			}
 		}
 		return p.length

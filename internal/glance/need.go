@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"orch/internal/api"
-	"orch/internal/breaker"
 	"orch/internal/fault"
 	"orch/internal/mail"
 	"orch/internal/mandate"
@@ -31,6 +30,8 @@ type needs struct {
 	*store.Reader
 	seated  func(string) bool
 	chaired map[string]bool
+	grouped map[string]bool // the Runs and Mandates whose hold is listed
+	several bool            // the project has more than one Run
 	list    []api.Need
 	counts  map[api.NeedKind]int
 	err     error
@@ -38,12 +39,13 @@ type needs struct {
 
 // Needs lists what waits for a person, the most pressing first. What a live Chair can deal with comes last.
 func (e Eye) Needs(r *store.Reader) ([]api.Need, error) {
-	n := &needs{Reader: r, seated: e.Seated, chaired: map[string]bool{}, list: []api.Need{}, counts: map[api.NeedKind]int{}}
+	n := &needs{Reader: r, seated: e.Seated, chaired: map[string]bool{}, grouped: map[string]bool{}, list: []api.Need{}, counts: map[api.NeedKind]int{}}
+	n.several, n.err = store.One(r, store.Value[bool], `SELECT EXISTS (SELECT 1 FROM run LIMIT 1 OFFSET 1)`)
 	n.questions()
 	n.approvals()
 	n.stalls()
 	n.escalations()
-	n.holds()
+	n.breakers()
 	n.tasks()
 	order := []api.NeedKind{api.NeedAnswer, api.NeedApproval, api.NeedEscalation, api.NeedMerge, api.NeedLook, api.NeedRelease, api.NeedRetry, api.NeedPromote}
 	rank := func(need api.Need) int {
@@ -67,6 +69,9 @@ func (n *needs) add(need api.Need, forChair bool) {
 		run, err := n.Run(need.Run)
 		n.note(err)
 		n.chaired[need.Run] = n.seated(run.Reader)
+	}
+	if n.several && strings.HasPrefix(need.Next, "orch task ") { // a key alone means the newest task that has it
+		need.Next += " --run " + need.Run
 	}
 	need.Text, need.Chaired = work.Clip(need.Text, needBytes), forChair && n.chaired[need.Run]
 	n.list = append(n.list, need)
@@ -142,19 +147,27 @@ func (n *needs) escalations() {
 	n.note(err)
 	for _, m := range pressing {
 		subject := about(n.task(m.Task))
-		stalled := func(need api.Need) bool { return need.Kind == api.NeedLook && need.Session == subject.Session }
-		if m.From == work.FromOrch && slices.ContainsFunc(n.list, stalled) { // that says the same
-			continue
-		}
 		subject.Run, subject.Ref = m.Inbox.Run(), m.ID.String()
 		n.add(api.Need{ID: subject.Ref, Kind: api.NeedEscalation, Subject: subject, Text: m.Text, Next: "orch dismiss " + subject.Ref, Acts: []api.ActName{api.ActDismiss}}, true)
 	}
 }
 
-func (n *needs) holds() {
-	why, err := breaker.Open(n.Reader, "")
-	if n.note(err); why != "" {
-		n.add(api.Need{ID: "breaker/" + why, Kind: api.NeedRelease, Text: "The breaker is open: " + why, Next: "orch resume"}, false)
+func (n *needs) breakers() {
+	open, err := store.All(n.Reader, func(b *[2]string) []any { return []any{&b[0], &b[1]} }, `SELECT run, reason FROM breaker`)
+	n.note(err)
+	for _, b := range open {
+		n.paused(b[0], "The breaker is open: "+b[1], false)
+	}
+}
+
+// paused lists a Run that waits for a resume, once.
+func (n *needs) paused(run, why string, chosen bool) {
+	if !n.grouped[run] {
+		n.grouped[run] = true
+		n.add(api.Need{
+			ID: "paused/" + run + "/" + why, Kind: api.NeedRelease, Subject: api.Subject{Run: run}, Text: why, Chosen: chosen,
+			Next: "orch resume " + run, Acts: []api.ActName{api.ActResume},
+		}, false)
 	}
 }
 
@@ -163,23 +176,14 @@ func (n *needs) tasks() {
 	open, err := n.Tasks(`id IN (SELECT id FROM (SELECT id FROM task INDEXED BY task_failed WHERE state = 'failed' AND since > ?1 AND reviews = 0 ORDER BY since DESC LIMIT ?2)
 		UNION SELECT id FROM (SELECT id FROM task INDEXED BY task_resting WHERE `+store.Resting+` ORDER BY id DESC LIMIT 3 * ?2)) ORDER BY id`, time.Now().Add(-failureLife).UnixMilli(), mostNeeds)
 	n.note(err)
-	grouped := map[string]bool{}
 	for _, t := range open {
 		need := api.Need{ID: fmt.Sprint(t.State, "/", t.ID, "/", t.Attempts, "/", t.Behind), Subject: about(t), Text: t.Reason, Next: t.Next(), Acts: acts(t)}
 		switch {
 		case t.Barred:
-			if !grouped[t.Mandate] {
-				grouped[t.Mandate] = true
-				n.barred(t)
-			}
+			n.barred(t)
 			continue
-		case t.Interrupted():
-			if !grouped[t.Run] {
-				grouped[t.Run] = true
-				need.Kind, need.Subject, need.Text = api.NeedRelease, api.Subject{Run: t.Run}, "The Run was "+t.Reason
-				need.Next, need.Acts = "orch resume "+t.Run, []api.ActName{api.ActResume}
-				n.add(need, false)
-			}
+		case t.Interrupted(): // only orch's own interruptions give a cause
+			n.paused(t.Run, "The Run was "+t.Reason, !strings.HasPrefix(t.Reason, "interrupted:"))
 			continue
 		case t.State == work.Failed:
 			need.Kind = api.NeedRetry
@@ -195,6 +199,10 @@ func (n *needs) tasks() {
 }
 
 func (n *needs) barred(t work.Task) {
+	if n.grouped[t.Mandate] {
+		return
+	}
+	n.grouped[t.Mandate] = true
 	m, err := n.Mandate(t.Mandate)
 	view, viewErr := mandate.View(n.Reader, m)
 	n.note(cmp.Or(err, viewErr))

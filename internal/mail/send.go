@@ -62,6 +62,14 @@ func Escalate(tx *store.Tx, about work.Task, text string) error {
 	return post(tx, about, &work.Message{Inbox: work.RunInbox(about.Run), Kind: work.Escalation, From: work.FromOrch, Text: text})
 }
 
+// EscalateState is Escalate for a stall, a hold or a call that waits. A board lists that for as long as it lasts, so it leaves the message out.
+func EscalateState(tx *store.Tx, about work.Task, text string) error {
+	if err := Escalate(tx, about, text); err != nil {
+		return err
+	}
+	return tx.Exec(`UPDATE message SET dismissed = TRUE WHERE id = (SELECT max(id) FROM message)`)
+}
+
 // post is Post with its event.
 func post(tx *store.Tx, about work.Task, m *work.Message) error {
 	m.Task = about.ID

@@ -29,8 +29,9 @@ func TaskMoved(tx *store.Tx, t work.Task, from work.State) error {
 			return err
 		}
 	}
-	if t.State.Succeeded() || t.State == work.Cancelled { // its troubles are over
-		err := tx.Exec(`UPDATE message INDEXED BY message_pressing SET dismissed = TRUE WHERE kind = 'escalation' AND state != 'acknowledged' AND NOT dismissed AND task = ?`, t.ID)
+	if t.State.Succeeded() || t.State == work.Cancelled { // its troubles are over, but not those that orch has found with its worker
+		err := tx.Exec(`UPDATE message INDEXED BY message_pressing SET dismissed = TRUE WHERE kind = 'escalation' AND state != 'acknowledged' AND NOT dismissed
+			AND task = ? AND sender != 'orch'`, t.ID)
 		if err != nil {
 			return err
 		}

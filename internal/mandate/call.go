@@ -44,7 +44,7 @@ func needPerson(tx *store.Tx, c work.Call, what string) error {
 	if c.Run == "" {
 		return tell(tx, c, what)
 	}
-	return mail.Escalate(tx, about(tx.Reader, c), fmt.Sprintf("Call %s to %s %s. Only the user can go on: %s", c.ID, c.Name(), what, c.Next()))
+	return mail.EscalateState(tx, about(tx.Reader, c), fmt.Sprintf("Call %s to %s %s. Only the user can go on: %s", c.ID, c.Name(), what, c.Next()))
 }
 
 // Admit stores a new call and, if it is a write, reserves one. It is not sent until it has a permit.

@@ -9,10 +9,12 @@ import (
 	"fmt"
 	"log"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"orch/internal/api"
 	"orch/internal/config"
 	"orch/internal/glance"
 	"orch/internal/proc"
@@ -75,7 +77,7 @@ func (n *Notifier) tell(ctx context.Context, c channel) (told bool) {
 		if send == nil {
 			return false
 		}
-		items, err := store.Read(n.DB, func(r *store.Reader) ([]Item, error) { return n.news(r, c.name) })
+		items, err := n.news(c.name)
 		if err != nil || len(items) == 0 {
 			return false
 		}
@@ -105,50 +107,58 @@ func record(tx *store.Tx, channel string, items []Item, failure error) (err erro
 	return err
 }
 
-// news lists what a channel has not been told: the needs that no Chair will see to, and the Runs that have ended.
-func (n *Notifier) news(r *store.Reader, channel string) (items []Item, err error) {
-	if sample, err := store.One(r, store.Value[bool], `SELECT EXISTS (SELECT 1 FROM step)`); sample || err != nil { // nobody may help a trial
-		return nil, err
-	}
-	needs, err := n.Needs(r)
-	for _, need := range needs {
-		if !need.Chaired {
-			items = append(items, Item{ID: need.ID, Kind: string(need.Kind), Run: need.Run, Task: need.Task, Text: work.Headline(need.Text, 300), Next: need.Next})
+// news lists what a channel has not been told: the needs that call for a person, and the Runs that have ended.
+// It forgets the needs that have been met, so that one which comes back is news again.
+func (n *Notifier) news(channel string) ([]Item, error) {
+	var met []string
+	items, err := store.Read(n.DB, func(r *store.Reader) (items []Item, err error) {
+		if sample, err := store.One(r, store.Value[bool], `SELECT EXISTS (SELECT 1 FROM step)`); sample || err != nil { // nobody may help a trial
+			return nil, err
 		}
-	}
-	ended, endErr := n.endings(r)
-	items = slices.DeleteFunc(append(items, ended...), func(item Item) bool {
-		told, failure := store.One(r, store.Value[bool], `SELECT EXISTS (SELECT 1 FROM notified WHERE channel = ? AND id = ?)`, channel, item.ID)
-		err = cmp.Or(err, failure)
-		return told
+		needs, err := n.Needs(r)
+		endings, endErr := n.endings(r)
+		told, toldErr := store.All(r, store.Value[string], `SELECT id FROM notified WHERE channel = ?`, channel)
+		for _, need := range needs {
+			if need.Alerts() {
+				items = append(items, Item{ID: need.ID, Kind: string(need.Kind), Run: need.Run, Task: need.Task, Text: work.Headline(need.Text, 300), Next: need.Next})
+			}
+		}
+		items = slices.DeleteFunc(append(items, endings...), func(item Item) bool { return slices.Contains(told, item.ID) })
+		met = slices.DeleteFunc(told, func(id string) bool {
+			return strings.HasPrefix(id, ended) || slices.ContainsFunc(needs, func(need api.Need) bool { return need.ID == id })
+		})
+		return items, cmp.Or(err, endErr, toldErr)
 	})
-	return items, cmp.Or(err, endErr)
+	if err != nil || len(met) == 0 {
+		return items, err
+	}
+	return items, n.DB.Write(func(tx *store.Tx) error {
+		return tx.Exec(`DELETE FROM notified WHERE channel = ? AND id IN (SELECT value FROM json_each(?))`, channel, store.JSON(&met))
+	})
 }
 
 // endings lists the Runs that have lately come to rest. While a Chair still has work in hand, its Run has not ended.
+// A Run ends anew only after another attempt, and not each time that a person promotes what it left.
 func (n *Notifier) endings(r *store.Reader) (items []Item, err error) {
-	type lastMove struct {
-		run string
-		seq int64
-	}
-	moved, err := store.All(r, func(m *lastMove) []any { return []any{&m.run, &m.seq} }, `SELECT run, max(seq) FROM event NOT INDEXED
-		WHERE seq > (SELECT max(seq) FROM event) - 2000 AND kind = 'task' AND state IN ('accepted', 'promoted', 'done', 'failed') AND at > ? AND run != ?
-		GROUP BY run`, time.Now().Add(-fresh).UnixMilli(), work.Standing)
-	for _, m := range moved {
-		settled, err := r.Settled(m.run)
+	moved, err := store.All(r, store.Value[string], `SELECT DISTINCT run FROM event NOT INDEXED
+		WHERE seq > (SELECT max(seq) FROM event) - 2000 AND kind = 'task' AND state IN ('accepted', 'promoted', 'done', 'failed') AND at > ? AND run != ?`,
+		time.Now().Add(-fresh).UnixMilli(), work.Standing)
+	for _, id := range moved {
+		settled, err := r.Settled(id)
 		if err != nil {
 			return nil, err
 		}
 		if !settled {
 			continue
 		}
-		run, err := r.Run(m.run)
-		counts, countErr := r.Tally(m.run)
-		if err := cmp.Or(err, countErr); err != nil {
+		run, err := r.Run(id)
+		counts, countErr := r.Tally(id)
+		last, lastErr := store.One(r, store.Value[int64], `SELECT coalesce(max(attempt.id), 0) FROM task CROSS JOIN attempt ON attempt.task = task.id WHERE run = ?`, id)
+		if err := cmp.Or(err, countErr, lastErr); err != nil {
 			return nil, err
 		}
 		if counts[work.Ready] == 0 && (!n.Seated(run.Reader) || counts[work.Accepted]+counts[work.Failed] == 0) {
-			items = append(items, Item{ID: fmt.Sprint("end/", m.seq), Kind: ended, Run: m.run, Text: work.States(counts), Next: "orch status --run " + m.run})
+			items = append(items, Item{ID: fmt.Sprint(ended, "/", id, "/", last), Kind: ended, Run: id, Text: work.States(counts), Next: "orch status --run " + id})
 		}
 	}
 	return items, err

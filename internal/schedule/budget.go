@@ -138,7 +138,7 @@ func bar(tx *store.Tx, t *work.Task, why *fault.Error) error {
 		return err
 	}
 	if first {
-		err = mail.Escalate(tx, *t, fmt.Sprintf("%s. Its tasks wait, and their work is kept. Only the user can go on: %s", why.Message, why.Next))
+		err = mail.EscalateState(tx, *t, fmt.Sprintf("%s. Its tasks wait, and their work is kept. Only the user can go on: %s", why.Message, why.Next))
 	}
 	if last.State == work.AttemptWorking {
 		t.Slot = work.SlotCarried

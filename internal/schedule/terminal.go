@@ -110,7 +110,7 @@ func recordView(tx *store.Tx, t work.Task, start *work.Attempt, view terminal.Vi
 		err = mail.Notify(tx, work.RunInbox(t.Run), "%s (%s) is idle, which is not done. Type to it with worker_terminal or, once its work is finished, call task_submit.%s",
 			t.Session, work.TerminalManaged, quoted(view))
 	} else {
-		err = mail.Escalate(tx, t, fmt.Sprintf("%s (%s) waits for a person: %s.\nOnly the user can answer, with `%s`; orch then gives it its task. Its terminal and worktree are kept.%s",
+		err = mail.EscalateState(tx, t, fmt.Sprintf("%s (%s) waits for a person: %s.\nOnly the user can answer, with `%s`; orch then gives it its task. Its terminal and worktree are kept.%s",
 			t.Session, work.TerminalManaged, view.Health.Evidence, t.TerminalNext(view.Health.Condition), quoted(view)))
 	}
 	return errors.Join(err, tx.SetAlarms(*start))

@@ -67,7 +67,7 @@ func (s *supervisor) setHealth(job work.Job, health work.Health, alarm bool) err
 		if a.Alarms == work.Nudged {
 			err = errors.Join(mail.Notify(tx, work.WorkerInbox(t.Session), "%s", nudge(health)), tx.TaskEvent(*t, work.HealthEvent, "nudged"))
 		} else {
-			err = mail.Escalate(tx, *t, fmt.Sprintf("%s is %s. orch leaves it running, until its timeout of %s. Read its transcript, then steer it or cancel its task.",
+			err = mail.EscalateState(tx, *t, fmt.Sprintf("%s is %s. orch leaves it running, until its timeout of %s. Read its transcript, then steer it or cancel its task.",
 				t.Session, health, job.Definition.Timeout))
 		}
 		return errors.Join(err, tx.SetAlarms(a))

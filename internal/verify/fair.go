@@ -77,7 +77,7 @@ func TellRedBase(tx *store.Tx, t work.Task, base string, r work.Result) error {
 	if err != nil || len(news) == 0 {
 		return err
 	}
-	return mail.Escalate(tx, t, fmt.Sprintf("The project's check %q fails on %s itself, so tasks that meet it are held, and spend no attempt. "+
+	return mail.EscalateState(tx, t, fmt.Sprintf("The project's check %q fails on %s itself, so tasks that meet it are held, and spend no attempt. "+
 		"Mend it there, or with a task that names it as its own check; then start them again. Only the user can waive it, with `orch task waive`.",
 		work.Headline(r.Check, 200), t.Target))
 }
