@@ -38,6 +38,7 @@ var patience = 90 * time.Second
 //	reboot                    kills every process of the script's machine at once
 //	suspend DURATION          stops them all for that long, as a laptop's sleep does
 //	orchs N WORDS             waits until N processes run `orch WORDS…`
+//	hosts NAME...             makes hosts under $HOSTS for the stand-in ssh, and adds $WORK/launchers.yaml to the configuration
 //
 // A worker that must wait for the script runs `sh $WORK/await NAME`, until $WORK/NAME exists.
 func TestScripts(t *testing.T) {
@@ -47,7 +48,7 @@ func TestScripts(t *testing.T) {
 		Setup: setUpScript,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits": exits, "json": jsonField, "until": until, "state": awaitState, "gone": gone,
-			"reboot": reboot, "suspend": suspend, "orchs": countOrchs,
+			"reboot": reboot, "suspend": suspend, "orchs": countOrchs, "hosts": makeHosts,
 		},
 	})
 }
@@ -217,4 +218,14 @@ func countOrchs(ts *testscript.TestScript, _ bool, args []string) {
 	if !eventually(func() bool { return strconv.Itoa(count()) == args[0] }) {
 		ts.Fatalf("there are %d", count())
 	}
+}
+
+func makeHosts(ts *testscript.TestScript, _ bool, names []string) {
+	standIn, err := filepath.Abs(filepath.Join("testdata", "ssh"))
+	ts.Check(err)
+	ts.Setenv("HOSTS", filepath.Join(filepath.Dir(ts.Getenv("HOME")), "hosts"))
+	ts.Check(ts.Exec("sh", append([]string{"-ec", `
+		ln -s "$0" "$ORCH_RUNTIME_DIR/bin/ssh"
+		for host; do mkdir -p "$HOSTS/$host/bin"; cp -R "$HOME/.config" "$HOSTS/$host"; done
+		cat "$WORK/launchers.yaml" >> "$HOME/.config/orch/config.yaml"`, standIn}, names...)...))
 }

@@ -67,6 +67,7 @@ type TaskRequest struct {
 	Needs         []string    `json:"needs,omitempty" jsonschema:"Keys of tasks that must be promoted first"`
 	Agent         string      `json:"agent,omitempty" jsonschema:"Such as claude or codex"`
 	Model         string      `json:"model,omitempty"`
+	On            string      `json:"on,omitempty" jsonschema:"Launcher, if the user names one"`
 	Command       string      `json:"command,omitempty" jsonschema:"A shell command to run in place of an agent"`
 	Target        string      `json:"target,omitempty"`
 	Base          string      `json:"base,omitempty"`
@@ -96,7 +97,7 @@ func (r TaskRequest) Submitted() (plan.Plan, error) {
 	}
 	t := plan.Task{
 		Key: cmp.Or(r.Name, slug(cmp.Or(r.Title, r.Prompt, r.Command))), Title: r.Title, Spec: r.Prompt, Context: r.Context,
-		Command: r.Command, Agent: r.Agent, Model: r.Model, Needs: r.Needs, Scope: r.Scope, Attempts: r.Attempts, Timeout: r.Timeout,
+		Command: r.Command, Agent: r.Agent, Model: r.Model, On: r.On, Needs: r.Needs, Scope: r.Scope, Attempts: r.Attempts, Timeout: r.Timeout,
 		From: r.From, Review: r.Review, Attach: r.Attach, Guards: r.Guards, AllowCommands: r.AllowCommands, ReadOnly: r.ReadOnly, AllowEmpty: r.AllowEmpty, Promote: work.Manual,
 	}
 	for _, c := range r.Criteria {

@@ -29,7 +29,8 @@ type Dispatched struct {
 	Task    string `json:"task"`
 	Session string `json:"session"`
 	Branch  string `json:"branch"`
-	Path    string `json:"path"`
+	Path    string `json:"path"` // "" on another machine
+	On      string `json:"on,omitempty"`
 	Target  string `json:"target"`
 	Base    string `json:"base"`           // the target's tip now; a task that has to wait starts from the tip then
 	From    string `json:"from,omitempty"` // what it starts on instead
@@ -259,7 +260,8 @@ type Spare struct {
 type Tree struct {
 	Session string     `json:"session"`
 	Branch  string     `json:"branch"`
-	Path    string     `json:"path"`
+	Path    string     `json:"path"` // "" on another machine
+	On      string     `json:"on,omitempty"`
 	Target  string     `json:"target"`
 	State   work.State `json:"state"` // its task's
 	Checked bool       `json:"checked"`
@@ -320,7 +322,9 @@ type Promotion struct {
 
 // Prunings is the outcome of a prune, for each tree.
 type Prunings struct {
-	Spares    []Spare      `json:"spares,omitempty"` // they go too
+	Spares    []Spare      `json:"spares,omitempty"`  // they go too
+	Places    int          `json:"places,omitempty"`  // unused ones, that were removed from other machines
+	Unswept   string       `json:"unswept,omitempty"` // why some may be left
 	Worktrees []Pruning    `json:"worktrees"`
 	Refusal   *fault.Error `json:"error,omitempty"` // if one that was asked for by name is kept
 }

@@ -95,7 +95,7 @@ func (a *app) root() *cobra.Command {
 		group("worktree", "Inspect, land and remove workers' trees", a.worktreeStatus(), a.worktreePromote(), a.worktreePrune(), a.worktreeRestore()))
 	section("Limit and measure", a.mandates(), a.tools(), a.hosts(), a.trials())
 	section("For a worker", a.ask(), a.report(), a.heartbeat(), a.escalate())
-	root.AddCommand(a.mcp(), a.keeper(), a.schema(),
+	root.AddCommand(a.mcp(), a.keeper(), a.place(), a.schema(),
 		group("hub", "The project's background process", a.hubStatus(), a.hubStop(), a.hubServe(), a.hubStandby()),
 		group("request", "What became of a command", a.requestShow()))
 	return root

@@ -27,6 +27,7 @@ func (f *taskFlags) bind(cmd *cobra.Command) *cobra.Command {
 	flags.StringVar(&f.Context, "context", "", "background for the worker, as `TEXT` or -")
 	flags.StringVar(&f.Agent, "agent", "", "the `AGENT` to give it to")
 	flags.StringVar(&f.Model, "model", "", "the `MODEL` that its agent must use")
+	flags.StringVar(&f.On, "on", "", "the `LAUNCHER` on which it runs")
 	flags.StringVar(&f.Command, "command", "", "a line of `SHELL` to run in place of an agent")
 	flags.StringArrayVar(&f.criteria, "criterion", nil, "an acceptance criterion, as `TEXT`; repeatable")
 	flags.StringArrayVar(&f.Checks, "check", nil, "a line of `SHELL` that must exit 0; repeatable")
@@ -149,7 +150,11 @@ func (a *app) dryRun(ctx context.Context, op *api.Info, req any) error {
 }
 
 func (a *app) printDispatched(d api.Dispatched) {
-	a.out.printf("Dispatched %s on %s, from %s\n  in %s\n", d.Task, d.Branch, cmp.Or(d.From, cmp.Or(d.Target, "the detached HEAD")+" at "+git.Short(d.Base)), d.Path)
+	where := "in " + d.Path
+	if d.On != "" {
+		where = "on " + d.On
+	}
+	a.out.printf("Dispatched %s on %s, from %s\n  %s\n", d.Task, d.Branch, cmp.Or(d.From, cmp.Or(d.Target, "the detached HEAD")+" at "+git.Short(d.Base)), where)
 	a.warnUnseen(d.Unseen, "are not in its tree")
 }
 

@@ -17,14 +17,15 @@ import (
 
 // planFlags are what the command line may say in place of a plan's own settings.
 type planFlags struct {
-	agent, target, base string
-	jobs                int
-	cmd                 *cobra.Command
+	agent, target, base, on string
+	jobs                    int
+	cmd                     *cobra.Command
 }
 
 func (f *planFlags) bind(cmd *cobra.Command) *cobra.Command {
 	f.cmd = cmd
 	cmd.Flags().StringVar(&f.agent, "agent", "", "the `AGENT` for tasks that name none")
+	cmd.Flags().StringVar(&f.on, "on", "", "the `LAUNCHER` for tasks that name none")
 	cmd.Flags().IntVar(&f.jobs, "jobs", 0, "run at most `N` tasks at once")
 	cmd.Flags().StringVar(&f.target, "target", "", "the `BRANCH` to promote to; created if missing")
 	cmd.Flags().StringVar(&f.base, "base", "", "the `REF` at which a new target starts, and that its pull request is for")
@@ -43,7 +44,7 @@ func (a *app) readPlan(path string, f *planFlags) (plan.Plan, error) {
 		return p, fault.New(fault.Usage, "the plan's model %s is for %s, not %s", p.Model, p.Agent, f.agent).Then("change or remove its `model`")
 	}
 	p.Agent, p.Target, p.Jobs = cmp.Or(f.agent, p.Agent), cmp.Or(f.target, p.Target), cmp.Or(f.jobs, p.Jobs)
-	p.Base = cmp.Or(f.base, p.Base)
+	p.Base, p.On = cmp.Or(f.base, p.Base), cmp.Or(f.on, p.On)
 	return p, cmp.Or(err, intake.CheckTarget(p.Target))
 }
 

@@ -128,7 +128,7 @@ func (a *app) printTask(d api.TaskDetail) {
 	a.out.printf("%s: %s\n", paint(bold, d.Key), d.Title)
 	a.facts(
 		row{"state", paintState(d.State)}, row{"reason", d.Reason}, row{"run", d.Run}, row{"target", d.Target},
-		row{"agent", agentLabel(d.Agent, d.Terminal)}, row{"model", d.Definition.Model}, row{"command", work.Headline(d.Definition.Command, 100)}, row{"session", d.Session},
+		row{"agent", agentLabel(d.Agent, d.Terminal)}, row{"model", d.Definition.Model}, row{"on", d.Definition.On}, row{"command", work.Headline(d.Definition.Command, 100)}, row{"session", d.Session},
 		row{"needs", strings.Join(d.Needs, ", ")}, row{"scope", strings.Join(d.Definition.Scope, ", ")},
 		row{"from", d.Definition.From}, row{"review", d.Definition.Review}, row{"attached", strings.Join(d.Definition.Attached, ", ")},
 		row{"guards", strings.Join(d.Definition.Guards, ", ")}, row{"commands", strings.Join(d.Definition.AllowCommands, ", ")}, row{"landed", git.Short(d.Landed)},

@@ -54,7 +54,7 @@ func (a *app) workerShow() *cobra.Command {
 			a.facts(
 				row{"state", w.State}, row{"health", paintHealth(w.Health)}, row{"task", w.Key + " (" + string(w.TaskState) + ")"}, row{"run", w.Run},
 				row{"agent", agentLabel(w.Agent, w.Terminal)}, row{"pid", pid}, row{"doing", w.Activity}, row{"branch", w.Branch},
-				row{"base", git.Short(w.Base)}, row{"head", git.Short(w.Head)}, row{"path", w.Path},
+				row{"base", git.Short(w.Base)}, row{"head", git.Short(w.Head)}, whereRow(w.Worker),
 				row{"conversation", w.Conversation}, row{"usage", used},
 			)
 		})
@@ -69,7 +69,20 @@ func (a *app) workerStop() *cobra.Command {
 	})
 }
 
+func whereRow(w work.Worker) row {
+	if w.On != "" {
+		return row{"on", w.Where()}
+	}
+	return row{"path", w.Path}
+}
+
 func whereKept(w work.Worker) string {
+	switch {
+	case w.Site != "":
+		return "Its tree is still on " + w.Where() + "."
+	case w.On != "":
+		return "What came home of its work is kept; `orch worktree restore " + w.Session + "` makes a tree of it."
+	}
 	if _, err := os.Stat(w.Path); err != nil && w.Head != "" && w.State != work.WorkerPruned {
 		return "Its folder is gone, and with it whatever it had done since it last reported or stopped."
 	}

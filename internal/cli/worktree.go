@@ -20,9 +20,9 @@ func (a *app) worktreeStatus() *cobra.Command {
 			for _, t := range trees.Worktrees {
 				state, verdict := paintState(t.State), cmp.Or(t.Verdict, "-")
 				if t.Survey == nil {
-					rows = append(rows, row{t.Session, state, verdict, t.Target, "?", "?", "?", "?", t.Path + ": " + t.Problem})
+					rows = append(rows, row{t.Session, state, verdict, t.Target, "?", "?", "?", "?", cmp.Or(t.Path, "on "+t.On) + ": " + t.Problem})
 				} else {
-					rows = append(rows, row{t.Session, state, verdict, cmp.Or(t.Target, "-"), t.Ahead, t.Behind, len(t.Dirty), humanize.Bytes(uint64(t.Bytes)), t.Path})
+					rows = append(rows, row{t.Session, state, verdict, cmp.Or(t.Target, "-"), t.Ahead, t.Behind, len(t.Dirty), humanize.Bytes(uint64(t.Bytes)), cmp.Or(t.Path, "on "+t.On)})
 				}
 			}
 			a.out.table("", rows)
@@ -72,6 +72,12 @@ func (a *app) worktreePrune() *cobra.Command {
 				a.printSpares("Would remove, since they hold no work", result.Spares)
 			} else {
 				a.printSpares("Removed", result.Spares)
+			}
+			if result.Places > 0 {
+				a.out.printf("Removed %s from other machines.\n", work.Count(result.Places, "unused place"))
+			}
+			if result.Unswept != "" {
+				a.err.printf("%s unused places may be left on other machines: %s\n", paint(yellow, "warning:"), result.Unswept)
 			}
 		})
 	})

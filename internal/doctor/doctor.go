@@ -111,4 +111,5 @@ func (e *exam) agents(ctx context.Context) {
 		e.findings[len(e.findings)-1].Level = Warning
 	}
 	e.findings = append(e.findings, examineAgents(ctx, user, e.client.Env)...)
+	e.findings = append(e.findings, examineLaunchers(ctx, user, e.client.Env)...)
 }

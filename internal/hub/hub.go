@@ -33,6 +33,7 @@ import (
 	"orch/internal/project"
 	"orch/internal/promote"
 	"orch/internal/radar"
+	"orch/internal/remote"
 	"orch/internal/sandbox"
 	"orch/internal/schedule"
 	"orch/internal/seat"
@@ -147,7 +148,7 @@ func (h *hub) open(p project.Project, crashed bool) (_ *net.UnixListener, err er
 		return nil, err
 	}
 	h.key = rand.Text()
-	if err := errors.Join(project.WriteFile(h.home.KeyFile(), []byte(h.key)), keepBinary(h.home), h.home.Enrol(false)); err != nil {
+	if err := errors.Join(project.WriteFile(h.home.KeyFile(), []byte(h.key)), h.home.KeepBinary(), h.home.Enrol(false)); err != nil {
 		return nil, err
 	}
 
@@ -160,12 +161,13 @@ func (h *hub) open(p project.Project, crashed bool) (_ *net.UnixListener, err er
 	h.seats = &seat.Registry{DB: h.db, Home: h.home}
 	h.ledger = ledger.Ledger{DB: h.db, Project: p}
 	h.launcher = &keeper.Launcher{Key: h.key, Sandbox: sandboxReader()}
-	verifier := &verify.Verifier{DB: h.db, Home: h.home, Launcher: h.launcher}
-	h.workers = &worker.Pool{DB: h.db, Home: h.home, Launcher: h.launcher, Seated: h.seats.Alive, Serve: h.serveWorker, Meter: h.meter}
+	places := &remote.Places{DB: h.db, Home: h.home}
+	verifier := &verify.Verifier{DB: h.db, Home: h.home, Launcher: h.launcher, Places: places}
+	h.workers = &worker.Pool{DB: h.db, Home: h.home, Launcher: h.launcher, Places: places, Seated: h.seats.Alive, Serve: h.serveWorker, Meter: h.meter}
 	h.scheduler = &schedule.Scheduler{DB: h.db, Project: p, Workers: h.workers, Seats: h.seats, Verifier: verifier, Mandates: mandate.Office{DB: h.db, Project: p}}
 	h.seats.Regrant = h.scheduler.Regrant
 	h.promoter = promote.New(h.db, p, verifier)
-	h.radar = &radar.Radar{DB: h.db, Home: h.home, Launcher: h.launcher}
+	h.radar = &radar.Radar{DB: h.db, Home: h.home, Launcher: h.launcher, FarLink: h.workers.FarLink}
 	h.eye = glance.Eye{DB: h.db, Home: h.home, Workers: h.workers, Seated: h.seats.Alive}
 	h.notifier = &notify.Notifier{Eye: h.eye, Env: os.Environ()}
 	h.standby = &standby{db: h.db, home: h.home}

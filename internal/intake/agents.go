@@ -11,6 +11,7 @@ import (
 	"orch/internal/agent/drivers"
 	"orch/internal/config"
 	"orch/internal/fault"
+	"orch/internal/launch"
 	"orch/internal/plan"
 	"orch/internal/proc"
 	"orch/internal/project"
@@ -30,7 +31,17 @@ func readAgents(env proc.Env, fallback string) (*agents, error) {
 	return &agents{user: user, env: env, fallback: fallback}, err
 }
 
-func (a *agents) pick(name, model string) (_ string, err error) {
+// launcher returns the name of a known launcher, or "" for this machine.
+func (a *agents) launcher(name string) (string, error) {
+	if name == "" || name == launch.Local {
+		return "", nil
+	}
+	_, err := a.user.Launcher(name)
+	return name, err
+}
+
+// pick does not count an agent as used here if it runs on a launcher, where it is looked for when it starts.
+func (a *agents) pick(name, model, on string) (_ string, err error) {
 	if name == "" && a.fallback == "" {
 		if a.fallback, err = a.installed(); err != nil {
 			return "", err
@@ -45,7 +56,7 @@ func (a *agents) pick(name, model string) (_ string, err error) {
 		return "", fault.New(fault.Usage, "agent %s is terminal-managed, so orch cannot give it the model %s", picked.Name, model).
 			Then("leave the model out, and name it in the agent's `args`")
 	}
-	if err == nil && !slices.ContainsFunc(a.used, func(u agent.Agent) bool { return u.Name == picked.Name }) {
+	if err == nil && on == "" && !slices.ContainsFunc(a.used, func(u agent.Agent) bool { return u.Name == picked.Name }) {
 		a.used = append(a.used, picked)
 	}
 	return picked.Name, err
@@ -119,8 +130,9 @@ func Warnings(ctx context.Context, p project.Project, env proc.Env, pl plan.Plan
 	agents, err := readAgents(env, cmp.Or(pl.Agent, conf.Agent))
 	warn(err)
 	for _, t := range pl.Tasks {
-		if t.Command == "" {
-			_, err := agents.pick(t.Agent, pl.ModelOf(t))
+		on, err := agents.launcher(cmp.Or(t.On, pl.On))
+		if warn(err); t.Command == "" {
+			_, err := agents.pick(t.Agent, pl.ModelOf(t), on)
 			warn(err)
 		}
 	}

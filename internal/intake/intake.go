@@ -64,9 +64,12 @@ func Order(ctx context.Context, p project.Project, env proc.Env, pl plan.Plan) (
 		}
 		task.Definition.Squash = strings.EqualFold(string(cmp.Or(pl.Landing, conf.Landing)), string(work.AsSquash))
 		task.Title = cmp.Or(t.Title, work.DefaultTitle(task.Definition))
+		if task.Definition.On, err = agents.launcher(cmp.Or(t.On, pl.On)); err != nil {
+			return order, err
+		}
 		if t.Command == "" {
 			task.Definition.Model = pl.ModelOf(t)
-			if task.Agent, err = agents.pick(t.Agent, task.Definition.Model); err != nil {
+			if task.Agent, err = agents.pick(t.Agent, task.Definition.Model, task.Definition.On); err != nil {
 				return order, err
 			}
 			task.Attempts = work.DefaultAgentAttempts
@@ -81,7 +84,7 @@ func Order(ctx context.Context, p project.Project, env proc.Env, pl plan.Plan) (
 			return order, fault.New(fault.Usage, "%s is terminal-managed, so it has no way to give a review", t.Review).Then("choose another agent for it")
 		}
 		if t.Review != "" {
-			if task.Definition.Review, err = agents.pick(t.Review, ""); err != nil {
+			if task.Definition.Review, err = agents.pick(t.Review, "", ""); err != nil {
 				return order, err
 			}
 		}

@@ -17,29 +17,36 @@ type Variables struct {
 	Project []string
 }
 
-// All returns what a process in the tree gets.
-func (v Variables) All() proc.Env { return v.Env.With(v.Project...) }
+// All returns what a process in the tree gets. The project's may refer to the rest, as they are on this machine.
+func (v Variables) All() proc.Env {
+	all := v.Env.With()
+	for _, pair := range v.Project {
+		all = append(all, os.Expand(pair, func(variable string) string {
+			if variable == "$" {
+				return "$"
+			}
+			return cmp.Or(v.Env.Get(variable), "$"+variable)
+		}))
+	}
+	return all
+}
 
 // Environ returns the variables of a job's tree.
 func Environ(home project.Home, job work.Job, slot int, base string) Variables {
-	env := proc.Env(job.Env)
-	env = env.With(
-		"PATH="+home.Bin()+string(os.PathListSeparator)+env.Path(),
+	v := Variables{Env: withOrch(job.Env, home).With(
 		project.EnvRole+"=worker",
 		project.EnvSession+"="+job.Task.Session,
 		project.EnvTask+"="+job.Task.Key,
 		project.EnvBase+"="+base,
 		project.EnvSlot+"="+strconv.Itoa(slot),
 		project.EnvPort+"="+strconv.Itoa(home.Port(slot)),
-	)
-	var configured []string
+	)}
 	for name, value := range job.Policy.Env {
-		configured = append(configured, name+"="+os.Expand(value, func(variable string) string {
-			if variable == "$" {
-				return "$"
-			}
-			return cmp.Or(env.Get(variable), "$"+variable)
-		}))
+		v.Project = append(v.Project, name+"="+value)
 	}
-	return Variables{env, configured}
+	return v
+}
+
+func withOrch(env proc.Env, home project.Home) proc.Env {
+	return env.With("PATH=" + home.Bin() + string(os.PathListSeparator) + env.Path())
 }

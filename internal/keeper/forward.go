@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"io"
 	"log"
 	"net"
 	"os"
@@ -27,15 +28,17 @@ type uplink struct {
 	changed chan struct{}
 }
 
-func (u *uplink) set(peer *wire.Peer) {
+// serve makes a stream the link, before any call on it can ask for the link.
+func (u *uplink) serve(stream io.ReadWriteCloser, mux wire.Mux) *wire.Peer {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	if u.peer != nil {
 		u.peer.Close()
 	}
-	u.peer = peer
+	u.peer = wire.NewPeer(stream, mux)
 	close(u.changed)
 	u.changed = make(chan struct{})
+	return u.peer
 }
 
 func (u *uplink) get() (*wire.Peer, <-chan struct{}) {
@@ -44,8 +47,26 @@ func (u *uplink) get() (*wire.Peer, <-chan struct{}) {
 	return u.peer, u.changed
 }
 
-// link returns a live link. If there is none it starts a hub, which opens one.
+// await waits for a live link, however long that takes.
+func (u *uplink) await(ctx context.Context) (*wire.Peer, error) {
+	for {
+		peer, changed := u.get()
+		if !peer.Closed() {
+			return peer, nil
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+// link returns a live link. If there is none it starts a hub, which opens one. A far keeper can only wait.
 func (k *keeper) link(ctx context.Context) (*wire.Peer, error) {
+	if k.far != nil {
+		return k.hub.await(ctx)
+	}
 	var failure error
 	for range hubTries {
 		peer, changed := k.hub.get()

@@ -37,6 +37,7 @@ type keeper struct {
 	lock   *project.Held
 	hub    uplink
 	worker *worker // nil in a keeper that holds none
+	far    *far    // nil if its hub is on this machine
 
 	// busy is held by whatever runs git in the tree or ends its processes, so that the one never ends the other.
 	busy   sync.Mutex
@@ -54,16 +55,20 @@ type keeper struct {
 	cancel    context.CancelFunc
 }
 
-// Serve is a keeper's whole life. link is its stream to the hub that started it.
-func Serve(ctx context.Context, link io.ReadWriteCloser) error {
-	if err := proc.AdoptOrphans(); err != nil {
-		return err
-	}
+func newKeeper(ctx context.Context) (*keeper, error) {
 	k := &keeper{life: ctx, opened: make(chan struct{}), done: make(chan struct{}), listeners: map[string]*net.UnixListener{}}
 	k.quit = sync.OnceFunc(func() { close(k.done) })
 	k.work, k.cancel = context.WithCancel(context.Background())
 	k.hub.changed = make(chan struct{})
+	return k, proc.AdoptOrphans()
+}
 
+// Serve is a keeper's whole life. link is its stream to the hub that started it.
+func Serve(ctx context.Context, link io.ReadWriteCloser) error {
+	k, err := newKeeper(ctx)
+	if err != nil {
+		return err
+	}
 	first := k.attach(link)
 	select {
 	case <-k.opened:
@@ -99,8 +104,16 @@ func (k *keeper) close() error {
 // attach serves a link, which replaces any earlier one.
 func (k *keeper) attach(link io.ReadWriteCloser) *wire.Peer {
 	mux := wire.Mux{}
-	open.Handle(mux, k.open)
-	Prepare.Handle(mux, exclusive(k, k.prepare))
+	if k.far == nil {
+		open.Handle(mux, k.open)
+		Follow.Handle(mux, k.follow)
+	} else {
+		join.Handle(mux, k.join)
+		stretch.Handle(mux, k.stretch)
+		want.Handle(mux, k.far.want)
+		feed.Handle(mux, k.far.feed)
+	}
+	prepare.Handle(mux, exclusive(k, k.prepare))
 	Check.Handle(mux, exclusive(k, k.check))
 	Teardown.Handle(mux, exclusive(k, k.teardown))
 	Send.Handle(mux, exclusive(k, k.send))
@@ -115,23 +128,23 @@ func (k *keeper) attach(link io.ReadWriteCloser) *wire.Peer {
 	Steer.Handle(mux, k.steer)
 	Look.Handle(mux, k.look)
 	Type.Handle(mux, k.typeIn)
-	Tail.Handle(mux, k.tail)
+	tail.Handle(mux, k.tail)
 	Diff.Handle(mux, k.diff)
 	Stop.Handle(mux, k.stop)
 	Survey.Handle(mux, k.survey)
 	Touched.Handle(mux, k.touched)
 	Sketch.Handle(mux, k.sketch)
-	Follow.Handle(mux, k.follow)
 	pack.Handle(mux, exclusive(k, k.packChunk))
-	ping.Handle(mux, func(context.Context, wire.None) (wire.None, error) { return wire.None{}, nil })
+	ping.Handle(mux, func(context.Context, wire.None) (wire.None, error) {
+		k.heard()
+		return wire.None{}, nil
+	})
 	exit.Handle(mux, func(context.Context, wire.None) (wire.None, error) {
 		k.quit()
 		return wire.None{}, nil
 	})
 
-	peer := wire.NewPeer(link, mux)
-	k.hub.set(peer)
-	return peer
+	return k.hub.serve(link, mux)
 }
 
 func (k *keeper) context() context.Context {
@@ -162,7 +175,9 @@ func exclusive[Req, Res any](k *keeper, fn func(context.Context, Req) (Res, erro
 }
 
 func (k *keeper) open(ctx context.Context, spec Spec) (none wire.None, err error) {
+	k.mu.Lock()
 	k.spec, k.home = spec, spec.Home
+	k.mu.Unlock()
 	if k.setEnv(spec.Variables); spec.Background {
 		proc.Yield()
 	}

@@ -53,6 +53,9 @@ type Link struct {
 	*wire.Peer
 	spec Spec
 	pid  int
+	far  *farLink // nil for a keeper on this machine
+
+	packing sync.Mutex // the keeper has one pack at a time
 }
 
 // Start starts a keeper. mux serves what it forwards.
@@ -156,6 +159,12 @@ func (l *Link) Answers(ctx context.Context) bool {
 func (l *Link) Exit() {
 	ctx, cancel := awake.WithTimeout(context.Background(), answerPatience)
 	defer cancel()
+	if l.far != nil { // only the removal of its place proves anything
+		defer context.AfterFunc(ctx, l.Close)()
+		_, _ = exit.Call(ctx, l.Peer, wire.None{})
+		<-l.Done()
+		return
+	}
 	if _, err := exit.Call(ctx, l.Peer, wire.None{}); !awake.Expired(ctx) || err == nil {
 		<-l.Done()
 	}
@@ -188,6 +197,8 @@ func unended(left []proc.ID) error {
 
 // Pack writes the objects of the commits in want, less the history of have.
 func (l *Link) Pack(ctx context.Context, w io.Writer, want, have []string) error {
+	l.packing.Lock()
+	defer l.packing.Unlock()
 	for req := (packRequest{Want: want, Have: have}); ; req.Offset += chunkBytes {
 		chunk, err := pack.Call(ctx, l.Peer, req)
 		if err != nil {

@@ -76,7 +76,10 @@ func (k *keeper) stopListening() {
 
 // serveHub takes a link only from a caller that begins with the project's key. Most kernels let a sandboxed process reach the socket.
 func (k *keeper) serveHub(conn *net.UnixConn) {
-	key, err := os.ReadFile(k.spec.Home.KeyFile())
+	k.mu.Lock()
+	home := k.home
+	k.mu.Unlock()
+	key, err := os.ReadFile(home.KeyFile())
 	given := make([]byte, len(key))
 	if err == nil {
 		_, err = io.ReadFull(conn, given)

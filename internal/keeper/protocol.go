@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"orch/internal/agent"
+	"orch/internal/gate"
 	"orch/internal/git"
 	"orch/internal/proc"
 	"orch/internal/project"
@@ -22,8 +23,6 @@ import (
 const (
 	// open is the first call to a new keeper.
 	open wire.Method[Spec, wire.None] = "open"
-	// Prepare makes a worker's tree ready for an attempt, or a check tree for checks.
-	Prepare wire.Method[Preparation, Prepared] = "prepare"
 	// Check runs one check in the tree.
 	Check wire.Method[work.Check, work.Result] = "check"
 	// Teardown undoes set-up.
@@ -61,9 +60,11 @@ const (
 	// Follow tells the keeper, and trees that have none, that the repository has been moved.
 	Follow wire.Method[Following, wire.None] = "follow"
 
-	ping wire.Method[wire.None, wire.None]   = "ping"
-	pack wire.Method[packRequest, packChunk] = "pack"
-	exit wire.Method[wire.None, wire.None]   = "exit"
+	prepare wire.Method[Preparation, Prepared]  = "prepare"
+	tail    wire.Method[int64, wire.None]       = "tail"
+	ping    wire.Method[wire.None, wire.None]   = "ping"
+	pack    wire.Method[packRequest, packChunk] = "pack"
+	exit    wire.Method[wire.None, wire.None]   = "exit"
 )
 
 // Call is how a client asks for an operation. A worker sends it to its keeper, which does not read it.
@@ -143,7 +144,8 @@ type Preparation struct {
 	Merge       string // a commit of the target to merge in, or ""
 	Setup       *Setup
 	Attachments []work.Attachment
-	Lease       string // its provider's, to hold for as long as the keeper lives
+	Lease       string          // its provider's, to hold for as long as the keeper lives
+	Parcel      worktree.Parcel `json:",omitzero"` // for a far keeper
 }
 
 // Prepared is what a Preparation left for others to deal with.
@@ -218,6 +220,7 @@ type TurnEnd struct {
 	Output   string      // the last that it said or printed
 	Printed  string      // the start and the end of all that it printed
 	Denial   string      // the last that the sandbox was seen to deny it, and what would allow that
+	Quota    *gate.Quota // as its provider last gave it to a far keeper
 }
 
 // Observation asks for Signs: after a time, or sooner if the worker goes round another loop.

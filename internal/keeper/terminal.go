@@ -16,8 +16,6 @@ const (
 	Look wire.Method[Looking, terminal.View] = "look"
 	// Type gives a terminal-managed worker input.
 	Type wire.Method[terminal.Input, wire.None] = "type"
-	// Tail returns once the transcript is longer than the given cursor.
-	Tail wire.Method[int64, wire.None] = "tail"
 )
 
 // Looking says what a Look waits for. With none of it set, it waits for nothing.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -32,6 +33,9 @@ func (k *keeper) environ() proc.Env {
 }
 
 func (k *keeper) setEnv(env Variables) {
+	if k.far != nil {
+		env = k.far.variables(env)
+	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.env, k.confined = env, sync.OnceValue(func() confinement { return k.confineTo(k.spec.Tree) })
@@ -57,7 +61,11 @@ func (k *keeper) restSoon() {
 func (k *keeper) tree() worktree.Tree { return worktree.At(k.spec.Tree, k.environ(), k.confinement()) }
 
 // otherTree is for looking at a tree that is not the keeper's. Its git is confined to it, since its worker wrote its settings.
+// A far keeper has only its own.
 func (k *keeper) otherTree(path string) worktree.Tree {
+	if k.far != nil {
+		return k.tree()
+	}
 	return worktree.At(path, k.environ(), k.confineTo(path))
 }
 
@@ -70,6 +78,12 @@ func (k *keeper) prepare(ctx context.Context, p Preparation) (done Prepared, err
 	if k.setEnv(p.Variables); p.Lease != "" && p.Lease != k.lease.Path() {
 		k.lease.Release()
 		k.lease, _ = gate.Share(p.Lease) // the hub has it meanwhile
+	}
+
+	if k.far != nil {
+		if err := p.Start.Source.Unwrap(p.Parcel, k.commonDir(), filepath.Join(k.spec.Home.State, "checkout")); err != nil {
+			return done, err
+		}
 	}
 
 	tree, isSetUp := k.tree(), false

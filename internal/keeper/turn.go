@@ -24,6 +24,9 @@ import (
 const startPatience = 3 * time.Minute
 
 func (k *keeper) send(ctx context.Context, t Turn) (Status, error) {
+	if k.far != nil {
+		t.Agent, t.QuotaFile = k.far.agent(t.Agent), ""
+	}
 	w := k.worker
 	session, last := w.current()
 	w.mu.Lock()

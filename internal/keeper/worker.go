@@ -41,6 +41,7 @@ type worker struct {
 	printed  *proc.Excerpt
 
 	quotaFile string
+	quota     *gate.Quota // the latest, if there is no file for it
 	mandated  bool
 	unbooked  bool // usage has risen, and a goroutine is about to say so
 	gate      toolgate.Gate
@@ -143,7 +144,11 @@ func (w *worker) watchForLimit(line string) {
 func (w *worker) Quota(percent float64, resets time.Time) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	gate.Quota{Percent: percent, Resets: resets}.Record(w.quotaFile)
+	if q := (gate.Quota{Percent: percent, Resets: resets}); w.quotaFile == "" {
+		w.quota = &q
+	} else {
+		q.Record(w.quotaFile)
+	}
 }
 
 func (w *worker) Limited(until time.Time) {
@@ -174,7 +179,7 @@ func (w *worker) endTurn(end TurnEnd) {
 			end.Limit = &work.Limit{Until: until}
 		}
 	}
-	if end.Limit != nil {
+	if end.Quota = w.quota; end.Limit != nil {
 		w.clock.stop()
 	}
 	w.transcript.Flush()

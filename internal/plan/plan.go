@@ -29,6 +29,7 @@ type Plan struct {
 	Objective string       `json:"objective,omitempty" jsonschema:"What the tasks achieve together"`
 	Agent     string       `json:"agent,omitempty" jsonschema:"The agent for tasks that name none"`
 	Model     string       `json:"model,omitempty" jsonschema:"The model for tasks that name no model and no other agent"`
+	On        string       `json:"on,omitempty" jsonschema:"The launcher for tasks that name none"`
 	Target    string       `json:"target,omitempty" jsonschema:"The branch on which accepted work lands"`
 	Base      string       `json:"base,omitempty" jsonschema:"What a new target starts from, and its pull request is for"`
 	Jobs      int          `json:"jobs,omitempty" jsonschema:"How many workers run at once"`
@@ -57,6 +58,7 @@ type Task struct {
 	Command       string      `json:"command,omitempty" jsonschema:"A line of shell to run in place of an agent"`
 	Agent         string      `json:"agent,omitempty"`
 	Model         string      `json:"model,omitempty" jsonschema:"In place of its agent's own"`
+	On            string      `json:"on,omitempty" jsonschema:"The launcher on which it runs, or local"`
 	Needs         []string    `json:"needs,omitempty" jsonschema:"Keys of the tasks that must land first"`
 	From          string      `json:"from,omitempty" jsonschema:"A task whose unpromoted work it starts on, or a git ref"`
 	Review        string      `json:"review,omitempty" jsonschema:"An agent that judges its diff before it is accepted"`

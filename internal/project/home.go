@@ -120,15 +120,20 @@ func (p Project) MakeHome(env proc.Env) (h Home, movedFrom string, err error) {
 		}
 		recorded, movedFrom = false, ""
 	}
-	for _, dir := range []string{filepath.Dir(h.Runtime), h.Runtime, h.Bin(), filepath.Dir(h.Binary())} {
-		if err := os.MkdirAll(dir, 0o700); err != nil {
-			return h, "", err
-		}
-	}
-	if err := h.checkPrivate(); err != nil || recorded {
+	if err := h.Make(); err != nil || recorded {
 		return h, movedFrom, err
 	}
 	return h, "", h.Record()
+}
+
+// Make creates the folders, and refuses a runtime folder that is not private.
+func (h Home) Make() error {
+	for _, dir := range []string{filepath.Dir(h.Runtime), h.Runtime, h.Bin(), filepath.Dir(h.Binary())} {
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return err
+		}
+	}
+	return h.checkPrivate()
 }
 
 // Move is a repository's change of place, given as its git directory's.

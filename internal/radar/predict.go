@@ -147,7 +147,12 @@ func (l *look) footprints(ctx context.Context, s *side) (err error) {
 		s.mine, err = l.between(ctx, s.worker.Base, sealed)
 		return err
 	}
-	link, err := l.link()
+	var link *keeper.Link
+	if s.worker.On == "" {
+		link, err = l.link()
+	} else if link = l.FarLink(s.worker); link == nil {
+		err = keeper.ErrGone
+	}
 	if err != nil {
 		return err
 	}
@@ -156,7 +161,7 @@ func (l *look) footprints(ctx context.Context, s *side) (err error) {
 	s.mine = newFootprint(changes)
 	s.commit = sync.OnceValues(func() (string, error) {
 		sketch, err := keeper.Sketch.Call(ctx, link.Peer, tree)
-		if err != nil || sketch.Commit == "" {
+		if err != nil || !git.IsID(sketch.Commit) {
 			return "", err
 		}
 		bench, err := l.bench()

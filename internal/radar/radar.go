@@ -34,6 +34,9 @@ type Radar struct {
 	Home     project.Home
 	Launcher *keeper.Launcher
 
+	// FarLink returns the link to a worker on another machine, or nil.
+	FarLink func(work.Worker) *keeper.Link
+
 	memory memory
 }
 

@@ -26,6 +26,9 @@ func (s *Scheduler) launch(job work.Job) gate.Launch {
 	if a, err := user.Agent(job.Task.Agent); err == nil && job.Task.Seat == "" {
 		l.Provider = a.Provider
 	}
+	if job.Definition.On != "" { // it takes none of this machine's
+		l.MinMemory = 0
+	}
 	l.Narrow(job.Mandate.Terms.MaxUsage, job.Mandate.String())
 	if job.Task.Reviews != 0 || job.Policy.Trial != nil && job.Task.Key != work.Root { // it could wait for ever for a lease that its own task, or its root, holds
 		l.Concurrency = nil

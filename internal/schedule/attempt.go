@@ -106,6 +106,12 @@ func (s *supervisor) attend(ctx context.Context, job work.Job, a work.Attempt) e
 	if end.Exit != nil && end.Exit.Killed() && proc.Within(project.Settling, ctx.Done()) {
 		return ctx.Err()
 	}
+	if end.Quota != nil && turn.QuotaFile != "" {
+		end.Quota.Record(turn.QuotaFile)
+	}
+	if err := s.hold.Checkpoint(ctx, link); err != nil {
+		return err
+	}
 	return s.turnEnded(ctx, job, a, turn.Agent, end)
 }
 
@@ -161,7 +167,7 @@ func (s *supervisor) delivered(job work.Job, a *work.Attempt, status keeper.Stat
 				return err
 			}
 		}
-		if err := recordHealth(tx, t, work.Health{Condition: work.Progressing}); err != nil {
+		if err := tx.RecordHealth(t, work.Health{Condition: work.Progressing}); err != nil {
 			return err
 		}
 		return tx.UpdateWorker(job.Task.Session, func(w *work.Worker) {

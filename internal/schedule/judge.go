@@ -10,7 +10,6 @@ import (
 	"orch/internal/api"
 	"orch/internal/fault"
 	"orch/internal/git"
-	"orch/internal/keeper"
 	"orch/internal/store"
 	"orch/internal/verify"
 	"orch/internal/work"
@@ -96,7 +95,7 @@ func (s *supervisor) redBase(ctx context.Context, job work.Job, a work.Attempt, 
 	if len(prepared.Conflicts) == 0 {
 		link, err := s.hold.Link(ctx)
 		if err == nil {
-			a.Seal, err = keeper.Seal.Call(ctx, link.Peer, job.Task.CommitMessage(job.Task.Title, a.Report.Summary))
+			a.Seal, err = s.Workers.Seal(ctx, link, job, a.Report.Summary)
 		}
 		if err != nil {
 			return err

@@ -36,7 +36,7 @@ func (s *supervisor) waitOut(job work.Job, a work.Attempt, end keeper.TurnEnd) e
 		}
 		a.Turn, a.Limits, a.Paused = a.Turn+1, a.Limits+1, true
 		return errors.Join(err, tx.MoveAttempt(&a, a.State), tx.SetLimit(work.Limit{Agent: t.Agent, Until: until}), tx.UpdateWorker(t.Session, end.Status.Update),
-			recordHealth(tx, *t, work.Health{Condition: work.Limited, Evidence: fmt.Sprintf("until %s: %q", work.Moment(until), end.Output)}))
+			tx.RecordHealth(*t, work.Health{Condition: work.Limited, Evidence: fmt.Sprintf("until %s: %q", work.Moment(until), end.Output)}))
 	})
 }
 

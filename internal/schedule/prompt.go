@@ -9,7 +9,6 @@ import (
 	"orch/internal/ledger"
 	"orch/internal/store"
 	"orch/internal/work"
-	"orch/internal/worker"
 )
 
 // briefing goes in the agent's system prompt, where it outlasts a compacted conversation.
@@ -38,7 +37,7 @@ func (s *Scheduler) newPrompt(r *store.Reader, job work.Job, a work.Attempt) (p 
 	}
 	results, resultsErr := r.Results(job.Task.ID)
 	decisions, err := ledger.Brief(r)
-	p.background = attached(worker.Attached(s.Workers.Home, p.worker), job.Definition.Attached) + findings(results) + decisions
+	p.background = attached(s.Workers.Attached(p.worker), job.Definition.Attached) + findings(results) + decisions
 	return p, errors.Join(err, resultsErr)
 }
 

@@ -72,21 +72,24 @@ func held(from api.Caller) error {
 
 // seal commits the work and records the report. Mail does not hold a report that is only an exit status.
 func (s *Scheduler) seal(ctx context.Context, from api.Caller, report work.Report, holdable bool) (result api.Reported, err error) {
-	task, err := store.Read(s.DB, func(r *store.Reader) (work.Task, error) {
+	job, err := store.Read(s.DB, func(r *store.Reader) (work.Job, error) {
 		t, _, err := r.OpenAttempt(from.Session, from.Attempt)
-		return t, err
+		if err != nil {
+			return work.Job{}, err
+		}
+		return r.Job(t.ID)
 	})
 	if err != nil {
 		return result, err
 	}
-	if err := checkReport(report, len(task.Criteria)); err != nil {
+	if err := checkReport(report, len(job.Task.Criteria)); err != nil {
 		return result, err
 	}
 	link := s.Workers.Link(from.Session)
 	if link == nil {
 		return result, keeper.ErrGone
 	}
-	seal, err := keeper.Seal.Call(ctx, link.Peer, task.CommitMessage(task.Title, report.Summary))
+	seal, err := s.Workers.Seal(ctx, link, job, report.Summary)
 	if err != nil {
 		return result, fmt.Errorf("cannot commit the work: %w", err)
 	}

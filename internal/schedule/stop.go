@@ -153,6 +153,11 @@ func (s *Scheduler) Settle(ctx context.Context, from api.Caller, req api.SettleR
 		return fault.New(fault.NotProvedDead, "%s is not proved dead: %s", w.Session, doubt).
 			Then("look with `orch worker show %[1]s`; end it with `orch worker stop %[1]s`, or pass --force", w.Session)
 	}
+	if req.Force {
+		if err := s.Workers.Forsake(w); err != nil {
+			return err
+		}
+	}
 	return s.stopWorker(ctx, req.Session, fmt.Sprintf("settled by the %s: %s", from.Role, work.Headline(req.Reason, 300)))
 }
 

@@ -183,7 +183,9 @@ func (s *Scheduler) submitTask(ctx context.Context, from api.Caller, req api.Tas
 			if err != nil {
 				return err
 			}
-			result.Session, result.Branch, result.Path = w.Session, w.Branch, w.Path
+			if result.Session, result.Branch, result.On = w.Session, w.Branch, from.Order.Tasks[0].Definition.On; result.On == "" {
+				result.Path = w.Path
+			}
 		}
 		return tx.Acknowledge(ctx, result)
 	})

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"strings"
 	"time"
 
 	"orch/internal/awake"
@@ -15,6 +16,7 @@ import (
 	"orch/internal/mail"
 	"orch/internal/proc"
 	"orch/internal/project"
+	"orch/internal/remote"
 	"orch/internal/store"
 	"orch/internal/wire"
 	"orch/internal/work"
@@ -38,6 +40,7 @@ type supervisor struct {
 	lease  *gate.Lease // nil if it needs none, or its keeper has it from an earlier hub
 	done   chan struct{}
 	deaths int
+	losses int
 
 	patient context.Context // ends when someone is waiting for the worker to stop
 	hurry   context.CancelFunc
@@ -75,12 +78,20 @@ func (s *supervisor) run(ctx context.Context) {
 
 // after deals with how a step ended. A fault of the machine is never the worker's failure.
 func (s *supervisor) after(ctx context.Context, job work.Job, err error) error {
+	lost, isLost := errors.AsType[*remote.Lost](err)
 	switch {
 	case err == nil || errors.Is(err, store.ErrMoved) || ctx.Err() != nil:
 		s.deaths = 0
 		return nil //nolint:nilerr // the task has moved on, and the step no longer matters
 	case fault.Is(err, fault.BadStore):
 		return err
+	case isLost:
+		return s.replace(ctx, job, lost)
+	case fault.Is(err, fault.Unreachable):
+		return s.suspend(job.Task, strings.TrimSuffix(err.Error()+"; "+fault.From(err).Next, "; "))
+	case s.hold != nil && s.hold.Far() && (errors.Is(err, wire.ErrClosed) || errors.Is(err, keeper.ErrGone)): // a cut link, however often, is no death
+		proc.Within(project.Settling, ctx.Done())
+		return nil
 	case keeper.Died(err) && s.deaths < maxDeaths:
 		s.deaths++
 		proc.Within(project.Settling, ctx.Done())
@@ -91,6 +102,30 @@ func (s *supervisor) after(ctx context.Context, job work.Job, err error) error {
 		return s.suspend(job.Task, "its disk is full or read-only: "+work.LastLine(err.Error()))
 	}
 	return s.fail(job.Task, err)
+}
+
+// maxLosses is how often a worker's place may be lost before its task is held. The task itself may be what uses up the memory.
+const maxLosses = 3
+
+// replace goes on in a new place, from the work that last came home. It costs no attempt.
+func (s *supervisor) replace(ctx context.Context, job work.Job, lost *remote.Lost) error {
+	if s.losses++; s.losses >= maxLosses {
+		return s.suspend(job.Task, fmt.Sprintf("%v (%d times now)", lost, s.losses))
+	}
+	if job.Task.State == work.Verifying {
+		_, err := s.hold.Prepare(ctx, job, "")
+		return err
+	}
+	return s.change(job.Task, func(tx *store.Tx, t *work.Task) error {
+		a, err := tx.LastAttempt(t.ID)
+		if err := errors.Join(err, excuseAttempt(tx, t, lost.Error())); err != nil {
+			return err
+		}
+		if a.State == work.AttemptWorking && !lost.Files {
+			t.Feedback = "Your machine was lost, through no fault of yours. The worktree is as it was when your last turn ended; look at it before you go on.\n"
+		}
+		return tx.Move(t, work.Running, lost.Error())
+	})
 }
 
 func (s *supervisor) step(ctx context.Context, job work.Job) error {

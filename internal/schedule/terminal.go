@@ -93,7 +93,7 @@ func (s *supervisor) launchTerminal(ctx context.Context, link *keeper.Link, job 
 
 // recordView stores how a program is getting on. Its Run's reader hears that it waits once for each input.
 func recordView(tx *store.Tx, t work.Task, start *work.Attempt, view terminal.View) error {
-	err := errors.Join(recordHealth(tx, t, view.Health), tx.UpdateWorker(t.Session, func(w *work.Worker) {
+	err := errors.Join(tx.RecordHealth(t, view.Health), tx.UpdateWorker(t.Session, func(w *work.Worker) {
 		if w.State = work.WorkerStarting; view.Delivered {
 			w.State = work.WorkerWorking
 		}
@@ -171,7 +171,7 @@ func (s *Scheduler) Submit(ctx context.Context, from api.Caller, req api.SubmitR
 func (s *supervisor) sealSubmitted(ctx context.Context, job work.Job, start work.Attempt) error {
 	link, err := s.hold.Link(ctx)
 	if err == nil {
-		start.Seal, err = keeper.Seal.Call(ctx, link.Peer, job.Task.CommitMessage(job.Task.Title, start.Report.Summary))
+		start.Seal, err = s.Workers.Seal(ctx, link, job, start.Report.Summary)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot commit the work: %w", err)
@@ -209,7 +209,7 @@ func (s *supervisor) awaitDetach(t work.Task) {
 	}
 	_ = s.DB.Write(func(tx *store.Tx) error {
 		return errors.Join(tx.UpdateWorker(t.Session, func(w *work.Worker) { w.State = work.WorkerWorking }),
-			recordHealth(tx, t, work.Health{Condition: work.Attended, Evidence: "a person is attached, and its program ends once they detach"}))
+			tx.RecordHealth(t, work.Health{Condition: work.Attended, Evidence: "a person is attached, and its program ends once they detach"}))
 	})
 	for empty := watchers.Empty(); ; {
 		moved := s.DB.Changed(store.TaskMoved(t.ID))

@@ -58,7 +58,7 @@ func (s *supervisor) watch(ctx context.Context, link *keeper.Link, job work.Job)
 func (s *supervisor) setHealth(job work.Job, health work.Health, alarm bool) error {
 	return s.change(job.Task, func(tx *store.Tx, t *work.Task) error {
 		a, err := tx.LastAttempt(t.ID)
-		if err := errors.Join(err, recordHealth(tx, *t, health)); err != nil || !alarm || a.Alarms == work.Escalated {
+		if err := errors.Join(err, tx.RecordHealth(*t, health)); err != nil || !alarm || a.Alarms == work.Escalated {
 			return err
 		}
 		if a.Alarms++; health.Condition == work.Uncertain {
@@ -72,22 +72,6 @@ func (s *supervisor) setHealth(job work.Job, health work.Health, alarm bool) err
 		}
 		return errors.Join(err, tx.SetAlarms(a))
 	})
-}
-
-// recordHealth stores a Condition that is worth a person's look, and announces each change.
-func recordHealth(tx *store.Tx, t work.Task, health work.Health) error {
-	changed := false
-	err := tx.UpdateWorker(t.Session, func(w *work.Worker) {
-		before := w.Health.Condition
-		if w.Health = health; health.Condition == work.Progressing {
-			w.Health = work.Health{}
-		}
-		changed = w.Health.Condition != before
-	})
-	if err != nil || !changed {
-		return err
-	}
-	return tx.TaskEvent(t, work.HealthEvent, health.String())
 }
 
 func nudge(health work.Health) string {

@@ -108,12 +108,14 @@ func (v Viewer) inTrees(ctx context.Context, found *findings, workers []work.Wor
 		_, missing := os.Stat(w.Path)
 		switch {
 		case w.State.Live():
-			if h, signs := v.Pool.Examine(ctx, w, work.Task{}); h.Condition == work.Uncertain {
+			if h, signs := v.Pool.Examine(ctx, w, work.Task{}); h.Condition == work.Uncertain || h.Condition == work.Unreachable {
 				found.add(subject, "orch worker settle "+w.Session+" --force --reason TEXT", "it is %s", h)
 			} else if signs != nil && (signs.Gone || h.Condition != work.Progressing) {
 				found.add(subject, "orch worker read "+w.Session, "it is %s", h)
 			}
-		case w.State != work.WorkerStopped || w.Head == "" || missing != nil && w.Head == w.Base && w.Saved == "" && !hasBranch[git.BranchRef(w.Branch)]:
+		case w.Site != "":
+			found.add(subject, "run its task again, or orch worktree prune --force "+w.Session, "its tree is still on %s", w.Where())
+		case w.On != "" || w.State != work.WorkerStopped || w.Head == "" || missing != nil && w.Head == w.Base && w.Saved == "" && !hasBranch[git.BranchRef(w.Branch)]:
 		case missing != nil:
 			found.add(subject, restore+", or orch worktree prune --force "+w.Session, "its folder %s is gone", w.Path)
 		case !hasBranch[git.BranchRef(w.Branch)]:

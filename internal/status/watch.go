@@ -56,7 +56,7 @@ func (v Viewer) awaitKeeper(ctx context.Context, req api.AttachRequest, framed b
 			return view
 		}
 	default:
-		if _, err := keeper.Tail.Call(ctx, link.Peer, req.Cursor); err == nil {
+		if link.Tail(ctx, req.Cursor) == nil {
 			return view
 		}
 	}

@@ -34,7 +34,7 @@ func (v Viewer) Workers(ctx context.Context, _ api.Caller, req api.WorkersReques
 // examine adds what can be seen of a worker now. One that waits for an answer is not stalled.
 func (v Viewer) examine(ctx context.Context, d *api.WorkerDetail) {
 	stored := d.Health
-	if d.Health, d.Signs = v.Pool.Examine(ctx, d.Worker, d.Own); stored.Condition == work.Asking && d.Health.Condition != work.Uncertain {
+	if d.Health, d.Signs = v.Pool.Examine(ctx, d.Worker, d.Own); stored.Condition == work.Asking && d.Health.Condition != work.Uncertain && !d.Health.Condition.OfPlace() {
 		d.Health = stored
 	}
 }

@@ -21,6 +21,8 @@ const (
 	Turns Topic = "turns"
 	// Workers changes with any worker's state, and with what is expected of the next.
 	Workers Topic = "workers"
+	// Slots changes when a worker gives up a place on another machine.
+	Slots Topic = "slots"
 	// Limits changes when a usage limit begins or ends.
 	Limits Topic = "limits"
 )

@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	workerChanging = `state, pid, base, head, usage, conversation, retained, saved, health, origin, kept`
+	workerChanging = `state, pid, base, head, usage, conversation, retained, saved, health, origin, kept, launcher, site`
 	workerColumns  = `id, session, task, branch, path, number, ` + workerChanging
 	attemptColumns = `id, task, number, state, turn, reminders, report, seal, verdict, ending, limits, paused`
 )
@@ -16,7 +16,7 @@ const (
 func workerFields(w *work.Worker) []any {
 	return []any{
 		&w.ID, &w.Session, &w.Task, &w.Branch, &w.Path, &w.Number,
-		&w.State, &w.PID, &w.Base, &w.Head, JSON(&w.Usage), &w.Conversation, &w.Retained, &w.Saved, JSON(&w.Health), &w.Origin, &w.Kept,
+		&w.State, &w.PID, &w.Base, &w.Head, JSON(&w.Usage), &w.Conversation, &w.Retained, &w.Saved, JSON(&w.Health), &w.Origin, &w.Kept, &w.On, &w.Site,
 	}
 }
 
@@ -36,7 +36,7 @@ func (r *Reader) Worker(session string) (work.Worker, error) {
 
 // AddWorker stores a new worker and sets its id. No two have the same folded name.
 func (tx *Tx) AddWorker(w *work.Worker, folded string) (err error) {
-	w.ID, err = tx.Insert(`INSERT INTO worker (`+workerColumns+`, folded) VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+	w.ID, err = tx.Insert(`INSERT INTO worker (`+workerColumns+`, folded) VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
 		append(workerFields(w)[1:], folded)...)
 	return err
 }
@@ -47,13 +47,16 @@ func (tx *Tx) UpdateWorker(session string, change func(*work.Worker)) error {
 	if err != nil {
 		return err
 	}
-	before, was := w.Usage, w.State
+	before, was, site := w.Usage, w.State, w.Site
 	tx.Notify(Anything)
 	if change(&w); w.State == work.WorkerReported {
 		w.Health = work.Health{}
 	}
 	if w.State != was {
 		tx.Notify(Workers)
+	}
+	if site != "" && (w.Site != site || w.State == work.WorkerStopped) {
+		tx.Notify(Slots)
 	}
 	if more := w.Usage.Since(before); tx.db.OnUsed != nil && (more.Known || more.Login != before.Login) {
 		t, err := tx.Task(w.Task)
@@ -64,7 +67,23 @@ func (tx *Tx) UpdateWorker(session string, change func(*work.Worker)) error {
 			return err
 		}
 	}
-	return tx.Exec(`UPDATE worker SET (`+workerChanging+`) = (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) WHERE id = ?`, append(workerFields(&w)[6:], w.ID)...)
+	return tx.Exec(`UPDATE worker SET (`+workerChanging+`) = (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) WHERE id = ?`, append(workerFields(&w)[6:], w.ID)...)
+}
+
+// RecordHealth stores a Condition that is worth a person's look, and announces each change.
+func (tx *Tx) RecordHealth(t work.Task, health work.Health) error {
+	changed := false
+	err := tx.UpdateWorker(t.Session, func(w *work.Worker) {
+		before := w.Health.Condition
+		if w.Health = health; health.Condition == work.Progressing {
+			w.Health = work.Health{}
+		}
+		changed = w.Health.Condition != before
+	})
+	if err != nil || !changed {
+		return err
+	}
+	return tx.TaskEvent(t, work.HealthEvent, health.String())
 }
 
 func attemptFields(a *work.Attempt) []any {

@@ -41,7 +41,7 @@ func (v *Verifier) blameBase(ctx context.Context, s subject, checks []work.Check
 		return nil
 	}
 	theirs := slices.DeleteFunc(slices.Clone(checks[:failed[len(failed)-1]+1]), func(c work.Check) bool { return !c.Project })
-	key := fmt.Sprint(s.base, s.job.Task.Policy, s.job.Task.Env, theirs)
+	key := fmt.Sprint(s.base, s.job.Task.Policy, s.job.Task.Env, s.job.Definition.On, theirs)
 	onBase, err := v.onBase(ctx, key, subject{job: s.job, commit: s.base, base: s.base}, theirs)
 	for _, i := range failed {
 		results[i].RedBase = slices.ContainsFunc(onBase, func(r work.Result) bool { return !r.Setup && r.Check == results[i].Check && !r.OK() })

@@ -94,7 +94,7 @@ func (v *Verifier) runGroup(ctx context.Context, rest []share) (failed []work.Re
 // conditions stands for all that a job gives a check tree. Jobs with the same can share one.
 func conditions(job work.Job) string {
 	p := job.Policy
-	tree, _ := json.Marshal([]any{p.Checkout, p.Setup, p.Teardown, p.Env, p.Includes, p.Trial, job.Definition.Waivers}) // plain data
+	tree, _ := json.Marshal([]any{p.Checkout, p.Setup, p.Teardown, p.Env, p.Includes, p.Trial, job.Definition.Waivers, job.Definition.On}) // plain data
 	// A shell changes these from one command to the next.
 	env := proc.Env(job.Env).Without(func(name string) bool { return slices.Contains([]string{"_", "OLDPWD", "PWD", "SHLVL"}, name) })
 	key := fmt.Sprintf("%s %q", tree, env)

@@ -4,14 +4,17 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"log"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
 
+	"orch/internal/config"
 	"orch/internal/fault"
 	"orch/internal/keeper"
+	"orch/internal/launch"
 	"orch/internal/project"
 	"orch/internal/store"
 	"orch/internal/wire"
@@ -23,8 +26,7 @@ func (v *Verifier) treePath(slot int) string {
 	return filepath.Join(v.Home.State, "checks", strconv.Itoa(slot))
 }
 
-// Each use of a check tree has a keeper of its own, whose end takes with it whatever the checks left running.
-func (v *Verifier) startKeeper(ctx context.Context, job work.Job, slot int, base string) (*keeper.Link, keeper.Spec, error) {
+func (v *Verifier) spec(job work.Job, slot int, base string) keeper.Spec {
 	spec := keeper.Spec{
 		Home: v.Home, Name: "c" + strconv.Itoa(slot), Tree: v.treePath(slot), Lock: project.Lock(v.treePath(slot) + ".lock"),
 		Variables: keeper.Environ(v.Home, job, slot, base), Checkout: job.Policy.Checkout,
@@ -32,8 +34,46 @@ func (v *Verifier) startKeeper(ctx context.Context, job work.Job, slot int, base
 	if spec.Project = append(spec.Project, "CI=true"); !asksForTask(job) {
 		spec.Env = nameless(spec.Env)
 	}
-	link, err := v.Launcher.Start(ctx, spec, nil)
-	return link, spec, err
+	return spec
+}
+
+// enter starts a check tree's keeper. Each use has its own, whose end takes with it whatever the checks left running.
+func (v *Verifier) enter(ctx context.Context, job work.Job, slot int, spec keeper.Spec) (link *keeper.Link, leave func(), err error) {
+	if on := job.Definition.On; on != "" {
+		if user, err := config.ReadUser(job.Env); err != nil || !user.Launchers[on].LocalChecks {
+			return v.enterFar(ctx, job, slot, spec)
+		}
+	}
+	v.tearDown(ctx, slot, nil)
+	if err := v.owe(slot, job); err != nil {
+		return nil, nil, err
+	}
+	pay := func() { v.tearDown(context.WithoutCancel(ctx), slot, &job) }
+	if link, err = v.Launcher.Start(ctx, spec, nil); err != nil {
+		pay()
+		return nil, nil, err
+	}
+	return link, func() { link.Exit(); pay() }, nil
+}
+
+// enterFar has the checks run in a new place on the job's launcher.
+func (v *Verifier) enterFar(ctx context.Context, job work.Job, slot int, spec keeper.Spec) (*keeper.Link, func(), error) {
+	var last launch.State
+	link, leave, err := v.Places.Visit(ctx, job, slot, spec, func(s launch.State) {
+		if s != last && s.Cause != "" && job.Task.ID != 0 {
+			_ = v.DB.Write(func(tx *store.Tx) error { // it is only shown
+				return tx.TaskEvent(job.Task, work.CheckEvent, fmt.Sprintf("its check tree is %s: %s", s.Phase, s.Cause))
+			})
+		}
+		last = s
+	})
+	return link, func() {
+		if teardown := job.Policy.Teardown; teardown != nil {
+			_, _ = keeper.Stop.Call(context.WithoutCancel(ctx), link.Peer, wire.None{})
+			_, _ = keeper.Teardown.Call(context.WithoutCancel(ctx), link.Peer, *teardown)
+		}
+		leave()
+	}, err
 }
 
 // inCheckTree runs the checks, and once more each doubtful one that failed. record hears of each run.
@@ -57,18 +97,14 @@ func (v *Verifier) inCheckTree(ctx context.Context, s subject, checks []work.Che
 	}
 	defer v.trees.free(slot)
 
-	v.tearDown(ctx, slot, nil)
-	if err := v.owe(slot, job); err != nil {
-		return nil, err
-	}
-	defer v.tearDown(context.WithoutCancel(ctx), slot, &job)
-	link, spec, err := v.startKeeper(ctx, job, slot, s.base)
+	spec := v.spec(job, slot, s.base)
+	link, leave, err := v.enter(ctx, job, slot, spec)
 	if err != nil {
 		return nil, err
 	}
-	defer link.Exit()
+	defer leave()
 
-	prepared, err := keeper.Prepare.Call(ctx, link.Peer, keeper.Preparation{
+	prepared, err := link.Prepare(ctx, v.Home.Project().Repo(job.Env), keeper.Preparation{
 		Variables: spec.Variables, Fresh: true, Setup: keeper.SetupOf(job.Policy),
 		Start: worktree.Start{Source: source, Commit: s.commit, Target: job.Task.Target, Base: s.base},
 	})
@@ -143,7 +179,7 @@ func (v *Verifier) tearDown(ctx context.Context, slot int, job *work.Job) {
 			last.Env = os.Environ()
 		}
 	}
-	link, _, err := v.startKeeper(ctx, *job, slot, "")
+	link, err := v.Launcher.Start(ctx, v.spec(*job, slot, ""), nil)
 	if err != nil {
 		return
 	}

@@ -11,6 +11,7 @@ import (
 	"orch/internal/git"
 	"orch/internal/keeper"
 	"orch/internal/project"
+	"orch/internal/remote"
 	"orch/internal/store"
 	"orch/internal/work"
 )
@@ -20,6 +21,7 @@ type Verifier struct {
 	DB       *store.DB
 	Home     project.Home
 	Launcher *keeper.Launcher
+	Places   *remote.Places
 
 	trees slots
 	bases bases

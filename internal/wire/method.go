@@ -41,6 +41,18 @@ func (m Method[Req, Res]) Handle(mux Mux, fn func(context.Context, Req) (Res, er
 	}
 }
 
+// After returns a Mux whose calls wait until ready is closed.
+func (mux Mux) After(ready <-chan struct{}) Mux {
+	held := Mux{}
+	for method, handler := range mux {
+		held[method] = func(ctx context.Context, body json.RawMessage) (any, error) {
+			<-ready
+			return handler(ctx, body)
+		}
+	}
+	return held
+}
+
 func (mux Mux) serve(ctx context.Context, method string, body json.RawMessage) (any, error) {
 	handler, ok := mux[method]
 	if !ok {

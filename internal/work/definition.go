@@ -33,6 +33,7 @@ type Definition struct {
 	Context       string        `json:"context,omitempty"`
 	Command       string        `json:"command,omitempty"` // in place of an agent
 	Model         string        `json:"model,omitempty"`   // in place of its agent's own
+	On            string        `json:"on,omitempty"`      // its launcher, or "" for this machine
 	Criteria      []Criterion   `json:"criteria,omitempty"`
 	Checks        []Check       `json:"checks,omitempty"`
 	Scope         []string      `json:"scope,omitempty"`

@@ -23,12 +23,19 @@ const (
 	Ended       Condition = "ended"   // it has no process
 	Uncertain   Condition = "unknown" // its keeper lives, and does not answer
 
+	// Only a worker on another machine is in one of these.
+	Pending     Condition = "pending"     // its place has yet to start
+	Unreachable Condition = "unreachable" // it may well be at work
+
 	// Only a terminal-managed worker is in one of these.
 	Starting Condition = "starting" // it has not taken its task yet
 	Unready  Condition = "unready"  // nor has it by its deadline
 	Idle     Condition = "idle"     // its screen is at rest
 	Attended Condition = "attended" // its task has ended, and a person is still attached
 )
+
+// OfPlace reports whether the Condition is that of a worker's place, and says nothing of its agent.
+func (c Condition) OfPlace() bool { return c == Pending || c == Unreachable }
 
 // Health is a Condition, and what the judgement rests on.
 type Health struct {

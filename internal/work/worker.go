@@ -32,9 +32,11 @@ type Worker struct {
 	State   WorkerState `json:"state"`
 	Branch  string      `json:"branch"`
 	Path    string      `json:"path"`
-	PID     int         `json:"pid"`  // of its agent or command, or 0
-	Base    string      `json:"base"` // the target's commit that it builds on
-	Head    string      `json:"head"` // its latest commit that the project has
+	PID     int         `json:"pid"`            // of its agent or command, or 0
+	Base    string      `json:"base"`           // the target's commit that it builds on
+	Head    string      `json:"head"`           // its latest commit that the project has
+	On      string      `json:"on,omitempty"`   // the launcher that it is or last was on. It then has no tree at Path
+	Site    string      `json:"site,omitempty"` // where it has a place, if it has one
 	Usage   Usage       `json:"usage"`
 
 	Retained     bool   `json:"retained,omitempty"`     // no prune takes its tree
@@ -43,6 +45,17 @@ type Worker struct {
 	Origin       string `json:"origin,omitempty"`       // the unlanded work that it started on
 	Saved        string `json:"saved,omitempty"`        // the snapshot of what its tree last held besides Head
 	Health       Health `json:"health,omitzero"`        // in a list, only if it is not simply working or ended
+}
+
+// Where names the machine that the worker is or last was on, or is "" for this one.
+func (w Worker) Where() string { return Where(w.On, w.Site) }
+
+// Where names a launcher's site for people.
+func Where(launcher, site string) string {
+	if site == "" || site == launcher {
+		return launcher
+	}
+	return launcher + " (" + site + ")"
 }
 
 // AttemptState is where an attempt is in its life.

@@ -43,7 +43,7 @@ func (p *Pool) TrackActivity(ctx context.Context, link *keeper.Link, t work.Task
 		if proc.Within(rest, ctx.Done()) {
 			return
 		}
-		if _, err := keeper.Tail.Call(ctx, link.Peer, size); err != nil {
+		if link.Tail(ctx, size) != nil {
 			return
 		}
 	}

@@ -27,8 +27,13 @@ func (p *Pool) Diff(ctx context.Context, from api.Caller, req api.DiffRequest) (
 		return git.Patch{}, fault.New(fault.Usage, "a cursor or limit cannot be negative").Then("start from 0")
 	}
 	want := git.PatchRequest{From: w.Base, Stat: req.Stat, Paths: req.Paths, Cursor: req.Cursor, Limit: min(cmp.Or(req.Limit, defaultDiffBytes), maxDiffBytes)}
+	if link := p.FarLink(w); link != nil && job.Task.Commit == "" {
+		return keeper.Diff.Call(ctx, link.Peer, keeper.DiffRequest{PatchRequest: want})
+	}
 	if _, err := os.Stat(w.Path); err != nil || job.Task.Commit != "" {
-		want.To = cmp.Or(job.Task.Commit, w.Head)
+		if want.To = cmp.Or(job.Task.Commit, w.Head); w.On != "" {
+			want.To = cmp.Or(job.Task.Commit, w.Saved, w.Head)
+		}
 		return p.Home.Project().Repo(from.Env).Patch(ctx, want)
 	}
 	link, err := p.Launcher.Start(ctx, keeper.Spec{Home: p.Home, Name: "diff", Variables: keeper.Variables{Env: from.Env}}, nil)

@@ -22,10 +22,15 @@ func (p *Pool) Examine(ctx context.Context, w work.Worker, t work.Task) (work.He
 	switch {
 	case !w.State.Live() && w.State != work.WorkerQueued:
 		h := work.Health{Condition: work.Ended, Evidence: strings.TrimSuffix(fmt.Sprintf("its task is %s: %s", t.State, t.Reason), ": ")}
-		if _, err := os.Stat(w.Path); err != nil && w.State != work.WorkerPruned && w.Head != "" {
+		if _, err := os.Stat(w.Path); err != nil && w.State != work.WorkerPruned && w.Head != "" && w.On == "" {
 			h.Evidence += "; its folder is gone"
 		}
 		return h, nil
+	case link == nil && w.On != "" && w.State != work.WorkerStarting && w.State != work.WorkerQueued:
+		if !w.Health.Condition.OfPlace() {
+			w.Health = work.Health{Condition: work.Unreachable, Evidence: "its link is being opened"}
+		}
+		return w.Health, nil
 	case link == nil && p.spec(w).Lock.Taken() && w.State != work.WorkerStarting:
 		return work.Health{Condition: work.Uncertain, Evidence: keeper.ErrSilent.Error()}, nil
 	case t.Terminal && w.State == work.WorkerWorking:
@@ -51,6 +56,8 @@ func (p *Pool) Doubt(ctx context.Context, w work.Worker) string {
 	switch link := p.Link(w.Session); {
 	case link != nil && link.Answers(ctx):
 		return "it is alive, and " + string(w.State)
+	case w.Site != "" && w.State.Live():
+		return "it is on " + w.Where() + ", which does not answer"
 	case spec.Lock.Taken():
 		return keeper.ErrSilent.Error()
 	}

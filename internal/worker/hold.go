@@ -27,6 +27,7 @@ type Hold struct {
 	pool    *Pool
 	session string
 	job     work.Job
+	tether  *tether // while it has a place on another machine
 }
 
 // Hold waits for sole use of a job's worker.
@@ -39,10 +40,19 @@ func (p *Pool) Hold(ctx context.Context, job work.Job) (*Hold, error) {
 		}
 	}
 	h := &Hold{pool: p, session: job.Task.Session, job: job}
-	if job.Env == nil { // a reboot has removed it, and the work must still be saved
-		h.job.Env = os.Environ()
+	h.job.Env = envOf(job)
+	if w, err := h.Worker(); err == nil && w.Site != "" && w.State.Live() {
+		_ = h.tie(w) // its keeper may be waiting to be heard. Link says what went wrong
 	}
 	return h, nil
+}
+
+// envOf is a job's environment or, if a reboot has removed that, the hub's own, since the work must still be saved.
+func envOf(job work.Job) proc.Env {
+	if job.Env == nil {
+		return os.Environ()
+	}
+	return job.Env
 }
 
 // Worker returns the worker as it is stored.
@@ -59,6 +69,9 @@ func (h *Hold) Link(ctx context.Context) (*keeper.Link, error) {
 	w, err := h.Worker()
 	if err := cmp.Or(err, p.ours(w)); err != nil {
 		return nil, err
+	}
+	if w.On != "" {
+		return h.farLink(ctx, w)
 	}
 	spec := p.spec(w)
 	spec.Variables = p.Environ(h.job, w) // one that replaces a dead keeper may get a turn with no Prepare
@@ -80,6 +93,9 @@ func (h *Hold) Link(ctx context.Context) (*keeper.Link, error) {
 // the task is behind it, and runs set-up.
 func (h *Hold) Prepare(ctx context.Context, job work.Job, lease string) (keeper.Prepared, error) {
 	h.job = job
+	if err := h.settleIn(ctx); err != nil {
+		return keeper.Prepared{}, work.StageKeeper.Failed(err)
+	}
 	linked := make(chan error, 1)
 	go func() { // the keeper starts while git answers
 		_, err := h.Link(ctx)
@@ -94,7 +110,7 @@ func (h *Hold) Prepare(ctx context.Context, job work.Job, lease string) (keeper.
 		return keeper.Prepared{}, work.StageKeeper.Failed(err)
 	}
 	prep.Lease = lease
-	prepared, err := keeper.Prepare.Call(ctx, link.Peer, prep)
+	prepared, err := link.Prepare(ctx, h.repo(), prep)
 	if h.pool.Expect(job, ""); prep.Start.Kind != (worktree.Kind{}) {
 		h.pool.DB.Notify(trashed) // its spare may not have fitted
 	}
@@ -120,7 +136,7 @@ func (h *Hold) preparation(ctx context.Context, job work.Job) (prep keeper.Prepa
 	if prep.Start, err = h.pool.startOf(ctx, job); err != nil {
 		return prep, err
 	}
-	if filepath.Base(w.Path) != w.Session { // it has a spare's path
+	if filepath.Base(w.Path) != w.Session && w.On == "" { // it has a spare's path
 		prep.Start.Kind = h.pool.kindOf(job, prep.Start.Source)
 	}
 	if len(job.Definition.Attached) > 0 {
@@ -203,30 +219,34 @@ func Tip(ctx context.Context, repo git.Repo, job work.Job) (string, error) {
 
 // Import brings a sealed commit into the project, and moves the worker's branch to it.
 func (h *Hold) Import(ctx context.Context, commit string) (work.Worker, error) {
-	link, err := h.Link(ctx)
-	if err != nil {
-		return work.Worker{}, err
-	}
+	var link *keeper.Link
 	w, err := h.Worker()
+	if err == nil && w.On == "" { // or else it came when it was sealed
+		link, err = h.Link(ctx)
+	}
 	if err != nil {
 		return w, err
 	}
-	return w, h.pool.bringHome(ctx, h.repo(), link, w, commit, kept{name: "sealed", commit: commit})
+	return w, h.pool.bringHome(ctx, h.repo(), link, w, commit, kept{name: sealedPin, commit: commit})
 }
 
 // Release stops the worker's processes, saves its work under refs, and ends its keeper.
-// The tree stays as it is.
+// A tree on this machine stays as it is.
 func (h *Hold) Release(ctx context.Context) error {
 	defer h.pool.letGo(h.session)
+	defer h.untie()
 	w, err := h.Worker()
 	if err != nil || !w.State.Live() {
 		return err
 	}
-	last, err := h.stop(ctx, w)
+	if w.On != "" {
+		return h.releaseFar(ctx, w)
+	}
+	last, err := h.stop(ctx)
 	for deaths := 0; (keeper.Died(err) || errors.Is(err, keeper.ErrSilent)) && deaths < 10 && ctx.Err() == nil; deaths++ {
 		if err = keeper.EndAll(h.pool.spec(w)); err == nil {
 			proc.Within(project.Settling, ctx.Done())
-			last, err = h.stop(ctx, w)
+			last, err = h.stop(ctx)
 		}
 	}
 	if ctx.Err() != nil {
@@ -237,13 +257,20 @@ func (h *Hold) Release(ctx context.Context) error {
 	}
 	h.pool.setLink(h.session, nil)
 
-	kind, event := work.StopEvent, "its worker has stopped"
 	if err != nil {
 		if doubt := h.pool.Doubt(ctx, w); doubt != "" { // it stays live, so that nothing else starts in its tree
 			unknown := work.Health{Condition: work.Uncertain, Evidence: fmt.Sprintf("%s: %v", doubt, err)}
 			return errors.Join(err, h.pool.update(w, work.HealthEvent, "", func(w *work.Worker) { w.Health = unknown }))
 		}
-		kind, event = work.WorkerEvent, fmt.Sprintf("stopped; its work is only in %s, because saving it failed: %v", w.Path, err)
+	}
+	return h.stopped(w, last, w.Path, err)
+}
+
+// stopped records that the worker has no process. unsaved is why its work is only where it was done, if it is.
+func (h *Hold) stopped(w work.Worker, last keeper.Status, where string, unsaved error) error {
+	kind, event := work.StopEvent, "its worker has stopped"
+	if unsaved != nil {
+		kind, event = work.WorkerEvent, fmt.Sprintf("stopped; its work is only in %s, because saving it failed: %v", where, unsaved)
 	}
 	return h.pool.update(w, kind, event, func(w *work.Worker) {
 		last.Update(w)
@@ -251,13 +278,22 @@ func (h *Hold) Release(ctx context.Context) error {
 	})
 }
 
-func (h *Hold) stop(ctx context.Context, w work.Worker) (keeper.Status, error) {
+func (h *Hold) stop(ctx context.Context) (keeper.Status, error) {
 	link, err := h.Link(ctx)
 	if err != nil {
 		return keeper.Status{}, err
 	}
 	if !link.Answers(ctx) {
 		return keeper.Status{}, keeper.ErrSilent
+	}
+	return h.save(ctx, link)
+}
+
+// save ends the worker's processes, and brings its work home.
+func (h *Hold) save(ctx context.Context, link *keeper.Link) (keeper.Status, error) {
+	w, err := h.Worker()
+	if err != nil {
+		return keeper.Status{}, err
 	}
 	last, err := keeper.Stop.Call(ctx, link.Peer, wire.None{})
 	if err != nil || w.Head == "" {
@@ -279,5 +315,5 @@ func (h *Hold) stop(ctx context.Context, w work.Worker) (keeper.Status, error) {
 	case saved.Missing:
 		return last, nil
 	}
-	return last, h.pool.bringHome(ctx, h.repo(), link, w, saved.Head, kept{name: savedPin, commit: saved.Commit, snapshot: &saved.Commit})
+	return last, h.pool.bringHome(ctx, h.repo(), link, w, saved.Head, keptAs(savedPin, saved))
 }

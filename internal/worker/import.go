@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"orch/internal/failpoint"
 	"orch/internal/git"
@@ -18,7 +19,11 @@ type kept struct {
 	snapshot     *string // if the whole tree was recorded, what a restore must put back besides the head
 }
 
-// bringHome copies a tree's new objects into the project, checking each, and moves the worker's refs.
+func keptAs(name string, saved keeper.Saved) kept {
+	return kept{name: name, commit: saved.Commit, snapshot: &saved.Commit}
+}
+
+// bringHome copies a tree's new objects into the project, checking each, and moves the worker's refs. With no link, the project has them.
 func (p *Pool) bringHome(ctx context.Context, repo git.Repo, link *keeper.Link, w work.Worker, head string, also kept) error {
 	if head == w.Head && also.commit == "" && w.Saved == "" {
 		return nil
@@ -65,6 +70,12 @@ func (p *Pool) bringHome(ctx context.Context, repo git.Repo, link *keeper.Link, 
 }
 
 func copyObjects(ctx context.Context, to git.Repo, from *keeper.Link, want, have []string) error {
+	if i := slices.IndexFunc(want, func(id string) bool { return !git.IsID(id) }); i >= 0 {
+		return fmt.Errorf("its keeper gave %q for a commit", want[i])
+	}
+	if from == nil {
+		return nil
+	}
 	r, w := io.Pipe()
 	packed := make(chan error, 1)
 	go func() {

@@ -15,6 +15,9 @@ func (p *Pool) withTree(session string) (w work.Worker, job work.Job, err error)
 	if w, job, err = p.loadWithJob(session); err != nil {
 		return w, job, err
 	}
+	if w.On != "" && w.State.Live() {
+		return w, job, fault.New(fault.WrongState, "the tree of %s is on %s", session, w.Where()).Then("once it has stopped, bring it here with `orch worktree restore %s`", session)
+	}
 	if _, err := os.Stat(w.Path); err != nil {
 		return w, job, fault.New(fault.WrongState, "%s has no tree now", session).Then("orch worktree restore %s", session)
 	}
@@ -37,7 +40,10 @@ func (p *Pool) Capture(ctx context.Context, from api.Caller, session string) (jo
 	if job.Env = from.Env; err != nil || job.Task.Commit != "" {
 		return job, Captured{job.Task.Commit, job.Task.Commit, w.Base}, err
 	}
-	if _, _, err := p.withTree(session); err != nil {
+	if w.On != "" && w.Head != "" && p.FarLink(w) == nil {
+		return job, Captured{cmp.Or(w.Saved, w.Head), w.Head, w.Base}, nil
+	}
+	if _, _, err := p.withTree(session); err != nil && p.FarLink(w) == nil {
 		return job, c, err
 	}
 	link := p.Link(session)
@@ -53,7 +59,7 @@ func (p *Pool) Capture(ctx context.Context, from api.Caller, session string) (jo
 	}
 	saved, err := keeper.Snapshot.Call(ctx, link.Peer, w.Base)
 	if c = (Captured{cmp.Or(saved.Commit, saved.Head), saved.Head, w.Base}); err == nil {
-		err = copyObjects(ctx, p.Home.Project().Repo(from.Env), link, []string{c.Commit}, []string{w.Head, w.Base})
+		err = copyObjects(ctx, p.Home.Project().Repo(from.Env), link, []string{c.Commit, c.Head}, []string{w.Head, w.Base})
 	}
 	return job, c, err
 }

@@ -24,6 +24,7 @@ const (
 	branchPrefix = "orch/"
 	pinPrefix    = "refs/orch/workers/"
 	savedPin     = "saved"
+	sealedPin    = "sealed"
 )
 
 // Taken is the folded names of the sessions that the repository already has refs for.
@@ -76,7 +77,7 @@ func (p *Pool) Reserve(tx *store.Tx, t *work.Task, taken Taken) (work.Worker, er
 				Task: t.ID, Session: t.Session, State: work.WorkerQueued,
 				Branch: branchPrefix + t.Session, Path: filepath.Join(p.Home.Trees(), t.Session),
 			}
-			if err := place(tx, &w); err != nil {
+			if err := number(tx, *t, &w); err != nil {
 				return w, err
 			}
 			if err := tx.AddWorker(&w, folded); err != nil {
@@ -88,8 +89,14 @@ func (p *Pool) Reserve(tx *store.Tx, t *work.Task, taken Taken) (work.Worker, er
 	}
 }
 
-// place gives a new worker its number. If there is a spare it gets that one's, and its path, since set-up may have written both down.
-func place(tx *store.Tx, w *work.Worker) error {
+// number gives a new worker its number. If there is a spare it gets that one's, and its path, since set-up may have written both down.
+func number(tx *store.Tx, t work.Task, w *work.Worker) error {
+	if def, err := tx.Definition(t.ID); err != nil {
+		return err
+	} else if w.On = launcherOf(work.Job{Task: t, Definition: def}); w.On != "" {
+		w.Number, err = tx.NextNumber()
+		return err
+	}
 	spare, err := tx.ClaimSpare(w.Session, time.Now().Add(-worktree.SpareLife))
 	if err == nil {
 		w.Number, w.Path = spare.Number, spare.Path

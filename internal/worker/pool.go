@@ -15,6 +15,7 @@ import (
 	"orch/internal/mail"
 	"orch/internal/proc"
 	"orch/internal/project"
+	"orch/internal/remote"
 	"orch/internal/store"
 	"orch/internal/wire"
 	"orch/internal/work"
@@ -25,6 +26,7 @@ type Pool struct {
 	DB       *store.DB
 	Home     project.Home
 	Launcher *keeper.Launcher
+	Places   *remote.Places
 
 	// Seated reports whether a seat's holder is alive.
 	Seated func(seat string) bool
@@ -57,6 +59,14 @@ func (p *Pool) Link(session string) *keeper.Link {
 	return nil
 }
 
+// FarLink returns the link to a worker that is on another machine, whose tree only its own keeper can read, or nil.
+func (p *Pool) FarLink(w work.Worker) *keeper.Link {
+	if w.On == "" || w.State == work.WorkerStarting { // it may have no tree yet
+		return nil
+	}
+	return p.Link(w.Session)
+}
+
 func (p *Pool) setLink(session string, link *keeper.Link) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -86,9 +96,12 @@ func records(home project.Home, w work.Worker) string {
 	return filepath.Join(home.Records(), w.Session)
 }
 
-// Attached is the folder of a worker's attachments.
-func Attached(home project.Home, w work.Worker) string {
-	return filepath.Join(records(home, w), keeper.AttachedDir)
+// Attached is the folder of a worker's attachments, as it sees that.
+func (p *Pool) Attached(w work.Worker) string {
+	if link := p.Link(w.Session); link != nil {
+		return link.Attached()
+	}
+	return filepath.Join(records(p.Home, w), keeper.AttachedDir)
 }
 
 // Transcript is the path of a worker's transcript.

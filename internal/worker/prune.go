@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"orch/internal/api"
@@ -53,6 +54,12 @@ func (p *Pool) Prune(ctx context.Context, from api.Caller, req api.PruneRequest)
 		}
 		if ctx.Err() != nil {
 			return result, ctx.Err()
+		}
+	}
+	if !req.DryRun && (len(req.Sessions) == 0 || slices.ContainsFunc(workers, func(w work.Worker) bool { return w.Site != "" })) {
+		var unswept error
+		if result.Places, unswept = p.Places.Sweep(ctx, from.Env); unswept != nil {
+			result.Unswept = unswept.Error()
 		}
 	}
 	if err != nil || len(req.Sessions) > 0 {
@@ -130,6 +137,11 @@ func (p *pruner) run(ctx context.Context, req api.PruneRequest) (api.Pruning, er
 	var contents worktree.Contents
 	if saved.Missing {
 		saved.Head, saved.Commit = p.worker.Head, p.worker.Saved
+		if p.worker.On != "" && saved.Commit != "" {
+			if saved.Dirty, err = savedChanges(ctx, p.repo, p.worker); err != nil {
+				return api.Pruning{}, err
+			}
+		}
 	} else if contents, err = keeper.Contents.Call(ctx, p.link.Peer, wire.None{}); err != nil || contents.Nested != "" {
 		return api.Pruning{Reason: "it holds another repository, in " + contents.Nested + "; move or delete that first", Bytes: contents.Bytes}, err
 	}
@@ -160,6 +172,9 @@ func (p *pruner) run(ctx context.Context, req api.PruneRequest) (api.Pruning, er
 // unlanded says what work the tree holds that is not on its target, or is "".
 func (p *pruner) unlanded(ctx context.Context, saved keeper.Saved) string {
 	task := p.job.Task
+	if p.worker.Site != "" {
+		return "its tree is still on " + p.worker.Where() + ", and holds what could not be saved"
+	}
 	if len(saved.Dirty) > 0 {
 		return "it has uncommitted changes: " + work.List(saved.Dirty)
 	}
@@ -214,5 +229,5 @@ func (p *pruner) remove(ctx context.Context, saved keeper.Saved, keep kept) erro
 	if keep.commit != "" {
 		event += "; its work is saved at " + pin(w, keep.name)
 	}
-	return p.pool.update(w, p.event, event, func(w *work.Worker) { w.State = work.WorkerPruned })
+	return p.pool.update(w, p.event, event, func(w *work.Worker) { w.State, w.Site = work.WorkerPruned, "" })
 }

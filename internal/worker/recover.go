@@ -38,7 +38,9 @@ func (p *Pool) Recover() (found Survivors, err error) {
 	var group errgroup.Group
 	for i, w := range live {
 		group.Go(func() error {
-			links[i], failures[i] = p.Launcher.Attach(p.spec(w), p.mux(w))
+			if w.On == "" { // a far one is taken to live, and its Hold finds out
+				links[i], failures[i] = p.Launcher.Attach(p.spec(w), p.mux(w))
+			}
 			return nil
 		})
 	}
@@ -78,7 +80,7 @@ func (p *Pool) Follow(ctx context.Context, m project.Move) error {
 	links := slices.Collect(maps.Values(p.links))
 	p.mu.Unlock()
 	for _, held := range links {
-		if held.Answers(ctx) {
+		if !held.Far() && held.Answers(ctx) {
 			_, _ = keeper.Follow.Call(ctx, held.Peer, keeper.Following{Move: m})
 		}
 	}

@@ -6,7 +6,6 @@ import (
 
 	"orch/internal/api"
 	"orch/internal/fault"
-	"orch/internal/keeper"
 	"orch/internal/work"
 )
 
@@ -26,6 +25,10 @@ func (p *Pool) Restore(ctx context.Context, from api.Caller, req api.SessionRef)
 	defer p.letGo(w.Session)
 
 	_, missing := os.Stat(w.Path)
+	if w.Site != "" {
+		return api.Restored{}, fault.New(fault.Kept, "%s cannot be restored: its tree is still on %s", w.Session, w.Where()).
+			Then("run its task again or, to give that tree up, run `orch worktree prune --force %s`", w.Session)
+	}
 	job.Env, job.Task.Behind, job.Policy.Setup = from.Env, false, nil
 	link, err := p.borrow(ctx, w, from.Env)
 	if err != nil {
@@ -33,14 +36,15 @@ func (p *Pool) Restore(ctx context.Context, from api.Caller, req api.SessionRef)
 	}
 	defer link.Exit()
 	prep, err := (&Hold{pool: p, session: w.Session, job: job}).preparation(ctx, job)
-	if err == nil {
-		_, err = keeper.Prepare.Call(ctx, link.Peer, prep)
+	if prep.Attachments = nil; err == nil { // no worker is there to read them
+		_, err = link.Prepare(ctx, p.Home.Project().Repo(from.Env), prep)
 	}
 	if err != nil {
 		return api.Restored{}, err
 	}
 	result := api.Restored{Session: w.Session, Branch: w.Branch, Path: w.Path, Made: missing != nil}
 	return result, p.update(w, work.WorkerEvent, "restored", func(w *work.Worker) {
+		w.On = ""
 		w.State, w.Kept = work.WorkerStopped, job.Task.State.Succeeded() // or it would be released again at once
 	})
 }

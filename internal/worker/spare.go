@@ -49,7 +49,7 @@ type stock struct {
 // Expect has spares made for jobs like this one, while the seat is open or tasks are waiting.
 func (p *Pool) Expect(like work.Job, seat string) {
 	// A sample's figures must not rest on chance, and an old task says nothing of the next.
-	if like.Policy.Trial != nil || like.Task.Reviews != 0 || like.Task.Attempts > 0 {
+	if like.Policy.Trial != nil || like.Task.Reviews != 0 || like.Task.Attempts > 0 || launcherOf(like) != "" {
 		return
 	}
 	// Only what every such job shares.

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"runtime"
@@ -9,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"orch/internal/api"
+	"orch/internal/git"
 	"orch/internal/keeper"
 	"orch/internal/store"
 	"orch/internal/work"
@@ -59,14 +61,16 @@ func (p *Pool) survey(ctx context.Context, link *keeper.Link, w work.Worker) (ap
 	}
 	tree := api.Tree{Session: w.Session, Branch: w.Branch, Path: w.Path, Target: task.Target, State: task.State, Checked: task.Checked}
 	tree.Verdict = verdictOn(task, attempts, nil)
-	if _, err := os.Stat(w.Path); err != nil {
+	if tree.On = w.Where(); w.On != "" {
+		tree.Path = ""
+	} else if _, err := os.Stat(w.Path); err != nil {
 		tree.Problem = "its folder is gone"
 		return tree, nil //nolint:nilerr // it is this tree's state, not the survey's failure
 	}
 	tree.Bytes = worktree.Size(w.Path)
 	tip, err := Tip(ctx, p.Home.Project().Repo(os.Environ()), work.Job{Task: task, Policy: work.Policy{Head: w.Base}})
 	if err == nil {
-		survey, failure := keeper.Survey.Call(ctx, link.Peer, keeper.Comparison{Tree: w.Path, Tip: tip})
+		survey, failure := p.compare(ctx, link, w, tip)
 		if err = failure; err == nil {
 			tree.Survey, tree.Verdict = &survey, verdictOn(task, attempts, &survey)
 		}
@@ -75,6 +79,31 @@ func (p *Pool) survey(ctx context.Context, link *keeper.Link, w work.Worker) (ap
 		tree.Problem = err.Error()
 	}
 	return tree, nil
+}
+
+// compare reads a tree here through link, and a far one through its own keeper or, with none, as it last came home.
+func (p *Pool) compare(ctx context.Context, link *keeper.Link, w work.Worker, tip string) (s worktree.Survey, err error) {
+	repo := p.Home.Project().Repo(os.Environ())
+	if w.On != "" {
+		link = p.FarLink(w)
+	}
+	if link == nil {
+		if s.Dirty, err = savedChanges(ctx, repo, w); err == nil {
+			s.Head = w.Head
+			s.Ahead, s.Behind, err = repo.Distance(ctx, w.Head, tip)
+		}
+		return s, err
+	}
+	if err := link.Supply(ctx, repo, tip); err != nil {
+		return s, err
+	}
+	return keeper.Survey.Call(ctx, link.Peer, keeper.Comparison{Tree: w.Path, Tip: tip})
+}
+
+// savedChanges lists the uncommitted changes of a worker's last snapshot.
+func savedChanges(ctx context.Context, repo git.Repo, w work.Worker) ([]string, error) {
+	changes, err := repo.Diff(ctx, w.Head, cmp.Or(w.Saved, w.Head))
+	return git.Paths(changes), err
 }
 
 // verdictOn words a task's last verdict, and says so if the tree is no longer what was judged.

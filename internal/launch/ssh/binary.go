@@ -24,7 +24,7 @@ var (
 // path is where the binary lies on a host, as a word of shell. Its content names it, so hubs of two versions do not meet.
 func (h Host) path() (string, error) {
 	digest, _, err := h.digest()
-	return `"${XDG_STATE_HOME:-$HOME/.local/state}/orch/far-bin/` + digest + `"`, err
+	return `"${XDG_STATE_HOME:-$HOME/.local/state}/orch/far-bin/` + digest + `/orch"`, err
 }
 
 func (h Host) digest() (digest string, size int64, err error) {

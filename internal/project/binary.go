@@ -1,17 +1,15 @@
-package hub
+package project
 
 import (
 	"errors"
 	"io"
 	"os"
 	"path/filepath"
-
-	"orch/internal/project"
 )
 
-// keepBinary makes this hub's own binary the orch that keepers and workers run. They get a link
+// KeepBinary makes this process's own binary the orch that keepers and workers run. They get a link
 // to the file itself, or a copy, so that replacing or deleting the installed one changes nothing under them.
-func keepBinary(home project.Home) error {
+func (h Home) KeepBinary() error {
 	self, err := os.Executable()
 	if err != nil {
 		return err
@@ -23,8 +21,8 @@ func keepBinary(home project.Home) error {
 	if err != nil {
 		return err
 	}
-	if kept, err := os.Stat(home.Binary()); err != nil || kept.Size() != ours.Size() || !kept.ModTime().Equal(ours.ModTime()) {
-		err := replace(home.Binary(), func(draft string) error {
+	if kept, err := os.Stat(h.Binary()); err != nil || kept.Size() != ours.Size() || !kept.ModTime().Equal(ours.ModTime()) {
+		err := replace(h.Binary(), func(draft string) error {
 			if os.Link(self, draft) == nil {
 				return nil
 			}
@@ -34,7 +32,7 @@ func keepBinary(home project.Home) error {
 			return err
 		}
 	}
-	return replace(home.Orch(), func(draft string) error { return os.Symlink(home.Binary(), draft) })
+	return replace(h.Orch(), func(draft string) error { return os.Symlink(h.Binary(), draft) })
 }
 
 func replace(path string, write func(draft string) error) error {
