@@ -39,7 +39,8 @@ var suites = []suite{
 	{"context", contextShare},
 	{"board", boards},
 	{"idle", idle},
-	{"recovery", recovery}, // last, since its workers stay
+	{"recovery", recovery}, // its workers stay
+	{"scale", scale},       // and so do these
 }
 
 func main() {
@@ -56,6 +57,9 @@ func run() error {
 	if len(os.Args) == 3 && os.Args[1] == readerVerb {
 		return serveReader(os.Args[2])
 	}
+	if len(os.Args) == 3 && os.Args[1] == relayVerb {
+		return serveRelay(os.Args[2])
+	}
 	var names []string
 	for _, s := range suites {
 		names = append(names, s.name)
@@ -64,7 +68,7 @@ func run() error {
 	var opts options
 	flag.BoolVar(&opts.quick, "quick", false, "take few samples of smaller jobs: a smoke test, not figures to quote")
 	flag.BoolVar(&opts.small, "small", false, "leave out the rows on the large repository")
-	only := flag.String("only", strings.Replace(all, ",huge", "", 1), "the `tables` to measure; huge, which takes 6 GB of disk, only if it is named")
+	only := flag.String("only", strings.NewReplacer(",huge", "", ",scale", "").Replace(all), "the `tables` to measure; huge, which takes 6 GB of disk, and scale, which starts 1,000 processes, only if they are named")
 	flag.Parse()
 	picked := strings.Split(*only, ",")
 	if flag.NArg() > 0 {
