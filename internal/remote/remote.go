@@ -118,6 +118,9 @@ func (ps *Places) Of(env proc.Env, w work.Worker) (Place, error) {
 
 // ask makes one call to the site, when it has room for another.
 func (p Place) ask(ctx context.Context, patience time.Duration, call func(context.Context) error) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
 	select {
 	case p.state.dials <- struct{}{}:
 		defer func() { <-p.state.dials }()
@@ -140,10 +143,16 @@ func (p Place) lock() (unlock func()) {
 }
 
 // Claim has a keeper started in the place. The store must already say that its worker has it.
-func (p Place) Claim(ctx context.Context, job work.Job) error {
+// With anew, a place of that name that could not be removed goes first, since the work has moved on from it.
+func (p Place) Claim(ctx context.Context, job work.Job, anew bool) error {
 	defer p.lock()()
 	within := 2*launch.Linger + job.Definition.Timeout*time.Duration(job.Task.MaxAttempts)
 	err := p.ask(ctx, claimPatience, func(ctx context.Context) error {
+		if anew {
+			if err := p.Site.Remove(ctx, p.Place); err != nil {
+				return err
+			}
+		}
 		return p.Site.Claim(ctx, launch.Claim{Place: p.Place, Task: job.Task.Key, Attempt: job.Task.Attempts + 1, Within: within})
 	})
 	if err != nil {

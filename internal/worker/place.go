@@ -98,7 +98,7 @@ func (h *Hold) settleIn(ctx context.Context) error {
 func (h *Hold) reclaim(ctx context.Context, w work.Worker) error {
 	place := h.tether.place
 	h.untie()
-	if err := place.Claim(ctx, h.job); err != nil {
+	if err := place.Claim(ctx, h.job, false); err != nil {
 		return err
 	}
 	_, err := h.farLink(ctx, w)
@@ -117,7 +117,7 @@ func (h *Hold) claim(ctx context.Context, w *work.Worker, tell func(launch.State
 		if err != nil {
 			return err
 		}
-		if err = choices[i].Claim(ctx, h.job); err == nil {
+		if err = choices[i].Claim(ctx, h.job, w.Head != ""); err == nil {
 			w.Site = choices[i].Site.Name
 			return h.pool.update(*w, work.WorkerEvent, "has a place on "+choices[i].String(), func(*work.Worker) {})
 		}

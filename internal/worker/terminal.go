@@ -35,8 +35,9 @@ func (p *Pool) terminalOf(ctx context.Context, session string) (*keeper.Link, wo
 	for {
 		changed := p.DB.Changed(store.AnyEvent)
 		var start work.Attempt
-		t, err := store.Read(p.DB, func(r *store.Reader) (work.Task, error) {
-			w, err := r.Worker(session)
+		var w work.Worker
+		t, err := store.Read(p.DB, func(r *store.Reader) (_ work.Task, err error) {
+			w, err = r.Worker(session)
 			if err == nil {
 				start, err = r.LastAttempt(w.Task)
 			}
@@ -54,6 +55,8 @@ func (p *Pool) terminalOf(ctx context.Context, session string) (*keeper.Link, wo
 				Then("read it with `orch worker read %[1]s`, and write to it with `orch msg --to %[1]s`", work.ShellWord(session))
 		case link != nil && !launching:
 			return link, t, nil
+		case !launching && w.Site != "" && w.State.Live():
+			return nil, t, fault.New(fault.Unreachable, "%s is on %s, which cannot be reached now", session, w.Where()).Then("orch worker show %s", work.ShellWord(session))
 		case !launching:
 			return nil, t, fault.New(fault.WrongState, "the program of %s is not running: its task is %s", session, t.State).
 				Then("see what it showed with `orch worker read %s`", work.ShellWord(session))

@@ -34,7 +34,7 @@ func (h Host) argv(line string) []string {
 	}
 	for _, option := range []string{
 		"BatchMode=yes", // nobody is there to answer
-		"ClearAllForwardings=yes", "GSSAPIDelegateCredentials=no", "RemoteCommand=none", "ConnectTimeout=20",
+		"ClearAllForwardings=yes", "GSSAPIDelegateCredentials=no", "RemoteCommand=none", "ConnectTimeout=20", "ServerAliveInterval=20",
 	} {
 		argv = append(argv, "-o", option)
 	}
