@@ -22,8 +22,10 @@ func Secrets(env proc.Env) (paths []string) {
 	for dir, names := range map[string]string{
 		home: ".ssh .gnupg .aws .azure .kube .oci .docker/config.json .netrc .git-credentials .pypirc .pgpass .my.cnf .vault-token " +
 			".gem/credentials .terraform.d/credentials.tfrc.json .password-store .local/share/keyrings .mozilla .bash_history .zsh_history " +
-			".local/share/CodeBuddyExtension/Data/Public/auth Library/Cookies",
-		config: "gcloud gh hub glab-cli git/credentials op doctl rclone sops google-chrome chromium BraveSoftware",
+			".local/share/CodeBuddyExtension/Data/Public/auth Library/Cookies Library/Containers/com.apple.Safari snap/firefox snap/chromium " +
+			".var/app/org.mozilla.firefox .var/app/org.chromium.Chromium .var/app/com.google.Chrome .var/app/com.brave.Browser",
+		config:                                "gcloud gh hub glab-cli git/credentials op doctl rclone sops google-chrome chromium BraveSoftware microsoft-edge vivaldi mozilla",
+		home + "/Library/Application Support": "Google/Chrome Chromium BraveSoftware Firefox",
 		cmp.Or(env.Get("CARGO_HOME"), home+"/.cargo"):         "credentials credentials.toml",
 		cmp.Or(env.Get("CLAUDE_CONFIG_DIR"), home+"/.claude"): ".credentials.json",
 		cmp.Or(env.Get("CODEX_HOME"), home+"/.codex"):         "auth.json",
