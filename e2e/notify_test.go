@@ -10,8 +10,10 @@ import (
 	"sync"
 	"testing"
 
+	"orch/internal/api"
 	"orch/internal/notify"
 	"orch/internal/proc"
+	"orch/internal/work"
 )
 
 func TestNotifications(t *testing.T) {
@@ -108,8 +110,9 @@ func TestNotificationsAreNews(t *testing.T) {
 
 	// What the user does is no news to them.
 	u.must("orch", "worktree", "promote", "a")
-	u.must("orch", "run", "../slow.yaml", "--detach")
-	u.must("orch", "runs", "pause")
+	slow := decode[api.Begun](t, u.must("orch", "run", "../slow.yaml", "--detach", "--json"))
+	u.awaitState("slow", work.Running)
+	u.must("orch", "runs", "pause", slow.Run)
 	u.says(0, nil, "on hold +run-.*The Run was interrupted")
 	if ids := told("second"); len(ids) != 4 {
 		t.Errorf("for one more failure, it told %v", ids)

@@ -68,7 +68,7 @@ func (b *boardScreen) list(room int) []string {
 		for _, g := range budget.Gauges {
 			used = append(used, g.Text)
 		}
-		words(paint(dim, " Mandate "+budget.ID+": "+cmp.Or(budget.Hold, strings.Join(used, ", "), "no limits")))
+		words(paint(dim, " "+cmp.Or(budget.Hold, "Mandate "+budget.ID+": "+cmp.Or(strings.Join(used, ", "), "no limits"))))
 	}
 	heading, at, counts := "", 0, map[string]int{}
 	for _, item := range b.items {

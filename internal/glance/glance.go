@@ -56,7 +56,7 @@ func (e Eye) Board(ctx context.Context, _ api.Caller, req api.BoardRequest) (api
 		var errs [5]error
 		b.Cursor.Event, errs[0] = r.LastEvent()
 		b.Needs, errs[1] = e.Needs(r)
-		b.Conflicts, errs[2] = radar.Predicted(r)
+		b.Conflicts, errs[2] = predicted(r, b.Needs)
 		if b.Cursor.Runs, errs[3] = shownRuns(r, req, b.Needs); req.Run != "" {
 			b.Needs = slices.DeleteFunc(b.Needs, func(n api.Need) bool { return n.Run != req.Run && n.Run != "" })
 		}
@@ -66,6 +66,14 @@ func (e Eye) Board(ctx context.Context, _ api.Caller, req api.BoardRequest) (api
 		b.Cards, err = e.changedCards(r, req.Cursor, b.Cursor.Runs)
 		return b, err
 	})
+}
+
+// predicted leaves out the conflicts that have come true, which are needs.
+func predicted(r *store.Reader, needs []api.Need) ([]work.Conflict, error) {
+	all, err := radar.Predicted(r)
+	return slices.DeleteFunc(all, func(c work.Conflict) bool {
+		return c.Target && slices.ContainsFunc(needs, func(n api.Need) bool { return n.Kind == api.NeedMerge && n.Session == c.Session })
+	}), err
 }
 
 // shownRuns adds to the Runs that a board has those that are open or need someone, or else the latest.

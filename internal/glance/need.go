@@ -192,10 +192,18 @@ func (n *needs) tasks() {
 		case t.Behind:
 			need.Kind = api.NeedMerge
 		default:
-			need.Kind, need.Text = api.NeedPromote, work.Headline(t.Title, 120)+": "+strings.TrimPrefix(t.CriteriaTally()+", ", ", ")+"accepted "+t.Reason
+			need.Kind, need.Text = api.NeedPromote, summary(t)
 		}
 		n.add(need, !t.Guarded)
 	}
+}
+
+// summary says what an accepted task is, how well it is proved, and where it stands.
+func summary(t work.Task) string {
+	if strings.HasPrefix(t.Reason, "at ") { // its commit
+		t.Reason = "accepted " + t.Reason
+	}
+	return work.Headline(t.Title, 120) + ": " + strings.TrimPrefix(t.CriteriaTally()+", ", ", ") + t.Reason
 }
 
 func (n *needs) barred(t work.Task) {
