@@ -17,7 +17,8 @@ import (
 
 // launcherEntry is a launcher as the user's file gives it. It has exactly one transport.
 type launcherEntry struct {
-	SSH *sshEntry `json:"ssh" jsonschema:"Start workers on hosts that your ssh can reach"`
+	SSH        *sshEntry        `json:"ssh" jsonschema:"Start workers on hosts that your ssh can reach"`
+	Kubernetes *kubernetesEntry `json:"kubernetes" jsonschema:"Start each worker in a pod, through your kubectl"`
 
 	Env      []string `json:"env" jsonschema:"The names of your variables that its workers get"`
 	Includes bool     `json:"includes" jsonschema:"True sends the files that .worktreeinclude names, and uncommitted instructions for agents"`
@@ -64,11 +65,15 @@ func (e *launcherEntry) resolve(file *userfile.File, name string, line int, env 
 				Then("list only names, such as ANTHROPIC_API_KEY; PATH, HOME and ORCH_… are that machine's own")
 		}
 	}
-	if e.SSH != nil {
+	switch {
+	case (e.SSH == nil) == (e.Kubernetes == nil):
+		err = file.Errorf(line, "launcher %q does not say where its workers go", name).Then("give it either `ssh` or `kubernetes`")
+	case e.SSH != nil:
 		l.Sites, err = e.SSH.resolve(file, line, env)
-		return l, err
+	default:
+		l.Sites, err = e.Kubernetes.resolve(file, line, env)
 	}
-	return l, file.Errorf(line, "launcher %q does not say where its workers go", name).Then("give it `ssh`, with `hosts`")
+	return l, err
 }
 
 func (e *sshEntry) resolve(file *userfile.File, line int, env proc.Env) (sites, error) {
