@@ -68,6 +68,12 @@ func Bin(t testing.TB) string {
 	return native.bin(t)
 }
 
+// Install fetches what Bin needs, for tests that will have no network.
+func Install() error {
+	_, err := native.installed()
+	return err
+}
+
 func (s *set) bin(t testing.TB) string {
 	t.Helper()
 	bin, err := s.installed()

@@ -1,0 +1,81 @@
+//go:build linux
+
+package cluster
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+
+	"orch/internal/launch"
+	"orch/internal/launch/kube"
+)
+
+// Every other test shows that the role is enough.
+func TestRoleHasNoVerbToSpare(t *testing.T) {
+	var role struct {
+		Rules []struct{ Resources, Verbs []string }
+	}
+	if err := yaml.Unmarshal([]byte(read("../../deploy/role.yaml")), &role); err != nil || len(role.Rules) == 0 {
+		t.Fatalf("the role has no rules: %v", err)
+	}
+	for r, rule := range role.Rules {
+		for v, verb := range rule.Verbs {
+			t.Run(verb+" "+rule.Resources[0], func(t *testing.T) {
+				u := newParallelUser(t)
+				removed := fmt.Sprintf("/rules/%d", r)
+				if len(rule.Verbs) > 1 {
+					removed += fmt.Sprintf("/verbs/%d", v)
+				}
+				u.admin("patch", "role", "orch", "--type=json", `--patch=[{"op": "remove", "path": "`+removed+`"}]`)
+				u.awaitText("you may not "+verb+" "+rule.Resources[0]+`\b`, "doctor")
+				err := lifeOfAPlace(t.Context(), kube.Namespace{Context: "test", Name: u.namespace, Image: workerImage, Template: u.home + "/pod.yaml", Env: u.env})
+				u.wantText(fmt.Sprint(err), fmt.Sprintf(`cannot %s resource "%s"`, verb, rule.Resources[0]))
+			})
+		}
+	}
+}
+
+func TestClaimAndRemoveCanBeRepeated(t *testing.T) {
+	u := newParallelUser(t)
+	u.must(lifeOfAPlace(t.Context(), kube.Namespace{Context: "test", Name: u.namespace, Image: workerImage, Template: u.home + "/pod.yaml", Env: u.env}))
+	if left := u.admin("get", "pods", "--no-headers"); left != "" {
+		t.Errorf("Remove has left %s", left)
+	}
+}
+
+// lifeOfAPlace makes each call that a hub makes of a transport, and returns the first failure.
+func lifeOfAPlace(ctx context.Context, site launch.Transport) error {
+	claim := launch.Claim{Place: launch.Place{Project: "p", Name: "w1"}, Within: time.Hour}
+	if err := errors.Join(site.Claim(ctx, claim), site.Claim(ctx, claim)); err != nil {
+		if s := site.State(ctx, claim.Place); s.Phase == launch.Unreachable {
+			return errors.New(s.Cause)
+		}
+		return err
+	}
+	if places, err := site.List(ctx, "p"); err != nil || len(places) != 1 || places[0] != claim.Place {
+		return fmt.Errorf("listed %v: %w", places, err)
+	}
+	var refusal error
+	err := await(func() error { // until the keeper listens
+		stream, err := site.Open(ctx, claim.Place)
+		if err != nil {
+			return err
+		}
+		defer stream.Close()
+		if _, err = bufio.NewReader(stream).ReadString(' '); strings.Contains(fmt.Sprint(err), "forbidden") {
+			refusal, err = err, nil
+		}
+		return err
+	})
+	if err := errors.Join(err, refusal); err != nil {
+		return err
+	}
+	return errors.Join(site.Remove(ctx, claim.Place), site.Remove(ctx, claim.Place))
+}
