@@ -5,14 +5,18 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"orch/internal/launch"
 	"orch/internal/work"
 )
 
+// usualStart is how long a pod may take to start before that is worth a word.
+const usualStart = 30 * time.Second
+
 // pod is what orch reads of one.
 type pod struct {
-	Metadata struct{ DeletionTimestamp string }
+	Metadata struct{ CreationTimestamp, DeletionTimestamp time.Time }
 	Status   struct {
 		said
 		Phase                                    string
@@ -53,7 +57,7 @@ func (p *pod) state() (s launch.State, ending bool) {
 		return launch.State{Phase: launch.Gone, Cause: p.cause()}, false
 	case worker.Terminated != nil: // the pod's own reason comes with its phase, which lags
 		return launch.State{Phase: launch.Gone, Cause: p.cause()}, true
-	case p.Metadata.DeletionTimestamp != "": // on a node that is cut off, it runs on
+	case p.deleted(): // on a node that is cut off, it runs on
 		return launch.State{Phase: launch.Unreachable, Cause: p.cause() + ", and its node has yet to say that it has ended"}, true
 	case p.Status.Phase == "Unknown":
 		return launch.State{Phase: launch.Unreachable, Cause: "its node does not answer"}, false
@@ -62,6 +66,8 @@ func (p *pod) state() (s launch.State, ending bool) {
 	}
 	return launch.State{Phase: launch.Pending, Cause: p.delay()}, false
 }
+
+func (p *pod) deleted() bool { return !p.Metadata.DeletionTimestamp.IsZero() }
 
 func (p *pod) worker() containerStatus {
 	for _, c := range p.Status.ContainerStatuses {
@@ -99,7 +105,10 @@ func (p *pod) delay() string {
 			return "its container cannot be started: " + why.String()
 		}
 	}
-	return "its pod is starting"
+	if time.Since(p.Metadata.CreationTimestamp) < usualStart {
+		return ""
+	}
+	return "its pod is slow to start; `kubectl describe pod` may say why"
 }
 
 // cause says why the pod ends. What was done to the pod comes before how its container took that.
@@ -117,7 +126,7 @@ func (p *pod) cause() string {
 		return "its node ended its pod: " + p.Status.String()
 	case end != nil && end.Reason == "OOMKilled":
 		return "its pod ran out of memory"
-	case p.Metadata.DeletionTimestamp != "":
+	case p.deleted():
 		return "its pod was deleted"
 	}
 	for _, c := range p.containers() {

@@ -3,6 +3,7 @@ package kube
 import (
 	"encoding/json"
 	"testing"
+	"time"
 
 	"orch/internal/launch"
 )
@@ -22,9 +23,9 @@ func TestPodState(t *testing.T) {
 		cause  string
 		ending bool
 	}{
-		{`"status":{"phase":"Pending"}`, launch.Pending, "its pod is starting", false},
+		{`"metadata":{"creationTimestamp":"` + time.Now().Format(time.RFC3339) + `"},"status":{"phase":"Pending"}`, launch.Pending, "", false},
 		{`"status":{"phase":"Pending","conditions":[{"type":"PodScheduled","status":"False","reason":"Unschedulable","message":"no room"}]}`, launch.Pending, "its pod cannot be scheduled: no room", false},
-		{status("Pending", `"waiting":{"reason":"ContainerCreating"}`, ""), launch.Pending, "its pod is starting", false},
+		{status("Pending", `"waiting":{"reason":"ContainerCreating"}`, ""), launch.Pending, "its pod is slow to start; `kubectl describe pod` may say why", false},
 		{status("Pending", `"waiting":{"reason":"ImagePullBackOff","message":"not found"}`, ""), launch.Pending, "its image cannot be pulled: not found", false},
 		{status("Pending", `"waiting":{"reason":"CreateContainerConfigError","message":"no secret"}`, ""), launch.Pending, "its container cannot be started: no secret", false},
 		{status("Pending", `"waiting":{"reason":"PodInitializing"}`, `,"initContainerStatuses":[{"name":"db","state":{"waiting":{"reason":"ErrImagePull"}}}]`), launch.Pending, "its image cannot be pulled: ErrImagePull", false},
