@@ -33,9 +33,10 @@ type entry struct {
 }
 
 // Ancestors lists pid, its parent, and so on up. It is empty if pid has ended.
+// It leaves out process 1 unless that is this one, as in a container.
 func Ancestors(pid int) []int {
 	var line []int
-	for pid > 1 && !slices.Contains(line, pid) {
+	for (pid > 1 || pid == os.Getpid()) && !slices.Contains(line, pid) {
 		e, ok := lookup(pid)
 		if !ok {
 			break
