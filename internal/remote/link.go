@@ -80,6 +80,15 @@ func (p Place) join(ctx context.Context, spec keeper.Spec, mux wire.Mux) (link *
 	return link, refusal
 }
 
+// ending says how a place stands whose keeper has most likely ended. Its site may take some seconds to notice.
+func (p Place) ending(ctx context.Context) launch.State {
+	for began := time.Now(); ; {
+		if s := p.State(ctx); s.Phase != launch.Running || time.Since(began) > askPatience/4 || proc.Within(time.Second, ctx.Done()) {
+			return s
+		}
+	}
+}
+
 // Visit starts a keeper that holds no worker, at any site of a launcher. It takes none of the workers' slots,
 // since they wait for it. leave removes its place. turn spreads visits over the sites.
 func (ps *Places) Visit(ctx context.Context, job work.Job, turn int, spec keeper.Spec, tell func(launch.State)) (link *keeper.Link, leave func(), err error) {
@@ -117,6 +126,9 @@ func (ps *Places) Visit(ctx context.Context, job work.Job, turn int, spec keeper
 	}
 	leave = func() {
 		if link != nil {
+			if link.Closed() { // the cause goes with the place
+				tell(p.ending(ctx))
+			}
 			link.Close()
 		}
 		p.Remove(context.WithoutCancel(ctx))
