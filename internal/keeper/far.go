@@ -87,7 +87,9 @@ func (p Place) Keep(ctx context.Context, env proc.Env, settings sandbox.Settings
 			peer.Close()
 		}
 	}
-	k.far.joining.Lock()
+	if k.far.joining.Lock(); ctx.Err() != nil && k.lingers() {
+		defer time.Sleep(containerLinger)
+	}
 	return k.close()
 }
 

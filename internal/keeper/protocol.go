@@ -214,6 +214,7 @@ type TurnEnd struct {
 	Failure  string      // the agent's word that it could not go on
 	Faltered bool        // the Failure or the Exit was its model's doing
 	TimedOut bool        // the attempt's time ran out, and the agent was ended
+	Starved  bool        // it ended badly, and its container had run out of memory
 	Limit    *work.Limit // its provider refuses it for now
 	Lost     bool        // its keeper was killed, so nobody knows how far it got
 	Exit     *proc.Exit  // set if the process ended

@@ -141,11 +141,13 @@ func (k *keeper) runIn(ctx context.Context, dir string, c work.Check) (work.Resu
 	p.Drain()
 
 	result := work.Result{Check: c.Run, Outcome: work.CheckFailed, Detail: exit.String(), Output: output.String(), Took: took}
-	switch {
+	switch starved := ranOutOfMemory(); {
 	case stopped != nil:
 		result.Outcome, result.Detail = work.TimedOut, "after "+c.Timeout.String()
 	case exit.OK():
 		result.Outcome, result.Detail, result.Output = work.Passed, "", ""
+	case starved:
+		result.Outcome, result.Detail = work.CouldNotRun, "its container ran out of memory"
 	case exit.Code == 126 || exit.Code == 127: // the shell's words for "cannot execute" and "not found"
 		if said := work.LastLine(result.Output); !k.blamesWork(ctx, c, said) {
 			result.Outcome, result.Detail = work.CouldNotRun, cmp.Or(said, result.Detail)

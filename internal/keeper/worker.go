@@ -173,6 +173,7 @@ func (w *worker) endTurn(end TurnEnd) {
 		return
 	}
 	end.Status, end.Output, end.TimedOut, end.Limit = w.known, work.LastLine(w.lastSaid), w.turn.timedOut, w.limit
+	end.Starved = ranOutOfMemory() && (end.Failure != "" || end.Exit != nil && !end.Exit.OK())
 	end.Faltered = w.turn.faltered || end.Exit != nil && w.turn.killing
 	if end.Denial, end.Printed = w.denial, w.printed.String(); end.Exit != nil && w.turn.prose {
 		if until, limited := work.UsageLimit(end.Output, time.Now()); limited && (!end.Exit.OK() || !mayBeRetrying(end.Output)) {

@@ -220,6 +220,9 @@ func (s *supervisor) turnEnded(ctx context.Context, job work.Job, a work.Attempt
 	switch {
 	case end.TimedOut:
 		return s.timedOut(job, a, end)
+	case end.Starved:
+		return s.replace(ctx, job, "its container ran out of memory",
+			"Your machine ran out of memory, which ended you. The worktree is as you left it. Run less at once.\n")
 	case end.Lost:
 		return s.endUnreported(job, a, end.Status, "ended without a report: its keeper died", true)
 	case end.Limit != nil && job.Policy.Trial != nil:

@@ -85,8 +85,11 @@ func (s *supervisor) after(ctx context.Context, job work.Job, err error) error {
 		return nil //nolint:nilerr // the task has moved on, and the step no longer matters
 	case fault.Is(err, fault.BadStore):
 		return err
+	case isLost && lost.Files:
+		return s.replace(ctx, job, lost.Error(), "")
 	case isLost:
-		return s.replace(ctx, job, lost)
+		return s.replace(ctx, job, lost.Error(),
+			"Your machine was lost, through no fault of yours. The worktree is as it was when your last turn ended; look at it before you go on.\n")
 	case fault.Is(err, fault.Unreachable):
 		return s.suspend(job.Task, strings.TrimSuffix(err.Error()+"; "+fault.From(err).Next, "; "))
 	case s.hold != nil && s.hold.Far() && (errors.Is(err, wire.ErrClosed) || errors.Is(err, keeper.ErrGone)): // a cut link, however often, is no death
@@ -107,10 +110,10 @@ func (s *supervisor) after(ctx context.Context, job work.Job, err error) error {
 // maxLosses is how often a worker's place may be lost before its task is held. The task itself may be what uses up the memory.
 const maxLosses = 3
 
-// replace goes on in a new place, from the work that last came home. It costs no attempt.
-func (s *supervisor) replace(ctx context.Context, job work.Job, lost *remote.Lost) error {
+// replace goes on after a fault of the worker's place, in a new one if need be. It costs no attempt. An agent that was at work gets the feedback.
+func (s *supervisor) replace(ctx context.Context, job work.Job, why, feedback string) error {
 	if s.losses++; s.losses >= maxLosses {
-		return s.suspend(job.Task, fmt.Sprintf("%v (%d times now)", lost, s.losses))
+		return s.suspend(job.Task, fmt.Sprintf("%s (%d times now)", why, s.losses))
 	}
 	if job.Task.State == work.Verifying {
 		_, err := s.hold.Prepare(ctx, job, "")
@@ -118,13 +121,13 @@ func (s *supervisor) replace(ctx context.Context, job work.Job, lost *remote.Los
 	}
 	return s.change(job.Task, func(tx *store.Tx, t *work.Task) error {
 		a, err := tx.LastAttempt(t.ID)
-		if err := errors.Join(err, excuseAttempt(tx, t, lost.Error())); err != nil {
+		if err := errors.Join(err, excuseAttempt(tx, t, why)); err != nil {
 			return err
 		}
-		if a.State == work.AttemptWorking && !lost.Files {
-			t.Feedback = "Your machine was lost, through no fault of yours. The worktree is as it was when your last turn ended; look at it before you go on.\n"
+		if a.State == work.AttemptWorking && feedback != "" {
+			t.Feedback = feedback
 		}
-		return tx.Move(t, work.Running, lost.Error())
+		return tx.Move(t, work.Running, why)
 	})
 }
 
