@@ -24,9 +24,9 @@ func (u *user) withClaude() *agents.Model {
 	env := proc.Env(model.Env(u.t, u.t.TempDir()))
 	loopback, err := url.Parse(env.Get("ANTHROPIC_BASE_URL"))
 	u.must(err)
-	env = env.With("ANTHROPIC_BASE_URL=" + serveToPods(u.t, httputil.NewSingleHostReverseProxy(loopback))).Without(func(name string) bool {
-		return !strings.HasPrefix(name, "ANTHROPIC_") && !strings.HasPrefix(name, "CLAUDE_") && !strings.HasPrefix(name, "DISABLE_")
-	})
+	env = env.Without(func(name string) bool {
+		return name != "ANTHROPIC_API_KEY" && !strings.HasPrefix(name, "CLAUDE_") && !strings.HasPrefix(name, "DISABLE_")
+	}).With("ANTHROPIC_BASE_URL=" + serveToPods(u.t, httputil.NewSingleHostReverseProxy(loopback)))
 	u.admin("create", "secret", "generic", "agent-keys", "--from-env-file="+u.write("keys", strings.Join(env, "\n")))
 	u.must(cluster.load(claudeImage, "1000", "git", "orch", "bash", filepath.Join(agents.Bin(u.t), "claude")))
 	u.write("claude.yaml", read("../../deploy/pod.yaml")+"      "+localImage+"\n")
@@ -97,7 +97,7 @@ func TestPlanLandsOnceThroughFaults(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), 2*patience)
 	defer cancel()
 	if exit, err := run.Wait(ctx); err != nil || !exit.OK() {
-		t.Fatalf("orch run: %v, %v\n%s", exit, err, &printed)
+		t.Fatalf("orch run: %v, %v\n%s\n%s", exit, err, &printed, u.run("orch", "worker", "read", "agent"))
 	}
 	tasks := ask[api.Status](u, "status").Tasks
 	if len(tasks) != len(keys) {
@@ -110,7 +110,7 @@ func TestPlanLandsOnceThroughFaults(t *testing.T) {
 			starts = 2
 		}
 		commits := u.run("git", "rev-list", "--count", "--no-merges", "--full-history", "main", "--", task.Key)
-		if task.State != work.Promoted || task.Attempts != 1 || commits != "1" || u.gate.count(task.Key) != starts || hosts[host] {
+		if task.State != work.Promoted || task.Attempts != starts || commits != "1" || u.gate.count(task.Key) != starts || hosts[host] {
 			t.Errorf("%s is %s after %d attempts and %d starts, in %s commits, from %s", task.Key, task.State, task.Attempts, u.gate.count(task.Key), commits, host)
 		}
 		hosts[host] = true

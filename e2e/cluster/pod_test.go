@@ -3,16 +3,29 @@
 package cluster
 
 import (
+	"cmp"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"testing"
 
+	"orch/internal/api"
 	"orch/internal/work"
 )
 
 func newParallelUser(t *testing.T) *user {
 	t.Parallel()
 	return newUser(t)
+}
+
+func TestWorkerAsksFromItsPod(t *testing.T) {
+	u := newParallelUser(t)
+	u.dispatch(`answer=$(orch ask 'Which colour?') && echo "$answer" > colour`)
+	u.awaitText("Which colour", "status")
+	u.run("orch", "reply", fmt.Sprint(ask[api.Status](u, "status").Questions[0].ID), "blue")
+	u.awaitTask(work.Accepted, 1)
+	u.wantText(u.run("git", "show", "orch/w:colour"), "blue")
+	u.awaitNoPod()
 }
 
 func TestPodHasOnlyWhatItIsGiven(t *testing.T) {
@@ -87,53 +100,90 @@ func TestUnusableImage(t *testing.T) {
 	})
 }
 
-// A pod that is lost says why, and its task goes on in another, at no cost in attempts.
+const (
+	limitedMemory = localImage + ", resources: {limits: {memory: 200Mi}}"
+
+	// Under cgroup v1 the kernel kills the largest process, which is this one.
+	oneHog = "tail /dev/zero"
+	// Each of these is smaller than the keeper, so the whole pod ends, as it always does under cgroup v2.
+	manyHogs = "for i in $(seq 100); do dd if=/dev/zero bs=4M count=1 | sleep 3600 & done; wait"
+)
+
+// firstTime is a command that does that the first time, and finishes the second.
+func (u *user) firstTime(line string) string {
+	u.gate.open()
+	return "if [ $(" + u.gate.pass("w") + ") = 1 ]; then " + line + "; else touch done; fi"
+}
+
+// A pod that is lost says why, and its task goes on in another, though it had only one attempt.
 func TestLostPod(t *testing.T) {
-	const limited = "resources: {limits: {memory: 200Mi}}"
 	for name, c := range map[string]struct {
 		spec, container, first, shown string
 		fault                         func(u *user, pod string)
 	}{
-		"out of memory": {container: limited, first: "tail /dev/zero", shown: "its pod ran out of memory"},
+		"out of memory": {container: limitedMemory, first: manyHogs, shown: "its pod ran out of memory"},
 		"evicted by its node": {
-			spec: "volumes: [{name: tmp, emptyDir: {sizeLimit: 1Mi}}]", container: "volumeMounts: [{name: tmp, mountPath: /var/tmp}]",
-			first: "head -c 5000000 /dev/zero > /var/tmp/large && sleep 3600", shown: "its pod was evicted: Usage of EmptyDir volume",
+			spec:      "volumes: [{name: small, emptyDir: {sizeLimit: 1Mi}}]",
+			container: localImage + ", volumeMounts: [{name: small, mountPath: /small}]",
+			shown:     "its pod was evicted: Usage of EmptyDir volume",
+			fault: func(u *user, pod string) {
+				u.admin("exec", pod, "--", "dd", "if=/dev/zero", "of=/small/large", "bs=2M", "count=1")
+			},
 		},
-		// A slow hub may find the pod gone, and its cause with it.
-		"drained": {first: "sleep 3600", shown: "its pod was (deleted or )?evicted", fault: func(u *user, pod string) {
+		"drained": {shown: "its pod was evicted: Eviction API", fault: func(u *user, pod string) {
 			u.admin("create", "--raw=/api/v1/namespaces/"+u.namespace+"/pods/"+pod+"/eviction",
 				"--filename="+u.write("eviction", `{"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": "`+pod+`"}}`))
 		}},
-		"deadline": {first: "sleep 3600", shown: "its pod reached its deadline", fault: func(u *user, pod string) {
+		"deadline": {shown: "its pod reached its deadline", fault: func(u *user, pod string) {
 			u.admin("patch", "pod", pod, `--patch={"spec": {"activeDeadlineSeconds": 1}}`)
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			u := newParallelUser(t)
-			u.template(c.spec, localImage+", "+c.container)
-			u.gate.open()
-			u.dispatch("if [ $(" + u.gate.pass("w") + ") = 1 ]; then " + c.first + "; else touch done; fi")
+			u.template(c.spec, cmp.Or(c.container, localImage))
+			u.dispatch(u.firstTime(cmp.Or(c.first, "sleep 3600")))
 			if u.awaitAtGate("w"); c.fault != nil {
 				c.fault(u, u.podOf("w"))
 			}
-			u.awaitTask(work.Accepted, 1)
+			u.awaitTask(work.Accepted, 2)
 			u.wantText(u.run("orch", "events"), `was lost: `+c.shown)
 			u.run("git", "cat-file", "-e", "orch/w:done")
 			u.awaitNoPod()
 		})
 	}
-	t.Run("a check is out of memory", func(t *testing.T) {
+}
+
+func TestOutOfMemory(t *testing.T) {
+	limited := func(t *testing.T) *user {
 		u := newParallelUser(t)
-		u.template("", localImage+", "+limited)
-		u.dispatch("touch done", "--check=test -e done && tail /dev/zero || exit 1")
-		u.awaitText(`"reason": ?"[^"]*its pod ran out of memory`, "task", "show", "w", "--json")
+		u.template("", limitedMemory)
+		return u
+	}
+	t.Run("a worker keeps its files", func(t *testing.T) {
+		u := limited(t)
+		u.dispatch(u.firstTime("touch before; " + oneHog))
+		u.awaitTask(work.Accepted, 2)
+		u.wantText(u.run("orch", "events"), "its container ran out of memory")
+		u.wantText(u.run("git", "ls-tree", "--name-only", "orch/w"), `before\ndone`)
 		u.awaitNoPod()
 	})
-	t.Run("every time", func(t *testing.T) {
-		u := newParallelUser(t)
-		u.template("", localImage+", "+limited)
-		u.dispatch("tail /dev/zero")
-		u.wantText(u.awaitTask(work.Ready, 0).Reason, `its pod ran out of memory \(3 times now\)`)
+	t.Run("the third time holds it", func(t *testing.T) {
+		u := limited(t)
+		u.dispatch(oneHog)
+		u.wantText(u.awaitTask(work.Ready, 3).Reason, `ran out of memory \(3 times now\)`)
+		u.awaitNoPod()
+	})
+	t.Run("a check could not run", func(t *testing.T) {
+		u := limited(t)
+		u.dispatch("touch done", "--attempts=3", "--check="+oneHog+" || exit 1")
+		u.wantText(u.awaitTask(work.Failed, 1).Reason, `could not run \(its container ran out of memory\).*recheck`)
+		u.awaitNoPod()
+	})
+	t.Run("a check's pod is replaced", func(t *testing.T) {
+		u := limited(t)
+		u.dispatch("touch work", "--check="+u.firstTime(manyHogs))
+		u.awaitTask(work.Accepted, 1)
+		u.wantText(u.run("orch", "events"), "its check tree is gone: its pod ran out of memory")
 		u.awaitNoPod()
 	})
 }

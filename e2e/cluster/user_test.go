@@ -136,7 +136,7 @@ func (u *user) awaitText(pattern string, args ...string) {
 	}))
 }
 
-// awaitTask waits until w has come to rest, and wants that to be in a state, with that many attempts spent.
+// awaitTask waits until w has come to rest, and wants that to be in a state, after that many attempts.
 func (u *user) awaitTask(state work.State, attempts int) work.Task {
 	u.t.Helper()
 	var task work.Task
