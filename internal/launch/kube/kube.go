@@ -124,8 +124,8 @@ func (n Namespace) State(ctx context.Context, p launch.Place) launch.State {
 
 // Remove deletes the pod, and waits until it has gone. It never forces that, which would prove nothing of its processes.
 func (n Namespace) Remove(ctx context.Context, p launch.Place) error {
-	// The user's kuberc may turn on the question that nobody is there to answer.
-	if _, err := n.kubectl(ctx, nil, "delete", "pod", podName(p), "--ignore-not-found", "--wait=false", "--interactive=false"); err != nil {
+	// The user's kuberc may have it ask first. A kubectl before 1.29 would refuse --interactive=false.
+	if _, err := n.kubectl(ctx, []byte("y\n"), "delete", "pod", podName(p), "--ignore-not-found", "--wait=false"); err != nil {
 		return err
 	}
 	for pause := poll; !proc.Within(pause, ctx.Done()); pause = min(2*pause, 2*time.Second) {
