@@ -43,6 +43,22 @@ func (u *user) killHub() {
 	u.must(syscall.Kill(pid, syscall.SIGKILL))
 }
 
+// The conversation goes with the pod, and the work of finished turns does not.
+func TestClaudeGoesOnInANewPod(t *testing.T) {
+	u := newParallelUser(t)
+	model := u.withClaude()
+	model.Script("Leave your mark", agents.Shell("touch $(date +%s).mark"), agents.Say("So far, so good."),
+		agents.Shell(u.gate.pass("w")), agents.Call("verify_report", `{"summary": "Left."}`), agents.Say("That is all."))
+	u.run("orch", "dispatch", "--name=w", "--on=claude", "--agent=claude", "--attempts=1", "--prompt=Leave your mark.")
+	u.awaitAtGate("w")
+	u.admin("delete", "pod", u.podOf("w"))
+	u.gate.open()
+	u.awaitTask(work.Accepted, 2)
+	u.wantText(u.run("git", "ls-tree", "--name-only", "orch/w"), `\A(\d+\.mark\n){2}README\z`)
+	u.wantText(model.Await(t, "Leave your mark", 1).Told(), "Your machine was lost")
+	u.awaitNoPod()
+}
+
 func TestPlanLandsOnceThroughFaults(t *testing.T) {
 	u := newUser(t)
 	job := func(key string) string { return u.gate.pass(key) + " && hostname >> " + key }

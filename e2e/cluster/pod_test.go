@@ -21,7 +21,7 @@ func newParallelUser(t *testing.T) *user {
 func TestWorkerAsksFromItsPod(t *testing.T) {
 	u := newParallelUser(t)
 	u.dispatch(`answer=$(orch ask 'Which colour?') && echo "$answer" > colour`)
-	u.awaitText("Which colour", "status")
+	u.awaitText(`"text": ?"Which colour`, "status", "--json")
 	u.run("orch", "reply", fmt.Sprint(ask[api.Status](u, "status").Questions[0].ID), "blue")
 	u.awaitTask(work.Accepted, 1)
 	u.wantText(u.run("git", "show", "orch/w:colour"), "blue")

@@ -35,7 +35,7 @@ func TestRoleHasNoVerbToSpare(t *testing.T) {
 				}
 				u.admin("patch", "role", "orch", "--type=json", `--patch=[{"op": "remove", "path": "`+removed+`"}]`)
 				u.awaitText("you may not "+verb+" "+rule.Resources[0]+`\b`, "doctor")
-				err := lifeOfAPlace(t.Context(), kube.Namespace{Context: "test", Name: u.namespace, Image: workerImage, Template: u.home + "/pod.yaml", Env: u.env})
+				err := lifeOfAPlace(t.Context(), u.transport())
 				u.wantText(fmt.Sprint(err), fmt.Sprintf(`cannot %s resource "%s"`, verb, rule.Resources[0]))
 			})
 		}
@@ -44,14 +44,21 @@ func TestRoleHasNoVerbToSpare(t *testing.T) {
 
 func TestClaimAndRemoveCanBeRepeated(t *testing.T) {
 	u := newParallelUser(t)
-	u.must(lifeOfAPlace(t.Context(), kube.Namespace{Context: "test", Name: u.namespace, Image: workerImage, Template: u.home + "/pod.yaml", Env: u.env}))
+	u.write(".kube/kuberc", "apiVersion: kubectl.config.k8s.io/v1beta1\nkind: Preference\ndefaults: [{command: delete, options: [{name: interactive, default: 'true'}]}]\n")
+	u.must(lifeOfAPlace(t.Context(), u.transport()))
 	if left := u.admin("get", "pods", "--no-headers"); left != "" {
 		t.Errorf("Remove has left %s", left)
 	}
 }
 
+func (u *user) transport() kube.Namespace {
+	return kube.Namespace{Context: "test", Name: u.namespace, Image: workerImage, Template: u.home + "/pod.yaml", Env: u.env}
+}
+
 // lifeOfAPlace makes each call that a hub makes of a transport, and returns the first failure.
 func lifeOfAPlace(ctx context.Context, site launch.Transport) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
 	claim := launch.Claim{Place: launch.Place{Project: "p", Name: "w1"}, Within: time.Hour}
 	if err := errors.Join(site.Claim(ctx, claim), site.Claim(ctx, claim)); err != nil {
 		if s := site.State(ctx, claim.Place); s.Phase == launch.Unreachable {
