@@ -17,6 +17,7 @@ builds:
 archives:
   - files:
       - README.md
+      - deploy
       - docs
       - schema
       - {src: build/man/*, dst: man, strip_parent: true}
