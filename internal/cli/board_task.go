@@ -148,17 +148,17 @@ func (p *taskPane) rows(room int) []string {
 	if c.Terminal {
 		agent += ", " + work.TerminalManaged
 	}
-	bar := ""
+	var bar strings.Builder
 	for i, name := range []string{"1 Transcript", "2 Diff", "3 Checks"} {
 		if i == p.tab {
 			name = "\x1b[7m " + name + " \x1b[27m"
 		} else {
 			name = " " + name + " "
 		}
-		bar += " " + name
+		bar.WriteString(" " + name)
 	}
 	head := []string{
-		"", s.sprintf(" %s  %s  %s  %s", paint(bold, c.Key), paintState(c.State), paint(dim, strings.TrimSpace(agent+"  "+work.Brief(c.Took(time.Now()))+"  "+c.Spent)), c.Title), bar,
+		"", s.sprintf(" %s  %s  %s  %s", paint(bold, c.Key), paintState(c.State), paint(dim, strings.TrimSpace(agent+"  "+work.Brief(c.Took(time.Now()))+"  "+c.Spent)), c.Title), bar.String(),
 	}
 	if p.lines == nil || p.width != p.board.window.Columns {
 		p.width = p.board.window.Columns

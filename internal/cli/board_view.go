@@ -160,11 +160,11 @@ func (s *screen) proofs(all []work.Proof) string {
 		verified := slices.DeleteFunc(slices.Clone(all), func(p work.Proof) bool { return p != work.Verified })
 		return s.cell(painted{text: fmt.Sprintf("✓%d/%d", len(verified), len(all))}, width)
 	}
-	var marks string
+	var marks strings.Builder
 	for _, p := range all {
-		marks += s.render(proofMark(p))
+		marks.WriteString(s.render(proofMark(p)))
 	}
-	return marks + strings.Repeat(" ", width-len(all))
+	return marks.String() + strings.Repeat(" ", width-len(all))
 }
 
 func (b *boardScreen) wrapped(shade colour, mark, text string, most int) []string {
@@ -233,11 +233,11 @@ func (b *boardScreen) footer() (rows []string, cursor int) {
 	for _, c := range b.choices() {
 		hints = append(hints, [2]string{c.Key, string(c.Name)})
 	}
-	var keys string
+	var keys strings.Builder
 	for _, hint := range append(hints, [2]string{"?", "help"}) {
-		keys += b.out.sprintf(" %s %s ", paint(bold, hint[0]), hint[1])
+		keys.WriteString(b.out.sprintf(" %s %s ", paint(bold, hint[0]), hint[1]))
 	}
-	return append(rows, keys), -1
+	return append(rows, keys.String()), -1
 }
 
 func (b *boardScreen) helpLines() []string {
