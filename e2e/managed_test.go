@@ -126,15 +126,20 @@ func TestChairDrivesATerminalWorker(t *testing.T) {
 
 func TestNothingIsTypedAtADialog(t *testing.T) {
 	t.Parallel()
-	u := newUser(t).withTUI("dialog", "")
-	u.says(4, argv("dispatch --name a --agent tui --prompt Go --wait"), "waits for a person", "│ ❯ 1. No, quit", "Next: orch attach a")
-	u.says(0, argv("worker show a"), `state +starting`, `health +dialog`)
-	u.says(0, argv("inbox"), "escalation", "Do you trust")
-	u.says(3, argv("seat -- orch worker send a --key 2"), "only the user may type")
-	u.says(2, argv("worker send a --key warp"), "there is no key")
-	u.types("Wrote a draft", "--key", "2")
-	if typed, lines := u.saved("at-dialog"), u.saved("lines"); typed != "2" || strings.Count(lines, "read the file") != 1 {
-		t.Errorf("the dialog was given %q, and the program %q", typed, lines)
+	for _, quirks := range []string{"dialog", "late, dialog"} {
+		t.Run(quirks, func(t *testing.T) {
+			t.Parallel()
+			u := newUser(t).withTUI(quirks, "")
+			u.says(4, argv("dispatch --name a --agent tui --prompt Go --wait"), "waits for a person", "│ ❯ 1. No, quit", "Next: orch attach a")
+			u.says(0, argv("worker show a"), `state +starting`, `health +dialog`)
+			u.says(0, argv("inbox"), "escalation", "Do you trust")
+			u.says(3, argv("seat -- orch worker send a --key 2"), "only the user may type")
+			u.says(2, argv("worker send a --key warp"), "there is no key")
+			u.types("Wrote a draft", "--key", "2")
+			if typed, lines := u.saved("at-dialog"), u.saved("lines"); typed != "2" || strings.Count(lines, "read the file") != 1 {
+				t.Errorf("the dialog was given %q, and the program %q", typed, lines)
+			}
+		})
 	}
 }
 

@@ -8,6 +8,10 @@ fi
 stty -icanon -echo
 key() { IFS= read -rsN1 key; }
 
+if has late; then # it takes a line while it loads, and throws that away
+	printf '> '
+	while key && [[ $key != [$'\r\n'] ]]; do printf %s "$key"; done
+fi
 if has dialog; then
 	printf '\e[2J\e[HDo you trust the files in this folder?\n\n❯ 1. No, quit\n  2. Yes\n'
 	while key; do

@@ -29,6 +29,16 @@ type sight struct {
 
 func (s sight) text() string { return strings.TrimRight(strings.Join(s.lines, "\n"), "\n") }
 
+var (
+	startWords = work.Pattern(`(?i)\btrust\b|\b(log|sign)[ -]?in\b|信任|登录`)
+	chosenItem = work.Pattern(`(?m)^[\s│┃║|]*[❯›>▶▸→●]\s*\d+[.)]`)
+)
+
+// asksToBegin reports whether the screen is a menu about trust or a login. An agent's own words seldom are.
+func (s sight) asksToBegin() bool {
+	return startWords().MatchString(s.text()) && chosenItem().MatchString(s.text())
+}
+
 // dialog returns a line that makes the screen look like a question or a menu, or "".
 // answered is the screen at which a person last typed: above a new prompt, its lines have been dealt with.
 func (s sight) dialog(answered []string) string {

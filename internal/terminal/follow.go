@@ -40,6 +40,7 @@ type delivery struct {
 	enters  int
 	byLines bool // as the program read its input at the probe
 	stopped bool // a dialog came in the middle
+	certain bool // the program has come to rest with its task
 }
 
 // follow delivers the task and from then on tells work from rest, until the program ends. With no line, the task was an argument.
@@ -49,8 +50,9 @@ func (t *Terminal) follow(line string) {
 		t.typing.Lock()
 		t.mu.Lock()
 		var again time.Duration
-		if t.status.Delivered {
-			again = t.judge()
+		now := time.Now()
+		if t.takeBack(d, now); t.status.Delivered {
+			again = t.judge(now)
 		} else {
 			again = t.deliver(d)
 		}
@@ -71,9 +73,22 @@ func (t *Terminal) follow(line string) {
 	}
 }
 
+// takeBack undoes a delivery if the program's first rest is at a dialog of its start. Some show an input line while
+// they load, and ask only then whether to trust the folder.
+func (t *Terminal) takeBack(d *delivery, now time.Time) {
+	if !t.status.Delivered || d.certain || d.line == "" || now.Sub(t.activeAt) < t.settings.IdleAfter {
+		return
+	}
+	s := t.sight()
+	if d.certain = d.shows(s) || t.typedAt.After(d.at) || !s.asksToBegin(); !d.certain {
+		t.status.Delivered, t.deadline = false, time.Now().Add(t.settings.ReadyTimeout)
+		d.step, d.enters, d.stopped = typed, 0, true
+	}
+}
+
 // judge says whether a program that has its task is at rest. It returns when to look again, or 0.
-func (t *Terminal) judge() time.Duration {
-	if left := t.settings.IdleAfter - time.Since(t.activeAt); left > 0 {
+func (t *Terminal) judge(now time.Time) time.Duration {
+	if left := t.settings.IdleAfter - now.Sub(t.activeAt); left > 0 {
 		if !t.drafting || time.Since(t.typedAt) > t.settings.IdleAfter {
 			t.setLocked(work.Health{Condition: work.Progressing})
 		}
@@ -192,5 +207,5 @@ func (t *Terminal) typeNext(d *delivery, s sight, pause time.Duration, ready boo
 func (t *Terminal) delivered() time.Duration {
 	t.status.Delivered, t.activeAt, t.drafting = true, time.Now(), false
 	t.status.Inputs++
-	return t.judge()
+	return t.judge(t.activeAt)
 }
