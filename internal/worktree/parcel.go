@@ -32,7 +32,8 @@ var infoFiles = []string{"info/exclude", "info/attributes"}
 // staysHere reports whether a setting may hold a credential, or names a file of this machine.
 func staysHere(s git.Setting) bool {
 	isPath := s.Key == "core.hookspath" || s.Key == "core.excludesfile" || s.Key == "core.attributesfile"
-	return strings.HasPrefix(s.Key, "remote.") || strings.HasPrefix(s.Key, "lfs.") && s.Key != "lfs.storage" || s.Key == "user.signingkey" ||
+	isHarmless := slices.Contains([]string{"lfs.storage", "user.name", "user.email", "user.useconfigonly"}, s.Key)
+	return hasPrefix(s.Key, "remote.", "lfs.", "user.") && !isHarmless || // git never reads user.password, but many people set it
 		isPath && (filepath.IsAbs(s.Value) || strings.HasPrefix(s.Value, "~"))
 }
 
