@@ -101,7 +101,13 @@ type State struct {
 	Phase Phase  `json:"phase"`
 	Cause string `json:"cause,omitempty"` // for people, such as "out of memory", "evicted: …" or "its image cannot be pulled: …"
 	Files bool   `json:"files,omitempty"` // it is Gone, and a Claim would find its files
+	Full  bool   `json:"full,omitempty"`  // it is Pending for want of room, which the end of another place may make
 }
+
+// NoRoom is the error of a Claim that may work once another place has ended.
+type NoRoom struct{ Cause string }
+
+func (e *NoRoom) Error() string { return e.Cause }
 
 // Site is somewhere with room for places.
 type Site struct {

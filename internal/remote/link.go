@@ -94,13 +94,20 @@ func (p Place) ending(ctx context.Context) launch.State {
 func (ps *Places) Visit(ctx context.Context, job work.Job, turn int, spec keeper.Spec, tell func(launch.State)) (link *keeper.Link, leave func(), err error) {
 	on, name := job.Definition.On, "c"+strings.ToLower(rand.Text()[:8])
 	var p Place
+	var last launch.State
+	note := func(s launch.State) {
+		if last = s; s.Full {
+			ps.callForRoom(on)
+		}
+		tell(s)
+	}
 	forget := func() {
 		ps.mu.Lock()
 		defer ps.mu.Unlock()
 		delete(ps.visits, name)
 		ps.names.Delete(name)
 	}
-	err = ps.Persist(ctx, on, tell, func() error {
+	err = ps.Persist(ctx, on, note, func() error {
 		choices, err := ps.Choices(job.Env, on, name)
 		if err != nil {
 			return err
@@ -134,17 +141,43 @@ func (ps *Places) Visit(ctx context.Context, job work.Job, turn int, spec keeper
 		p.Remove(context.WithoutCancel(ctx))
 		forget()
 	}
-	linking, cancel := awake.WithTimeout(ctx, claimPatience)
-	defer cancel()
-	var last launch.State
-	if link, err = p.Link(linking, spec, nil, func(s launch.State) { last = s; tell(s) }); err == nil {
-		return link, leave, nil
+	expired := false
+	for again := true; again; again = expired && last.Full { // the workers that have the room may need hours
+		linking, cancel := awake.WithTimeout(ctx, claimPatience)
+		last = launch.State{}
+		link, err = p.Link(linking, spec, nil, note)
+		expired = awake.Expired(linking)
+		if cancel(); err == nil {
+			return link, leave, nil
+		}
 	}
 	leave()
 	if _, lost := errors.AsType[*Lost](err); lost {
 		err = fault.New(fault.CutShort, "%v", err)
-	} else if awake.Expired(linking) {
+	} else if expired {
 		err = fault.New(fault.Unreachable, "its check tree on %s is still %s: %s", p, last.Phase, last.Cause)
 	}
 	return nil, nil, err
+}
+
+// Crowded is closed when a visit next finds no room on the launcher. One that waits says so every few seconds.
+func (ps *Places) Crowded(launcher string) <-chan struct{} {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	if ps.crowded == nil {
+		ps.crowded = map[string]chan struct{}{}
+	}
+	if ps.crowded[launcher] == nil {
+		ps.crowded[launcher] = make(chan struct{})
+	}
+	return ps.crowded[launcher]
+}
+
+func (ps *Places) callForRoom(launcher string) {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	if crowded := ps.crowded[launcher]; crowded != nil {
+		close(crowded)
+		delete(ps.crowded, launcher)
+	}
 }

@@ -41,6 +41,7 @@ type Places struct {
 	mu      sync.Mutex
 	sites   map[[2]string]*siteState // by launcher and site
 	reached map[string]bool          // launchers
+	crowded map[string]chan struct{} // by launcher; see Crowded
 	visits  map[string]bool          // the names of places that have no worker, while they are in use
 	names   sync.Map                 // a mutex for each name, held to claim or remove a place
 }
@@ -166,7 +167,22 @@ func (p Place) Claim(ctx context.Context, job work.Job, anew bool) error {
 }
 
 // Persist calls try until it has claimed a place. It gives up at once on a launcher that has yet to work, since that is most likely set up wrongly.
+// It waits for room for as long as that takes.
 func (ps *Places) Persist(ctx context.Context, launcher string, tell func(launch.State), try func() error) error {
+	for pause := 250 * time.Millisecond; ; pause = min(2*pause, 10*time.Second) {
+		err := ps.outlast(ctx, launcher, tell, try)
+		full, is := errors.AsType[*launch.NoRoom](err)
+		if !is {
+			return err
+		}
+		if tell(launch.State{Phase: launch.Pending, Cause: full.Cause, Full: true}); proc.Within(pause, ctx.Done()) {
+			return ctx.Err()
+		}
+	}
+}
+
+// outlast calls try until the launcher answers, or its outage has lasted too long.
+func (ps *Places) outlast(ctx context.Context, launcher string, tell func(launch.State), try func() error) error {
 	trying, cancel := awake.WithTimeout(ctx, outage)
 	defer cancel()
 	for pause := time.Second; ; pause = min(2*pause, 30*time.Second) {
@@ -188,6 +204,9 @@ func Unclaimed(launcher string, failures []error) error {
 	first := fault.From(failures[0])
 	var all []string
 	for _, err := range failures {
+		if _, full := errors.AsType[*launch.NoRoom](err); full {
+			return err
+		}
 		all = append(all, err.Error())
 	}
 	return fault.New(fault.Unreachable, "the launcher %s has no place for it: %s", launcher, work.List(all)).Then("%s", first.Next)

@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log"
 	"slices"
 	"strings"
+	"sync"
 
 	"orch/internal/api"
 	"orch/internal/fault"
@@ -24,8 +26,9 @@ func (s *supervisor) judge(ctx context.Context, job work.Job, a work.Attempt) (e
 			return err
 		}
 	}
+	judged := s.makeWay(ctx, job)
 	verdict, err := s.verdict(ctx, job, a, w)
-	if err != nil {
+	if judged(); err != nil {
 		return fmt.Errorf("the work could not be checked: %w%s", err, recheckHint(job.Task))
 	}
 	if failure := work.Failure(verdict.Checks); failure != nil && failure.RedBase && job.Policy.Trial == nil {
@@ -49,6 +52,27 @@ func (s *supervisor) judge(ctx context.Context, job work.Job, a work.Attempt) (e
 		}
 		return accept(tx, t, a)
 	})
+}
+
+// makeWay has a far worker stand aside if any check finds no room on its launcher. Otherwise workers that
+// wait for their verdicts could fill a cluster for ever. The hold must not be used until judged has returned.
+func (s *supervisor) makeWay(ctx context.Context, job work.Job) (judged func()) {
+	if !s.hold.Far() || job.Task.Terminal { // a person may be using its program
+		return func() {}
+	}
+	var aside sync.WaitGroup
+	crowded, over := s.Workers.Places.Crowded(job.Definition.On), make(chan struct{})
+	aside.Go(func() {
+		select {
+		case <-over:
+		case <-crowded:
+			s.letFinish(ctx, job.Task)
+			if err := s.hold.StandAside(ctx); err != nil && ctx.Err() == nil {
+				log.Printf("task %s: %v", job.Task.Key, err)
+			}
+		}
+	})
+	return func() { close(over); aside.Wait() }
 }
 
 func (s *supervisor) verdict(ctx context.Context, job work.Job, a work.Attempt, w work.Worker) (work.Verdict, error) {

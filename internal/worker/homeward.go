@@ -120,6 +120,18 @@ func (h *Hold) clear(ctx context.Context, link *keeper.Link, w work.Worker) erro
 	return h.pool.update(w, work.WorkerEvent, fmt.Sprintf("%s stays on %s, since it holds another repository, in %s", link.Tree(), w.Where(), nested), func(*work.Worker) {})
 }
 
+// StandAside stops a far worker that has reported, so that checks can have its room. Another attempt gets a new place.
+func (h *Hold) StandAside(ctx context.Context) error {
+	w, err := h.Worker()
+	if err != nil || !w.State.Live() {
+		return err
+	}
+	if err := h.pool.update(w, work.WorkerEvent, "gives up its place, since checks have no room on "+w.Where(), func(*work.Worker) {}); err != nil {
+		return err
+	}
+	return h.releaseFar(ctx, w)
+}
+
 // releaseFar is Release for a worker that is on another machine.
 func (h *Hold) releaseFar(ctx context.Context, w work.Worker) (err error) {
 	var last keeper.Status

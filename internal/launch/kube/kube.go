@@ -86,6 +86,9 @@ func (n Namespace) Claim(ctx context.Context, c launch.Claim) error {
 		return refusal
 	}
 	existing, err := n.get(ctx, c.Place)
+	if _, quota, over := strings.Cut(refusal.Error(), "exceeded quota: "); over && existing == nil {
+		return &launch.NoRoom{Cause: "its pod would exceed the quota " + quota}
+	}
 	if err != nil || existing == nil {
 		return refusal
 	}

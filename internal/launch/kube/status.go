@@ -64,6 +64,9 @@ func (p *pod) state() (s launch.State, ending bool) {
 	case worker.Running != nil:
 		return launch.State{Phase: launch.Running}, false
 	}
+	if why, ok := p.condition("PodScheduled", "False"); ok {
+		return launch.State{Phase: launch.Pending, Cause: "its pod cannot be scheduled: " + why.String(), Full: true}, false
+	}
 	return launch.State{Phase: launch.Pending, Cause: p.delay()}, false
 }
 
@@ -91,11 +94,8 @@ func (p *pod) containers() []containerStatus {
 	return slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses)
 }
 
-// delay says why the keeper has not started.
+// delay says why the keeper of a pod that has a node has not started.
 func (p *pod) delay() string {
-	if why, ok := p.condition("PodScheduled", "False"); ok {
-		return "its pod cannot be scheduled: " + why.String()
-	}
 	for _, c := range p.containers() {
 		switch why := c.State.Waiting; {
 		case why == nil || why.Reason == "ContainerCreating" || why.Reason == "PodInitializing":

@@ -2,6 +2,7 @@ package kube
 
 import (
 	"encoding/json"
+	"strings"
 	"testing"
 	"time"
 
@@ -46,7 +47,7 @@ func TestPodState(t *testing.T) {
 		if err := json.Unmarshal([]byte("{"+c.pod+"}"), &p); err != nil {
 			t.Fatal(err)
 		}
-		if s, ending := p.state(); s != (launch.State{Phase: c.phase, Cause: c.cause}) || ending != c.ending {
+		if s, ending := p.state(); s != (launch.State{Phase: c.phase, Cause: c.cause, Full: strings.Contains(c.cause, "scheduled")}) || ending != c.ending {
 			t.Errorf("%s\ngot %+v and %v, want %s, %q and %v", c.pod, s, ending, c.phase, c.cause, c.ending)
 		}
 	}
