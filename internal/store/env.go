@@ -8,7 +8,7 @@ import (
 )
 
 // AddEnv keeps a request's environment in a private file, and returns its name.
-// The file goes once no open task names it.
+// The file goes once no open task names it, nor one whose worker is still on another machine: ssh and kubectl need it to stop that.
 func (tx *Tx) AddEnv(env []string) (string, error) {
 	name := rand.Text()
 	tx.envsFreed = true // it may replace another
@@ -30,7 +30,9 @@ func (tx *Tx) removeUnusedEnvs() {
 	files, _ := os.ReadDir(tx.db.envDir)
 	for _, f := range files {
 		used, err := One(tx.Reader, Value[bool], `SELECT EXISTS (SELECT 1 FROM task
-			WHERE env = ? AND state IN ('waiting', 'ready', 'running', 'verifying', 'accepted'))`, f.Name())
+			WHERE env = ?1 AND state IN ('waiting', 'ready', 'running', 'verifying', 'accepted'))
+			OR EXISTS (SELECT 1 FROM worker INDEXED BY worker_placed CROSS JOIN task ON task.id = worker.task
+			WHERE site != '' AND worker.state != 'stopped' AND task.env = ?1)`, f.Name())
 		if err == nil && !used {
 			_ = os.Remove(filepath.Join(tx.db.envDir, f.Name()))
 		}

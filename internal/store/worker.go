@@ -56,6 +56,7 @@ func (tx *Tx) UpdateWorker(session string, change func(*work.Worker)) error {
 		tx.Notify(Workers)
 	}
 	if site != "" && (w.Site != site || w.State == work.WorkerStopped) {
+		tx.envsFreed = true
 		tx.Notify(Slots)
 	}
 	if more := w.Usage.Since(before); tx.db.OnUsed != nil && (more.Known || more.Login != before.Login) {
