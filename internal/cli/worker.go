@@ -78,6 +78,8 @@ func whereRow(w work.Worker) row {
 
 func whereKept(w work.Worker) string {
 	switch {
+	case w.Site != "" && w.State.Live() && w.Health.Condition == work.Unreachable:
+		return "It cannot be reached on " + w.Where() + "; once it answers, it is stopped and its work comes home."
 	case w.Site != "":
 		return "Its tree is still on " + w.Where() + "."
 	case w.On != "":

@@ -19,10 +19,14 @@ func (a *app) worktreeStatus() *cobra.Command {
 			rows := []row{header("SESSION", "TASK", "VERDICT", "TARGET", "AHEAD", "BEHIND", "UNCOMMITTED", "SIZE", "PATH")}
 			for _, t := range trees.Worktrees {
 				state, verdict := paintState(t.State), cmp.Or(t.Verdict, "-")
+				size := humanize.Bytes(uint64(t.Bytes))
+				if t.On != "" { // only a tree here is measured
+					size = "-"
+				}
 				if t.Survey == nil {
 					rows = append(rows, row{t.Session, state, verdict, t.Target, "?", "?", "?", "?", cmp.Or(t.Path, "on "+t.On) + ": " + t.Problem})
 				} else {
-					rows = append(rows, row{t.Session, state, verdict, cmp.Or(t.Target, "-"), t.Ahead, t.Behind, len(t.Dirty), humanize.Bytes(uint64(t.Bytes)), cmp.Or(t.Path, "on "+t.On)})
+					rows = append(rows, row{t.Session, state, verdict, cmp.Or(t.Target, "-"), t.Ahead, t.Behind, len(t.Dirty), size, cmp.Or(t.Path, "on "+t.On)})
 				}
 			}
 			a.out.table("", rows)

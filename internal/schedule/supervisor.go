@@ -215,7 +215,11 @@ func (s *supervisor) fail(seen work.Task, cause error) error {
 		}
 		if start, ok := errors.AsType[*work.StageError](cause); ok {
 			failedStart(tx, t, start.Stage)
-			why = fmt.Sprintf("the worker did not start, at stage %s: %s", start.Stage, why)
+			where := ""
+			if w, _ := tx.Worker(t.Session); w.On != "" {
+				where = " on " + w.Where()
+			}
+			why = fmt.Sprintf("the worker did not start%s, at stage %s: %s", where, start.Stage, why)
 		}
 		return tx.Move(t, work.Failed, why)
 	})

@@ -108,8 +108,11 @@ func (v Viewer) inTrees(ctx context.Context, found *findings, workers []work.Wor
 		_, missing := os.Stat(w.Path)
 		switch {
 		case w.State.Live():
-			if h, signs := v.Pool.Examine(ctx, w, work.Task{}); h.Condition == work.Uncertain || h.Condition == work.Unreachable {
-				found.add(subject, "orch worker settle "+w.Session+" --force --reason TEXT", "it is %s", h)
+			settle := "orch worker settle " + w.Session + " --force --reason TEXT"
+			if h, signs := v.Pool.Examine(ctx, w, work.Task{}); h.Condition == work.Uncertain {
+				found.add(subject, settle, "it is %s", h)
+			} else if h.Condition == work.Unreachable {
+				found.add(subject, "mend its link or, to give up what it has done since its last turn, run `"+settle+"`", "it is %s", h)
 			} else if signs != nil && (signs.Gone || h.Condition != work.Progressing) {
 				found.add(subject, "orch worker read "+w.Session, "it is %s", h)
 			}

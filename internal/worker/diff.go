@@ -27,6 +27,9 @@ func (p *Pool) Diff(ctx context.Context, from api.Caller, req api.DiffRequest) (
 		return git.Patch{}, fault.New(fault.Usage, "a cursor or limit cannot be negative").Then("start from 0")
 	}
 	want := git.PatchRequest{From: w.Base, Stat: req.Stat, Paths: req.Paths, Cursor: req.Cursor, Limit: min(cmp.Or(req.Limit, defaultDiffBytes), maxDiffBytes)}
+	if err := outOfSight(w); err != nil && job.Task.Commit == "" {
+		return git.Patch{}, err
+	}
 	if link := p.FarLink(w); link != nil && job.Task.Commit == "" {
 		return keeper.Diff.Call(ctx, link.Peer, keeper.DiffRequest{PatchRequest: want})
 	}

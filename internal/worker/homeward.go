@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -64,6 +65,15 @@ func nestedIn(ctx context.Context, link *keeper.Link) (string, error) {
 // errAway means that a far worker cannot be stopped now, and may be at work.
 func errAway(w work.Worker, cause any) error {
 	return fault.New(fault.Unreachable, "%s cannot be reached: %v", w.Where(), cause)
+}
+
+// outOfSight refuses a look at a far tree that is out of reach, for which what last came home must not be taken.
+func outOfSight(w work.Worker) error {
+	if w.Site == "" || w.Health.Condition != work.Unreachable {
+		return nil
+	}
+	return fault.From(errAway(w, w.Health.Evidence)).
+		Then("try again once it answers; `git diff %s %s` shows what last came home", git.Short(w.Base), git.Short(cmp.Or(w.Saved, w.Head)))
 }
 
 // leave stops a far worker, brings its work home, and removes its place. If the work cannot be saved, the place stays.

@@ -41,7 +41,7 @@ func (p *Pool) Capture(ctx context.Context, from api.Caller, session string) (jo
 		return job, Captured{job.Task.Commit, job.Task.Commit, w.Base}, err
 	}
 	if w.On != "" && w.Head != "" && p.FarLink(w) == nil {
-		return job, Captured{cmp.Or(w.Saved, w.Head), w.Head, w.Base}, nil
+		return job, Captured{cmp.Or(w.Saved, w.Head), w.Head, w.Base}, outOfSight(w)
 	}
 	if _, _, err := p.withTree(session); err != nil && p.FarLink(w) == nil {
 		return job, c, err

@@ -83,6 +83,9 @@ func (p *Pool) survey(ctx context.Context, link *keeper.Link, w work.Worker) (ap
 
 // compare reads a tree here through link, and a far one through its own keeper or, with none, as it last came home.
 func (p *Pool) compare(ctx context.Context, link *keeper.Link, w work.Worker, tip string) (s worktree.Survey, err error) {
+	if err := outOfSight(w); err != nil {
+		return s, err
+	}
 	repo := p.Home.Project().Repo(os.Environ())
 	if w.On != "" {
 		link = p.FarLink(w)
