@@ -3,12 +3,14 @@ package main
 import (
 	"fmt"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"runtime"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"orch/internal/api"
@@ -32,6 +34,7 @@ func scale(m *machine) table {
 		"The keepers are simulated in this program: they have no tree and no agent, and each adds a line to its transcript every %s. "+
 		"Mail is timed from the start of the send until the keeper has it, or from the keeper's call until its answer, with %d senders at once.", n, chatter, senders)
 
+	signal.Ignore(syscall.SIGPIPE) // a keeper may answer on a link that has just closed
 	f := m.newFarm(n)
 	defer f.close()
 	r := m.smallRepo()

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -28,7 +29,7 @@ func (u *user) addFarm(variables ...string) string {
 func (u *agentUser) addFarm() string {
 	var names []string
 	for _, pair := range u.model.Env(u.t, u.home) {
-		if name, _, _ := strings.Cut(pair, "="); !strings.Contains(" HOME TMPDIR PATH CODEX_HOME ", " "+name+" ") {
+		if name, _, _ := strings.Cut(pair, "="); !slices.Contains([]string{"HOME", "TMPDIR", "PATH", "CODEX_HOME"}, name) {
 			names = append(names, name)
 		}
 	}
@@ -65,7 +66,7 @@ func TestRemoteAgent(t *testing.T) {
 
 // A new pod has no conversation to go on with, so its agent must get the whole task.
 func TestRemoteAgentLosesItsHome(t *testing.T) {
-	forEachAgent(t, func(t *testing.T, u *agentUser, agent string) {
+	forEachAgent(t, func(_ *testing.T, u *agentUser, agent string) {
 		far := u.addFarm()
 		u.model.Script("Write door.txt", agents.Shell("echo line >> door.txt"), report(), endTurn)
 		u.must("orch", "dispatch", "--agent", agent, "--on", "farm", "--name", "door", "--prompt", "Write door.txt", "--wait")

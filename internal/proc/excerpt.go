@@ -1,7 +1,9 @@
 package proc
 
 import (
+	"errors"
 	"fmt"
+	"io"
 	"strings"
 	"sync"
 )
@@ -30,6 +32,18 @@ func (e *Excerpt) Write(p []byte) (int, error) {
 		e.tail = e.tail[:copy(e.tail, e.tail[extra:])]
 	}
 	return len(p), nil
+}
+
+// ReadFrom spares a copy its large buffer, which a quiet process would hold for as long as it lives.
+func (e *Excerpt) ReadFrom(r io.Reader) (int64, error) {
+	first, err := io.CopyN(struct{ io.Writer }{e}, r, 256)
+	if errors.Is(err, io.EOF) {
+		return first, nil
+	} else if err != nil {
+		return first, err
+	}
+	rest, err := io.Copy(struct{ io.Writer }{e}, r)
+	return first + rest, err
 }
 
 func (e *Excerpt) String() string {

@@ -121,6 +121,11 @@ func (h *Hold) Prepare(ctx context.Context, job work.Job, lease string) (keeper.
 		return prepared, work.StageTree.Failed(err)
 	}
 	w, err := h.Worker()
+	if err == nil && link.Far() { // or the next place could start on the new base without the merge
+		if err = h.checkpoint(ctx, link, w, prepared.Base); err == nil {
+			w, err = h.Worker()
+		}
+	}
 	if err != nil {
 		return prepared, err
 	}

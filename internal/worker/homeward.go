@@ -46,8 +46,13 @@ func (h *Hold) Checkpoint(ctx context.Context, link *keeper.Link) error {
 	if err != nil {
 		return err
 	}
+	return h.checkpoint(ctx, link, w, w.Base)
+}
+
+// checkpoint is given the commit that the tree builds on, which may be newer than the stored one.
+func (h *Hold) checkpoint(ctx context.Context, link *keeper.Link, w work.Worker, base string) error {
 	_, _ = link.Mirror(ctx) // the work matters more
-	saved, err := keeper.Snapshot.Call(ctx, link.Peer, w.Base)
+	saved, err := keeper.Snapshot.Call(ctx, link.Peer, base)
 	if err == nil && !saved.Missing {
 		err = h.pool.bringHome(ctx, h.repo(), link, w, saved.Head, keptAs("turn", saved))
 	}

@@ -183,7 +183,7 @@ func (h *Hold) giveUp(ctx context.Context, w work.Worker) error {
 // vacate saves and removes the tree that a worker has here, which would otherwise fall behind.
 func (h *Hold) vacate(ctx context.Context, w work.Worker) error {
 	if _, err := os.Stat(w.Path); err != nil || w.Head == "" {
-		return nil //nolint:nilerr // it has none
+		return nil // it has none
 	}
 	link, err := h.pool.borrow(ctx, w, h.job.Env)
 	if err != nil {

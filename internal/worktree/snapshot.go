@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"orch/internal/git"
 )
@@ -57,11 +58,18 @@ func (t Tree) Snapshot(ctx context.Context, known string) (Snapshot, error) {
 	if err != nil {
 		return s, err
 	}
+	message := "Save the worktree"
+	if other, _ := t.read(gitFile("MERGE_HEAD")); git.IsID(strings.TrimSpace(string(other))) {
+		message += merging + strings.TrimSpace(string(other))
+	}
 	s.Commit, err = repo.CommitTree(ctx, git.NewCommit{
-		Tree: cmp.Or(s.Tree, s.Head+"^{tree}"), Parents: append([]string{s.Head, index}, strays...), Message: "Save the worktree",
+		Tree: cmp.Or(s.Tree, s.Head+"^{tree}"), Parents: append([]string{s.Head, index}, strays...), Message: message,
 	})
 	return s, err
 }
+
+// merging comes before the commit that was being merged in, at the end of a snapshot's message.
+const merging = "\n\nMerging: "
 
 // recorder is named on snapshots, which must work whatever the caller's settings are. They never land.
 var recorder = []string{
@@ -103,9 +111,16 @@ func (t Tree) recordFiles(ctx context.Context, repo git.Repo, s *Snapshot) (stag
 }
 
 // restore puts back all that a snapshot holds, in a new tree at its Head.
-// What were stashes and other branches become branches.
-func (t Tree) restore(ctx context.Context, snapshot string) error {
+// What were stashes and other branches become branches. A merge of base that was under way goes on.
+func (t Tree) restore(ctx context.Context, snapshot, base string) error {
 	repo := t.repo.Unhooked()
+	message, err := repo.Message(ctx, snapshot)
+	if err == nil && strings.HasSuffix(strings.TrimSpace(message), merging+base) {
+		err = t.write(gitFile("MERGE_HEAD"), []byte(base+"\n"))
+	}
+	if err != nil {
+		return err
+	}
 	parents, err := repo.Parents(ctx, snapshot)
 	if err != nil {
 		return err

@@ -109,7 +109,7 @@ func (t Tree) build(ctx context.Context, s Start) error {
 
 func (t Tree) finish(ctx context.Context, s Start) error {
 	if s.Saved != "" {
-		if err := t.restore(ctx, s.Saved); err != nil {
+		if err := t.restore(ctx, s.Saved, s.Base); err != nil {
 			return err
 		}
 	}

@@ -55,7 +55,7 @@ func newRig(t *testing.T) *rig {
 		t.Skip("set ORCH_TEST_CLUSTER=1 to run it")
 	}
 	t.Parallel()
-	dir, err := os.MkdirTemp(root, "")
+	dir, err := os.MkdirTemp(root, "") //nolint:usetesting // sockets need a shorter path
 	if err != nil {
 		t.Fatal(err)
 	}
