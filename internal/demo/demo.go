@@ -33,6 +33,7 @@ func Make(ctx context.Context, root string, env proc.Env, planFile []byte) (Scra
 		Env: project.Untied(env).With(
 			"XDG_STATE_HOME="+root, "XDG_CONFIG_HOME="+root, "XDG_CACHE_HOME="+filepath.Join(root, "cache"),
 			"GIT_CONFIG_GLOBAL="+filepath.Join(root, "gitconfig"), "GIT_CONFIG_NOSYSTEM=1",
+			"PATH="+env.Path()+":/usr/bin:/bin", // its scripts need sh, sleep and grep
 		),
 	}}
 	if err := os.Mkdir(s.Repo.Dir, 0o777); err != nil {
