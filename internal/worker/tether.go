@@ -110,13 +110,16 @@ func (t *tether) await(ctx context.Context) (*keeper.Link, error) {
 func (p *Pool) teller(w work.Worker) func(launch.State) {
 	var last launch.State
 	return func(s launch.State) {
-		if s == last {
+		now, err := p.load(w.Session)
+		shown := now.Health.Condition
+		// Word of its agent may have been stored over this, just as the link went.
+		if err != nil || s == last && (shown == "" || shown.OfPlace()) {
 			return
 		}
 		last = s
 		health := work.Health{Condition: work.Condition(s.Phase), Evidence: work.Headline(s.Cause, 500)}
 		if s.Phase == launch.Running {
-			if now, err := p.load(w.Session); err != nil || !now.Health.Condition.OfPlace() {
+			if !shown.OfPlace() {
 				return
 			}
 			health = work.Health{Condition: work.Progressing}
