@@ -68,7 +68,7 @@ func nestedIn(ctx context.Context, link *keeper.Link) (string, error) {
 }
 
 // errAway means that a far worker cannot be stopped now, and may be at work.
-func errAway(w work.Worker, cause any) error {
+func errAway(w work.Worker, cause any) *fault.Error {
 	return fault.New(fault.Unreachable, "%s cannot be reached: %v", w.Where(), cause)
 }
 
@@ -77,7 +77,7 @@ func outOfSight(w work.Worker) error {
 	if w.Site == "" || w.Health.Condition != work.Unreachable {
 		return nil
 	}
-	return fault.From(errAway(w, w.Health.Evidence)).
+	return errAway(w, w.Health.Evidence).
 		Then("try again once it answers; `git diff %s %s` shows what last came home", git.Short(w.Base), git.Short(cmp.Or(w.Saved, w.Head)))
 }
 
@@ -105,6 +105,8 @@ func (h *Hold) leave(ctx context.Context, w work.Worker) (last keeper.Status, er
 			return last, err
 		case isLost:
 			return last, h.giveUp(ctx, w)
+		case link == nil && fault.Is(err, fault.Unreachable):
+			return last, err
 		case link == nil:
 			if now, _ := h.Worker(); now.Health.Condition == work.Pending {
 				return last, h.giveUp(ctx, w)

@@ -173,7 +173,7 @@ func (p *pruner) run(ctx context.Context, req api.PruneRequest) (api.Pruning, er
 func (p *pruner) unlanded(ctx context.Context, saved keeper.Saved) string {
 	task := p.job.Task
 	if p.worker.Site != "" {
-		return "its tree is still on " + p.worker.Where() + ", and holds what could not be saved"
+		return "its tree on " + p.worker.Where() + " holds what could not be saved, which --force deletes for good"
 	}
 	if len(saved.Dirty) > 0 {
 		return "it has uncommitted changes: " + work.List(saved.Dirty)

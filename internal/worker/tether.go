@@ -32,8 +32,8 @@ type tether struct {
 func (h *Hold) tie(w work.Worker) error {
 	p := h.pool
 	place, err := p.Places.Of(h.job.Env, w)
-	if err != nil {
-		return err
+	if err != nil { // a slip in the configuration is not the worker's failure
+		return errAway(w, err).Then("mend `launchers` in ~/.config/orch/config.yaml")
 	}
 	spec, err := h.farSpec(w)
 	if err != nil {
