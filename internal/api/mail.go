@@ -236,3 +236,8 @@ func (p Points) Unsettled() string {
 	}
 	return fmt.Sprintf("the ledger has %s: %s", work.Count(len(names), "open point"), work.List(names))
 }
+
+// ReplyTo lets an option be picked by its number.
+func ReplyTo(question work.Message, line string) ReplyRequest {
+	return ReplyRequest{ID: question.ID.String(), Text: work.ChosenOption(question.Options, line)}
+}

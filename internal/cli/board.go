@@ -14,8 +14,9 @@ import (
 	"golang.org/x/term"
 
 	"orch/internal/api"
+	"orch/internal/board/tui"
 	"orch/internal/board/web"
-	"orch/internal/config"
+	"orch/internal/console"
 	"orch/internal/fault"
 	"orch/internal/proc"
 )
@@ -52,10 +53,10 @@ func (a *app) board() *cobra.Command {
 			return a.serveBoard(ctx, req.Run, serve)
 		case a.json:
 			return show(ctx, a, api.GetBoard, req, nil)
-		case !a.out.terminal || !term.IsTerminal(syscall.Stdin):
+		case !a.out.Terminal || !term.IsTerminal(syscall.Stdin):
 			return fault.New(fault.Usage, "the board needs a terminal").Then("use `orch board --web`, `orch board --json` or plain `orch`")
 		}
-		return a.runBoard(ctx, req.Run)
+		return tui.Show(ctx, req.Run, tui.Options{Client: a.client(), Out: a.out, Dir: a.dir, Env: a.env})
 	})
 	serve.add(cmd)
 	cmd.Flags().StringVar(&req.Run, "run", "", "show only this `RUN`")
@@ -76,10 +77,10 @@ func (a *app) serveBoard(ctx context.Context, run string, f webFlags) error {
 		link := server.Link(func() { offer("For another browser:") })
 		_ = a.finish(struct {
 			URL string `json:"url"`
-		}{link}, nil, func() { a.out.printf("%s %s\n", words, paint(bold, link)) })
+		}{link}, nil, func() { a.out.Printf("%s %s\n", words, console.Bold.Paint(link)) })
 	}
 	offer("The board is open until Ctrl-C, at")
-	if !f.noOpen && a.out.terminal && !a.json {
+	if !f.noOpen && a.out.Terminal && !a.json {
 		defer a.openBrowser(server)()
 	}
 	return server.Serve(ctx)
@@ -102,14 +103,4 @@ func (a *app) openBrowser(server *web.Server) (tidy func()) {
 		_, _ = proc.Start(proc.Spec{Argv: []string{opener, page}, Env: os.Environ()}) // the link is printed too
 	}
 	return tidy
-}
-
-// bell sounds the terminal's bell, unless the user has turned that off.
-func (a *app) bell(s *screen) {
-	if !s.terminal {
-		return
-	}
-	if user, _ := config.ReadUser(a.env); !user.Notify.NoBell {
-		s.write("\a")
-	}
 }

@@ -7,25 +7,28 @@ import (
 	"errors"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
-	"time"
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
 	"orch/internal/api"
 	"orch/internal/client"
+	"orch/internal/console"
 	"orch/internal/fault"
+	"orch/internal/follow"
 	"orch/internal/plan"
 	"orch/internal/proc"
+	"orch/internal/sit"
 )
 
 // app is one invocation.
 type app struct {
 	env      proc.Env
-	out, err *screen
+	out, err *console.Screen
 	client   func() *client.Client
 
 	dir       string
@@ -33,20 +36,16 @@ type app struct {
 	requestID string
 	dry       bool
 
-	patience time.Duration // for an answer, while all workers wait for one and nobody can be asked
-	patient  bool          // the user has chosen that
-	tmux     bool
-
-	deadline time.Duration
-	outDir   string
-	outRoot  *os.Root
+	following follow.Follower // as far as flags describe it
+	outDir    string
+	tmux      bool
 
 	began     bool // the arguments were parsed, and the command is running
 	readStdin bool
 }
 
 func newApp() *app {
-	a := &app{env: os.Environ(), out: newScreen(os.Stdout), err: newScreen(os.Stderr)}
+	a := &app{env: os.Environ(), out: console.New(os.Stdout), err: console.New(os.Stderr)}
 	a.client = sync.OnceValue(func() *client.Client { return client.New(context.Background(), a.dir, a.env, api.Operator) })
 	return a
 }
@@ -65,7 +64,7 @@ func (a *app) root() *cobra.Command {
 		SilenceUsage:  true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
 			err := cmd.ValidateFlagGroups()
-			a.began, a.patient = err == nil, cmd.Flags().Changed("patience")
+			a.began, a.following.Patient = err == nil, cmd.Flags().Changed("patience")
 			return err
 		},
 	}
@@ -156,7 +155,7 @@ func (a *app) finish(result any, failure *fault.Error, human func()) error {
 	}
 	data, err := json.Marshal(result)
 	if err != nil || failure == nil {
-		return errors.Join(err, a.out.json(json.RawMessage(data)))
+		return errors.Join(err, a.out.JSON(json.RawMessage(data)))
 	}
 	var fields map[string]json.RawMessage
 	if err := json.Unmarshal(data, &fields); err != nil {
@@ -165,7 +164,7 @@ func (a *app) finish(result any, failure *fault.Error, human func()) error {
 	if fields["error"], err = json.Marshal(failure); err != nil {
 		return err
 	}
-	return errors.Join(told{failure}, a.out.json(fields))
+	return errors.Join(told{failure}, a.out.JSON(fields))
 }
 
 // told is a failure that has been printed.
@@ -184,7 +183,7 @@ func Main(args []string) int {
 		a.addUsersAgents(root)
 	}
 	cmd, err := root.ExecuteC()
-	if status, ok := errors.AsType[exitStatus](err); ok || err == nil {
+	if status, ok := errors.AsType[sit.ExitStatus](err); ok || err == nil {
 		return int(status)
 	}
 	if !a.began {
@@ -200,14 +199,14 @@ func Main(args []string) int {
 
 func (a *app) fail(failure *fault.Error) {
 	if a.json {
-		_ = a.out.json(struct {
+		_ = a.out.JSON(struct {
 			Error *fault.Error `json:"error"`
 		}{failure})
 		return
 	}
-	a.err.block("", failure.Message)
+	a.err.Block("", failure.Message)
 	if failure.Next != "" {
-		a.err.printf("%s %s\n", paint(dim, "Next:"), failure.Next)
+		a.err.Printf("%s %s\n", console.Dim.Paint("Next:"), failure.Next)
 	}
 }
 
@@ -233,4 +232,12 @@ func (a *app) texts(values ...*string) error {
 		}
 	}
 	return nil
+}
+
+// absolute resolves a path that the user typed.
+func (a *app) absolute(path string) (string, error) {
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(a.dir, path)
+	}
+	return filepath.Abs(path)
 }

@@ -9,6 +9,7 @@ import (
 
 	"orch/internal/api"
 	"orch/internal/config"
+	"orch/internal/console"
 	"orch/internal/work"
 )
 
@@ -62,7 +63,7 @@ func (a *app) complete(cmd *cobra.Command, word, prefix string) (choices []strin
 	if kind != "" && a.hasBeenUsed() {
 		names, _ := call(cmd.Context(), a, api.ListNames, api.NamesRequest{Kind: kind, Prefix: prefix})
 		for _, n := range names {
-			choices = append(choices, cobra.CompletionWithDesc(n.Name, plain(work.Headline(n.About, 60))))
+			choices = append(choices, cobra.CompletionWithDesc(n.Name, console.Plain(work.Headline(n.About, 60))))
 		}
 	}
 	return choices, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder

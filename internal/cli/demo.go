@@ -11,9 +11,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"orch/internal/api"
+	"orch/internal/console"
 	"orch/internal/demo"
 	"orch/internal/git"
 	"orch/internal/plan"
+	"orch/internal/render"
 	"orch/internal/work"
 )
 
@@ -69,24 +71,24 @@ func (a *app) runDemo(ctx context.Context, scratch demo.Scratch, keep bool) erro
 		return err
 	}
 	if !a.json {
-		a.out.write(demoIntroduction)
+		a.out.Write(demoIntroduction)
 	}
-	end, err := a.follow(ctx, func() (api.Begun, error) { return call(ctx, a, api.RunPlan, api.PlanRequest{Plan: &p}) })
+	end, err := a.follower().Follow(ctx, func() (api.Begun, error) { return call(ctx, a, api.RunPlan, api.PlanRequest{Plan: &p}) })
 	if err != nil {
 		return err
 	}
-	if failure := outcome(end, "orch demo"); a.json || failure != nil {
+	if failure := end.Failure("orch demo"); a.json || failure != nil {
 		return a.finish(end.Status, failure, func() {})
 	}
 
-	a.printEnds(end.Status)
+	render.Ends(a.out, end.Status)
 	history, err := scratch.Repo.Graph(ctx)
-	a.out.printf("\n%s\n", paint(bold, "The history of main:"))
-	a.out.block("  ", history)
+	a.out.Printf("\n%s\n", console.Bold.Paint("The history of main:"))
+	a.out.Block("  ", history)
 	if keep {
-		a.out.printf("\nThe plan is %s\nNext: orch -C %s task show sum\n", scratch.Plan, scratch.Repo.Dir)
+		a.out.Printf("\nThe plan is %s\nNext: orch -C %s task show sum\n", scratch.Plan, scratch.Repo.Dir)
 	} else {
-		a.out.printf("\nThe scratch repository is deleted; --keep keeps it.\nNext: write a plan for your own repository, and run it with orch run plan.yaml\n")
+		a.out.Printf("\nThe scratch repository is deleted; --keep keeps it.\nNext: write a plan for your own repository, and run it with orch run plan.yaml\n")
 	}
 	return err
 }
@@ -106,7 +108,7 @@ func (a *app) serveDemo(ctx context.Context, scratch demo.Scratch, serve webFlag
 		return err
 	}
 	if !a.json {
-		a.out.printf("Shell scripts stand in for agents, in the scratch repository %s.\nAnswer their question, comment on a diff, and promote what is ready.\n\n", scratch.Repo.Dir)
+		a.out.Printf("Shell scripts stand in for agents, in the scratch repository %s.\nAnswer their question, comment on a diff, and promote what is ready.\n\n", scratch.Repo.Dir)
 	}
 	err = a.serveBoard(listening, "", serve)
 	_, stopErr := call(ctx, a, api.Pause, api.Selection{InRun: api.InRun{Run: begun.Run}})

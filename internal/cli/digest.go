@@ -1,19 +1,18 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"slices"
-	"strings"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
 	"orch/internal/api"
 	"orch/internal/client"
+	"orch/internal/console"
 	"orch/internal/fault"
 	"orch/internal/project"
+	"orch/internal/render"
 	"orch/internal/work"
 )
 
@@ -23,8 +22,8 @@ func (a *app) greet(cmd *cobra.Command, _ []string) error {
 		return cmd.Help()
 	}
 	return show(cmd.Context(), a, api.GetDigest, api.DigestRequest{}, func(d api.Digest) {
-		a.printDigest(d, "orch")
-		a.out.printf("\n%s\n", paint(dim, "`orch board` follows it live, and `orch --help` lists the commands."))
+		render.Digest(a.out, d, "orch")
+		a.out.Printf("\n%s\n", console.Dim.Paint("`orch board` follows it live, and `orch --help` lists the commands."))
 	})
 }
 
@@ -33,57 +32,6 @@ func (a *app) hasBeenUsed() bool {
 	p, err := a.client().Project()
 	_, used := p.Home()
 	return err == nil && used
-}
-
-// printDigest gives each command as it would be typed with the words in place of "orch".
-func (a *app) printDigest(d api.Digest, orch string) {
-	if len(d.Needs) == 0 {
-		a.out.printf("Nothing needs you.\n")
-	} else {
-		a.out.printf("%s\n", paint(bold, "Needs you"))
-	}
-	const most = 20
-	var rows []row
-	for _, n := range d.Needs[:min(len(d.Needs), most)] {
-		rows = append(rows, row{needLabel(n), cmp.Or(n.Task, n.Run), work.Headline(n.Text, 200)}, row{"", "", paint(dim, rehome(n.Next, orch))})
-	}
-	if a.out.table("  ", rows); len(d.Needs) > most {
-		a.out.printf("  and %s more\n", len(d.Needs)-most)
-	}
-
-	if rows = nil; len(d.News) > 0 && d.Looked.IsZero() {
-		a.out.printf("\n%s\n", paint(bold, "So far"))
-	} else if len(d.News) > 0 {
-		a.out.printf("\n%s\n", paint(bold, "Since you looked, "+humanize.Time(d.Looked)))
-	}
-	if d.More > 0 {
-		a.out.printf("  %s, and then:\n", work.Count(d.More, "earlier task"))
-	}
-	for _, t := range d.News {
-		rows = append(rows, row{paintState(t.State), t.Key, work.Headline(t.Reason, 200)})
-	}
-	if a.out.table("  ", rows); d.Busy > 0 {
-		a.out.printf("\n%s under way.\n", work.Count(d.Busy, "task"))
-	}
-}
-
-func rehome(command, orch string) string {
-	if rest, ok := strings.CutPrefix(command, "orch "); ok {
-		return orch + " " + rest
-	}
-	return command
-}
-
-func needLabel(n api.Need) painted {
-	switch {
-	case n.Chaired:
-		return paint(dim, string(n.Kind)+" (Chair)")
-	case n.Kind == api.NeedPromote:
-		return paint(green, string(n.Kind))
-	case n.Kind == api.NeedRetry || n.Kind == api.NeedMerge || n.Kind == api.NeedEscalation:
-		return paint(red, string(n.Kind))
-	}
-	return paint(yellow, string(n.Kind))
 }
 
 // projectDigest is one of the user's projects, or why it could not be asked.
@@ -125,21 +73,21 @@ func (a *app) statusOfAll(ctx context.Context) error {
 		Quiet    int             `json:"quiet_projects"`
 	}{all, quiet}, nil, func() {
 		for _, d := range all {
-			if a.out.printf("%s\n", paint(cyan, d.Path)); d.Error != nil {
-				a.out.printf("It could not be asked: %s\n", d.Error)
+			if a.out.Printf("%s\n", console.Cyan.Paint(d.Path)); d.Error != nil {
+				a.out.Printf("It could not be asked: %s\n", d.Error)
 			} else {
-				a.printDigest(d.Digest, "orch -C "+work.ShellWord(d.Path))
+				render.Digest(a.out, d.Digest, "orch -C "+work.ShellWord(d.Path))
 			}
-			a.out.write("\n")
+			a.out.Write("\n")
 		}
 		if quiet > 0 || len(all) == 0 {
-			a.out.printf("%s with nothing new.\n", work.Count(quiet, "project"))
+			a.out.Printf("%s with nothing new.\n", work.Count(quiet, "project"))
 		}
 	})
 }
 
 func (a *app) dismiss() *cobra.Command {
 	return a.command(api.DismissEscalation.Info, "dismiss ID", "orch dismiss m12", cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
-		return show(ctx, a, api.DismissEscalation, api.MessageRef{ID: args[0]}, func(api.None) { a.out.printf("Dismissed %s\n", args[0]) })
+		return show(ctx, a, api.DismissEscalation, api.MessageRef{ID: args[0]}, func(api.None) { a.out.Printf("Dismissed %s\n", args[0]) })
 	})
 }

@@ -7,9 +7,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"orch/internal/api"
+	"orch/internal/console"
 	"orch/internal/fault"
 	"orch/internal/gate"
 	"orch/internal/git"
+	"orch/internal/render"
 	"orch/internal/work"
 )
 
@@ -94,7 +96,7 @@ func (a *app) dispatchAs(use, example string, args cobra.PositionalArgs) *cobra.
 			return a.dispatchAndLeave(ctx, req)
 		}
 		var d api.Dispatched
-		end, err := a.follow(ctx, func() (_ api.Begun, err error) {
+		end, err := a.follower().Follow(ctx, func() (_ api.Begun, err error) {
 			if d, err = call(ctx, a, api.Dispatch, req); err == nil && !a.json {
 				a.printDispatched(d)
 			}
@@ -118,13 +120,13 @@ func (a *app) dispatchAndLeave(ctx context.Context, req api.TaskRequest) error {
 		return err
 	}
 	if a.tmux {
-		a.openWindow(ctx, d.Session)
+		a.windows().Open(ctx, d.Session)
 	}
 	return a.finish(d, nil, func() {
 		if a.printDispatched(d); d.Terminal {
-			a.out.printf("It is %s: orch will not know when it has finished.\nNext: orch attach %s\n", work.TerminalManaged, work.ShellWord(d.Session))
+			a.out.Printf("It is %s: orch will not know when it has finished.\nNext: orch attach %s\n", work.TerminalManaged, work.ShellWord(d.Session))
 		} else {
-			a.out.printf("Next: orch task show %s\n", work.ShellWord(d.Task))
+			a.out.Printf("Next: orch task show %s\n", work.ShellWord(d.Task))
 		}
 	})
 }
@@ -140,12 +142,12 @@ func (a *app) dryRun(ctx context.Context, op *api.Info, req any) error {
 		return err
 	}
 	return a.finish(result, result.Refusal, func() {
-		var rows []row
+		var rows []console.Row
 		for _, d := range result.Decisions {
-			shade := map[gate.Outcome]colour{gate.Pass: green, gate.Wait: yellow, gate.Refuse: red}[d.Outcome]
-			rows = append(rows, row{paint(shade, string(d.Outcome)), d.Gate, d.Detail})
+			shade := map[gate.Outcome]console.Colour{gate.Pass: console.Green, gate.Wait: console.Yellow, gate.Refuse: console.Red}[d.Outcome]
+			rows = append(rows, console.Row{shade.Paint(string(d.Outcome)), d.Gate, d.Detail})
 		}
-		a.out.table("", rows)
+		a.out.Table("", rows)
 	})
 }
 
@@ -154,8 +156,8 @@ func (a *app) printDispatched(d api.Dispatched) {
 	if d.On != "" {
 		where = "on " + d.On
 	}
-	a.out.printf("Dispatched %s on %s, from %s\n  %s\n", d.Task, d.Branch, cmp.Or(d.From, cmp.Or(d.Target, "the detached HEAD")+" at "+git.Short(d.Base)), where)
-	a.warnUnseen(d.Unseen, "are not in its tree")
+	a.out.Printf("Dispatched %s on %s, from %s\n  %s\n", d.Task, d.Branch, cmp.Or(d.From, cmp.Or(d.Target, "the detached HEAD")+" at "+git.Short(d.Base)), where)
+	render.Unseen(a.err, d.Unseen, "are not in its tree")
 }
 
 func (a *app) taskAdd() *cobra.Command {
@@ -171,7 +173,7 @@ func (a *app) taskAdd() *cobra.Command {
 			return err
 		}
 		return show(ctx, a, api.AddTask, req, func(d api.Dispatched) {
-			a.out.printf("Added %s to the Run %s.\nNext: orch task run %s\n", d.Task, d.Run, work.ShellWord(d.Task))
+			a.out.Printf("Added %s to the Run %s.\nNext: orch task run %s\n", d.Task, d.Run, work.ShellWord(d.Task))
 		})
 	}))
 }

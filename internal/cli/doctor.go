@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"orch/internal/console"
 	"orch/internal/doctor"
 	"orch/internal/fault"
 )
@@ -21,18 +22,18 @@ func (a *app) doctor() *cobra.Command {
 			return a.finish(struct {
 				Findings []doctor.Finding `json:"findings"`
 			}{findings}, failure, func() {
-				var rows []row
+				var rows []console.Row
 				for _, f := range findings {
-					shade := map[doctor.Level]colour{doctor.OK: green, doctor.Absent: dim, doctor.Warning: yellow, doctor.Problem: red}[f.Level]
+					shade := map[doctor.Level]console.Colour{doctor.OK: console.Green, doctor.Absent: console.Dim, doctor.Warning: console.Yellow, doctor.Problem: console.Red}[f.Level]
 					if f.Agent != nil {
 						f.Detail += " [" + f.Agent.Can() + "]"
 					}
-					rows = append(rows, row{paint(shade, string(f.Level)), f.Subject, f.Detail})
+					rows = append(rows, console.Row{shade.Paint(string(f.Level)), f.Subject, f.Detail})
 					if f.Next != "" {
-						rows = append(rows, row{"", "", paint(dim, f.Next)})
+						rows = append(rows, console.Row{"", "", console.Dim.Paint(f.Next)})
 					}
 				}
-				a.out.table("", rows)
+				a.out.Table("", rows)
 			})
 		},
 	}

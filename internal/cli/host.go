@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"orch/internal/api"
+	"orch/internal/console"
 	"orch/internal/fault"
 	"orch/internal/host"
 	"orch/internal/project"
@@ -72,8 +73,8 @@ func issuing[Req any](a *app, op api.Op[Req, api.HostTokens], use, example strin
 		}
 		return a.finish(c, nil, func() {
 			a.printHost(t.Host)
-			a.facts(row{"url", c.HubURL}, row{"access token", t.Access}, row{"refresh token", t.Refresh})
-			a.out.printf("The tokens are shown only now. With --json, this prints a file for the SDK.\nNext: orch mandate create --member %s/%s/CONVERSATION\n",
+			a.facts(console.Row{"url", c.HubURL}, console.Row{"access token", t.Access}, console.Row{"refresh token", t.Refresh})
+			a.out.Printf("The tokens are shown only now. With --json, this prints a file for the SDK.\nNext: orch mandate create --member %s/%s/CONVERSATION\n",
 				work.ShortID(t.ID), t.Workspaces[0])
 		})
 	})
@@ -88,36 +89,36 @@ func (a *app) home() project.Home {
 	return home
 }
 
-func paintHost(h api.Host) painted {
+func paintHost(h api.Host) console.Painted {
 	switch {
 	case h.Revoked:
-		return paint(red, "revoked")
+		return console.Red.Paint("revoked")
 	case !h.ExpiresAt.After(time.Now()):
-		return paint(red, "expired")
+		return console.Red.Paint("expired")
 	}
-	return paint(green, "valid")
+	return console.Green.Paint("valid")
 }
 
 func (a *app) printHost(h api.Host) {
-	a.out.printf("%s\n", paint(bold, "Session "+h.ID))
-	a.facts(row{"state", paintHost(h)}, row{"app", h.App}, row{"workspaces", strings.Join(h.Workspaces, ", ")}, row{"on behalf of", h.OnBehalfOf}, row{"label", h.Label})
+	a.out.Printf("%s\n", console.Bold.Paint("Session "+h.ID))
+	a.facts(console.Row{"state", paintHost(h)}, console.Row{"app", h.App}, console.Row{"workspaces", strings.Join(h.Workspaces, ", ")}, console.Row{"on behalf of", h.OnBehalfOf}, console.Row{"label", h.Label})
 }
 
 func (a *app) printHostChange(c api.HostChange) {
 	a.printHost(c.Host)
 	for _, id := range c.Blocked {
-		a.out.printf("Mandate %s is blocked until its members are repaired, and it is paused and resumed.\n", work.ShortID(id))
+		a.out.Printf("Mandate %s is blocked until its members are repaired, and it is paused and resumed.\n", work.ShortID(id))
 	}
 }
 
 func (a *app) hostList() *cobra.Command {
 	return a.command(api.ListHosts.Info, "list", "orch host list", cobra.NoArgs, func(ctx context.Context, _ []string) error {
 		return show(ctx, a, api.ListHosts, api.None{}, func(list api.Hosts) {
-			rows := []row{header("SESSION", "STATE", "APP", "WORKSPACES", "ON BEHALF OF", "LABEL")}
+			rows := []console.Row{console.Header("SESSION", "STATE", "APP", "WORKSPACES", "ON BEHALF OF", "LABEL")}
 			for _, h := range list.Hosts {
-				rows = append(rows, row{work.ShortID(h.ID), paintHost(h), h.App, strings.Join(h.Workspaces, ","), h.OnBehalfOf, h.Label})
+				rows = append(rows, console.Row{work.ShortID(h.ID), paintHost(h), h.App, strings.Join(h.Workspaces, ","), h.OnBehalfOf, h.Label})
 			}
-			a.out.table("", rows)
+			a.out.Table("", rows)
 		})
 	})
 }
@@ -198,8 +199,8 @@ func (a *app) serveHosts(ctx context.Context, listener *net.TCPListener) error {
 			Token string `json:"admin_token"`
 		}{"http://" + listener.Addr().String(), token}
 		if err := a.finish(shown, nil, func() {
-			a.facts(row{"url", shown.URL}, row{"admin token", token})
-			a.out.printf("The token is stored nowhere, and ends with this command. Ctrl-C stops it.\n")
+			a.facts(console.Row{"url", shown.URL}, console.Row{"admin token", token})
+			a.out.Printf("The token is stored nowhere, and ends with this command. Ctrl-C stops it.\n")
 		}); err != nil {
 			return err
 		}

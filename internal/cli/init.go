@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"orch/internal/api"
+	"orch/internal/console"
 	"orch/internal/fault"
 	"orch/internal/propose"
 )
@@ -47,9 +48,9 @@ func (a *app) initProject() *cobra.Command {
 func (a *app) printProposal(p propose.Proposal, files []propose.File, dry bool) {
 	section := func(title string, items ...propose.Item) {
 		if len(items) > 0 {
-			a.out.printf("%s\n", paint(bold, title))
+			a.out.Printf("%s\n", console.Bold.Paint(title))
 			for _, item := range items {
-				a.out.printf("  %s\n    %s\n", item.Value, paint(dim, item.Reason))
+				a.out.Printf("  %s\n    %s\n", item.Value, console.Dim.Paint(item.Reason))
 			}
 		}
 	}
@@ -63,22 +64,22 @@ func (a *app) printProposal(p propose.Proposal, files []propose.File, dry bool) 
 	section("Copied into each tree", p.Includes...)
 	section("Left out", p.LeftOut...)
 	if len(p.Checks) == 0 {
-		a.out.printf("No checks were found in the tracked files. List yours under `checks` in orch.yaml.\n")
+		a.out.Printf("No checks were found in the tracked files. List yours under `checks` in orch.yaml.\n")
 	}
-	a.out.printf("\n")
+	a.out.Printf("\n")
 	next := "orch check"
 	for _, f := range files {
 		switch {
 		case f.Written:
-			a.out.printf("Wrote %s.\n", f.Name)
+			a.out.Printf("Wrote %s.\n", f.Name)
 			continue
 		case f.Exists:
-			a.out.printf("%s exists and is left alone. It could hold:\n", f.Name)
+			a.out.Printf("%s exists and is left alone. It could hold:\n", f.Name)
 		case dry:
-			a.out.printf("%s would hold:\n", f.Name)
+			a.out.Printf("%s would hold:\n", f.Name)
 			next = "orch init, then orch check"
 		}
-		a.out.block("  ", f.Content)
+		a.out.Block("  ", f.Content)
 	}
-	a.out.printf("Next: %s\n", next)
+	a.out.Printf("Next: %s\n", next)
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"orch/internal/api"
+	"orch/internal/console"
 	"orch/internal/fault"
 	"orch/internal/work"
 )
@@ -16,15 +17,15 @@ func forceFlag(cmd *cobra.Command, f *api.Forcing) *cobra.Command {
 }
 
 func (a *app) printPoints(points ...work.Point) {
-	var rows []row
+	var rows []console.Row
 	for _, p := range points {
 		if p.Open {
-			rows = append(rows, row{p.ID, paint(yellow, "open"), p.Text})
+			rows = append(rows, console.Row{p.ID, console.Yellow.Paint("open"), p.Text})
 		} else {
-			rows = append(rows, row{p.ID, paint(green, "decided"), p.Text + " → " + p.Resolution})
+			rows = append(rows, console.Row{p.ID, console.Green.Paint("decided"), p.Text + " → " + p.Resolution})
 		}
 	}
-	a.out.table("", rows)
+	a.out.Table("", rows)
 }
 
 func (a *app) ledgerAdd() *cobra.Command {
@@ -54,7 +55,7 @@ func (a *app) ledgerList() *cobra.Command {
 	return a.command(api.ListPoints.Info, "list", "orch ledger list", cobra.NoArgs, func(ctx context.Context, _ []string) error {
 		return show(ctx, a, api.ListPoints, api.LedgerRequest{}, func(list api.Points) {
 			if a.printPoints(list.Points...); len(list.Points) == 0 {
-				a.out.printf("The ledger is empty.\n")
+				a.out.Printf("The ledger is empty.\n")
 			}
 		})
 	})
@@ -67,7 +68,7 @@ func (a *app) ledgerCheck() *cobra.Command {
 			return err
 		}
 		if len(open.Points) == 0 {
-			return a.finish(open, nil, func() { a.out.printf("No point is open.\n") })
+			return a.finish(open, nil, func() { a.out.Printf("No point is open.\n") })
 		}
 		failure := fault.New(fault.Failed, "%s", open.Unsettled()).Then("orch ledger resolve %s TEXT", open.Points[0].ID)
 		return a.finish(open, failure, func() { a.printPoints(open.Points...) })

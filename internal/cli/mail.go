@@ -11,6 +11,7 @@ import (
 
 	"orch/internal/api"
 	"orch/internal/fault"
+	"orch/internal/render"
 	"orch/internal/work"
 )
 
@@ -21,7 +22,7 @@ func (a *app) send(ctx context.Context, req api.MessageRequest) error {
 	return show(ctx, a, api.SendMessage, req, a.printSent)
 }
 
-func (a *app) printSent(s api.Sent) { a.out.printf("%s to %s is %s.\n", s.ID, s.To, s.State) }
+func (a *app) printSent(s api.Sent) { a.out.Printf("%s to %s is %s.\n", s.ID, s.To, s.State) }
 
 func (a *app) msg() *cobra.Command {
 	var to, trace string
@@ -82,40 +83,21 @@ func (a *app) inbox() *cobra.Command {
 
 func (a *app) printDelivery(d api.Delivery) {
 	if len(d.Messages) == 0 {
-		a.out.printf("No mail.\n")
+		a.out.Printf("No mail.\n")
 		return
 	}
 	for _, m := range d.Messages {
-		a.out.write(a.out.message(m))
+		a.out.Write(render.Message(a.out, m))
 	}
 	if len(d.Behind) > 0 {
-		a.out.printf("Behind these: %s.\n", work.Kinds(d.Behind))
+		a.out.Printf("Behind these: %s.\n", work.Kinds(d.Behind))
 	}
 	if d.Repeat {
-		a.out.printf("This Delivery has been handed out before.\n")
+		a.out.Printf("This Delivery has been handed out before.\n")
 	}
 	if d.Delivery != nil {
-		a.out.printf("Next: orch inbox --ack %s\n", *d.Delivery)
+		a.out.Printf("Next: orch inbox --ack %s\n", *d.Delivery)
 	}
-}
-
-// message marks each line of the sender's text, so that none can pass for orch's or another message's.
-func (s *screen) message(m work.Message) string {
-	text := s.sprintf("%s %s from %s\n", paint(bold, m.ID.String()), paint(yellow, string(m.Kind)), m.From) + indented("  | ", m.Text)
-	var options strings.Builder
-	for i, option := range m.Options {
-		options.WriteString(s.sprintf("  %s. %s\n", i+1, option))
-	}
-	text += options.String()
-	switch {
-	case m.Answer != "":
-		text += s.sprintf("  Answered: %s\n", m.Answer)
-	case m.Dropped:
-		text += "  Its attempt has ended, so it needs no answer.\n"
-	case m.Kind == work.Question:
-		text += s.sprintf("  Answer with: %s\n", m.ReplyLine())
-	}
-	return text
 }
 
 func (a *app) ask() *cobra.Command {
@@ -137,7 +119,7 @@ func (a *app) ask() *cobra.Command {
 		if err := a.texts(&req.Question); err != nil {
 			return err
 		}
-		return show(ctx, a, api.Ask, req, func(answer api.Answer) { a.out.verbatim(strings.TrimSuffix(answer.Answer, "\n") + "\n") })
+		return show(ctx, a, api.Ask, req, func(answer api.Answer) { a.out.Verbatim(strings.TrimSuffix(answer.Answer, "\n") + "\n") })
 	})
 	cmd.Flags().StringArrayVar(&options, "options", nil, "the answers that you see, as `A,B`")
 	cmd.Flags().StringVar((*string)(&req.Timeout), "timeout", "", "stop waiting after this `DURATION`; the question stays open")
@@ -151,6 +133,6 @@ func (a *app) reply() *cobra.Command {
 		if err := a.texts(&req.Text); err != nil {
 			return err
 		}
-		return show(ctx, a, api.Reply, req, func(answer api.Answer) { a.out.printf("Answered %s.\n", answer.Question) })
+		return show(ctx, a, api.Reply, req, func(answer api.Answer) { a.out.Printf("Answered %s.\n", answer.Question) })
 	})
 }

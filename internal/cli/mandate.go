@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -9,6 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"orch/internal/api"
+	"orch/internal/console"
+	"orch/internal/render"
 	"orch/internal/work"
 )
 
@@ -27,9 +28,9 @@ func (a *app) mandateCreate() *cobra.Command {
 	return limitFlags(memberFlag(&req, a.command(api.CreateMandate.Info, "create", example, cobra.NoArgs, func(ctx context.Context, _ []string) error {
 		return show(ctx, a, api.CreateMandate, req, func(m api.MandateView) {
 			if a.printMandate(m); req.Typed != nil {
-				a.out.printf("Next: give its whole id to the host\n")
+				a.out.Printf("Next: give its whole id to the host\n")
 			} else {
-				a.out.printf("Next: orch run PLAN --mandate %s\n", work.ShortID(m.ID))
+				a.out.Printf("Next: orch run PLAN --mandate %s\n", work.ShortID(m.ID))
 			}
 		})
 	})), &req.Granting)
@@ -45,32 +46,15 @@ func (a *app) mandateList() *cobra.Command {
 	var page api.Page
 	return pageFlags(a.command(api.ListMandates.Info, "list", "orch mandate list", cobra.NoArgs, func(ctx context.Context, _ []string) error {
 		return show(ctx, a, api.ListMandates, api.MandatesRequest{Page: page}, func(list api.Mandates) {
-			rows := []row{header("MANDATE", "STATE", "CREATED", "USED")}
+			rows := []console.Row{console.Header("MANDATE", "STATE", "CREATED", "USED")}
 			for _, m := range list.Mandates {
-				rows = append(rows, row{work.ShortID(m.ID), paintMandate(m), work.Moment(m.CreatedAt), used(m)})
+				rows = append(rows, console.Row{work.ShortID(m.ID), render.MandateState(m), work.Moment(m.CreatedAt), render.Used(m)})
 			}
-			if a.out.table("", rows); list.Next != "" {
-				a.out.printf("Next: orch mandate list --before %s\n", work.ShortID(list.Next))
+			if a.out.Table("", rows); list.Next != "" {
+				a.out.Printf("Next: orch mandate list --before %s\n", work.ShortID(list.Next))
 			}
 		})
 	}), &page, "Mandates")
-}
-
-// paintMandate names a Mandate's state and, since they leave that as it is, its expiry or a spent budget.
-func paintMandate(m api.MandateView) painted {
-	switch {
-	case m.Successor != "":
-		return paint(dim, "superseded")
-	case m.State != work.MandateActive:
-		return paint(yellow, string(m.State))
-	case m.Hold != nil:
-		return paint(red, strings.ReplaceAll(strings.TrimPrefix(string(m.Hold.Code), "mandate_"), "_", " "))
-	}
-	return paint(green, string(m.State))
-}
-
-func used(m api.MandateView) string {
-	return cmp.Or(strings.Join(m.Used, ", "), work.Count(int(m.Attempts), "attempt")+", with no limit on those")
 }
 
 func (a *app) printMandate(m api.MandateView) {
@@ -93,10 +77,10 @@ func (a *app) printMandate(m api.MandateView) {
 			rate += "; calls wait until " + work.Moment(m.RateWait)
 		}
 	}
-	a.out.printf("%s\n", paint(bold, "Mandate "+m.ID))
-	a.facts(row{"state", paintMandate(m)}, row{"used", used(m)}, row{"warning", paint(yellow, strings.Join(m.Warnings, ", "))},
-		row{"workers", atOnce}, row{"window", window}, row{"expires", expires},
-		row{"tools", strings.Join(t.Tools, ", ")}, row{"calls", calls}, row{"rate", rate}, row{"successor", m.Successor})
+	a.out.Printf("%s\n", console.Bold.Paint("Mandate "+m.ID))
+	a.facts(console.Row{"state", render.MandateState(m)}, console.Row{"used", render.Used(m)}, console.Row{"warning", console.Yellow.Paint(strings.Join(m.Warnings, ", "))},
+		console.Row{"workers", atOnce}, console.Row{"window", window}, console.Row{"expires", expires},
+		console.Row{"tools", strings.Join(t.Tools, ", ")}, console.Row{"calls", calls}, console.Row{"rate", rate}, console.Row{"successor", m.Successor})
 }
 
 func (a *app) mandateShow() *cobra.Command {
@@ -105,21 +89,21 @@ func (a *app) mandateShow() *cobra.Command {
 		req.ID = args[0]
 		return show(ctx, a, api.ShowMandate, req, func(d api.MandateDetail) {
 			a.printMandate(d.MandateView)
-			var members []row
+			var members []console.Row
 			for _, run := range d.Runs {
-				members = append(members, row{"Run", run})
+				members = append(members, console.Row{"Run", run})
 			}
 			for _, m := range d.Members {
-				members = append(members, row{"host", m.Session, m.Workspace, m.Conversation, work.List(m.Tools)})
+				members = append(members, console.Row{"host", m.Session, m.Workspace, m.Conversation, work.List(m.Tools)})
 			}
-			a.section("Members", members)
-			a.printSpend(d.Spend)
-			a.section("Calls", callRows(d.Calls))
-			if a.printOpenCalls(d.Open); d.Next != "" {
-				a.out.printf("\nEarlier calls: orch mandate show %s --before %s\n", work.ShortID(d.ID), d.Next)
+			a.out.Section("Members", members)
+			render.Spend(a.out, d.Spend)
+			a.out.Section("Calls", callRows(d.Calls))
+			if render.OpenCalls(a.out, d.Open); d.Next != "" {
+				a.out.Printf("\nEarlier calls: orch mandate show %s --before %s\n", work.ShortID(d.ID), d.Next)
 			}
 			if d.Hold != nil {
-				a.out.printf("\n%s\nNext: %s\n", d.Hold.Message, d.Hold.Next)
+				a.out.Printf("\n%s\nNext: %s\n", d.Hold.Message, d.Hold.Next)
 			}
 		})
 	}), &req.Page, "calls")
@@ -139,10 +123,10 @@ func (a *app) mandateSupersede() *cobra.Command {
 		req.ID = args[0]
 		return show(ctx, a, api.SupersedeMandate, req, func(m api.MandateView) {
 			if a.printMandate(m); m.Hold != nil {
-				a.out.printf("No new attempt can begin: %s.\nNext: %s\n", m.Hold.Message, m.Hold.Next)
+				a.out.Printf("No new attempt can begin: %s.\nNext: %s\n", m.Hold.Message, m.Hold.Next)
 				return
 			}
-			a.out.printf("The work goes on under it.\nNext: orch status, or follow a plan with orch resume\n")
+			a.out.Printf("The work goes on under it.\nNext: orch status, or follow a plan with orch resume\n")
 		})
 	})
 	return limitFlags(mandateFlag(cmd, &req.Granting, "the `ID` of a successor that exists"), &req.Granting)
@@ -156,7 +140,7 @@ func (a *app) mandateReconcile() *cobra.Command {
 		if err := a.texts(&req.Reason); err != nil {
 			return err
 		}
-		return show(ctx, a, api.ReconcileCall, req, func(c work.Call) { a.out.table("", callRows([]work.Call{c})) })
+		return show(ctx, a, api.ReconcileCall, req, func(c work.Call) { a.out.Table("", callRows([]work.Call{c})) })
 	})
 	cmd.Flags().StringVar(&req.Finding, "as", "", "the `FINDING`: executed, business_rejected or not_dispatched")
 	cmd.Flags().StringVar(&req.Reason, "reason", "", "what you saw, as `TEXT` or -, for the audit file")

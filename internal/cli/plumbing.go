@@ -15,6 +15,7 @@ import (
 	"orch/internal/keeper"
 	"orch/internal/mcp"
 	"orch/internal/project"
+	"orch/internal/render"
 	"orch/internal/work"
 )
 
@@ -26,9 +27,9 @@ func (a *app) hubStatus() *cobra.Command {
 		}
 		return a.finish(state, nil, func() {
 			if state.Running {
-				a.out.printf("The hub is running, as process %s.\n", state.PID)
+				a.out.Printf("The hub is running, as process %s.\n", state.PID)
 			} else {
-				a.out.printf("The hub is not running. Any command that needs it starts it.\n")
+				a.out.Printf("The hub is not running. Any command that needs it starts it.\n")
 			}
 		})
 	})
@@ -39,7 +40,7 @@ func (a *app) hubStop() *cobra.Command {
 		if err := a.client().StopHub(ctx, a.requestID); err != nil {
 			return err
 		}
-		return a.finish(api.Hub{}, nil, func() { a.out.printf("The hub is stopped.\n") })
+		return a.finish(api.Hub{}, nil, func() { a.out.Printf("The hub is stopped.\n") })
 	})
 }
 
@@ -78,16 +79,16 @@ func (a *app) requestShow() *cobra.Command {
 		return show(ctx, a, api.ShowReceipt, api.RequestRef{ID: args[0]}, func(r api.Receipt) {
 			switch {
 			case r.State == api.Completed:
-				a.out.printf("completed: %s\n%s\n", r.Operation, string(r.Result))
+				a.out.Printf("completed: %s\n%s\n", r.Operation, string(r.Result))
 			case r.Running:
-				a.out.printf("pending: %s is still running.\nNext: repeat the command with the same --request-id, which waits for it\n", r.Operation)
+				a.out.Printf("pending: %s is still running.\nNext: repeat the command with the same --request-id, which waits for it\n", r.Operation)
 			case r.State == api.Pending:
-				a.out.printf("pending: %s was begun, and did not finish.\nNext: repeat the command with the same --request-id, which goes on with it\n", r.Operation)
+				a.out.Printf("pending: %s was begun, and did not finish.\nNext: repeat the command with the same --request-id, which goes on with it\n", r.Operation)
 			default:
-				a.out.printf("absent: it never came, or was refused.\nNext: repeat the command with the same --request-id\n")
+				a.out.Printf("absent: it never came, or was refused.\nNext: repeat the command with the same --request-id\n")
 			}
 			if r.Task != nil {
-				a.printTasks([]work.Task{*r.Task})
+				render.Tasks(a.out, []work.Task{*r.Task})
 			}
 		})
 	})

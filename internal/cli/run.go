@@ -9,9 +9,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"orch/internal/api"
+	"orch/internal/console"
 	"orch/internal/fault"
 	"orch/internal/intake"
 	"orch/internal/plan"
+	"orch/internal/render"
 	"orch/internal/work"
 )
 
@@ -62,8 +64,8 @@ func (a *app) run() *cobra.Command {
 		}
 		if detach {
 			return show(ctx, a, api.RunPlan, req, func(b api.Begun) {
-				a.warnUnseen(b.Unseen, "are in no worker's tree")
-				a.out.printf("Started %s: %s for %s.\nNext: orch resume %s\n", b.Run, work.Count(len(b.Tasks), "task"), b.Target, b.Run)
+				render.Unseen(a.err, b.Unseen, "are in no worker's tree")
+				a.out.Printf("Started %s: %s for %s.\nNext: orch resume %s\n", b.Run, work.Count(len(b.Tasks), "task"), b.Target, b.Run)
 			})
 		}
 		return a.followRun(ctx, func() (api.Begun, error) { return call(ctx, a, api.RunPlan, req) })
@@ -106,9 +108,9 @@ func (a *app) planCheck() *cobra.Command {
 			report := planReport{Valid: true, Tasks: len(p.Tasks), Plan: p, Warnings: intake.Warnings(cmd.Context(), project, a.client().Env, p)}
 			return a.finish(report, nil, func() {
 				for _, w := range report.Warnings {
-					a.err.printf("%s %s; %s\n", paint(yellow, "warning:"), w.Message, w.Next)
+					a.err.Printf("%s %s; %s\n", console.Yellow.Paint("warning:"), w.Message, w.Next)
 				}
-				a.out.printf("The plan is valid: %s.\n", work.Count(report.Tasks, "task"))
+				a.out.Printf("The plan is valid: %s.\n", work.Count(report.Tasks, "task"))
 			})
 		},
 	})
@@ -123,7 +125,7 @@ func (a *app) planLoad() *cobra.Command {
 			return err
 		}
 		return show(ctx, a, api.LoadPlan, api.PlanRequest{Plan: &p, Granting: grant}, func(b api.Begun) {
-			a.out.printf("Loaded %s: %s for %s, none started.\nNext: orch task run KEY, or for all of them orch resume %s\n",
+			a.out.Printf("Loaded %s: %s for %s, none started.\nNext: orch task run KEY, or for all of them orch resume %s\n",
 				b.Run, work.Count(len(b.Tasks), "task"), b.Target, b.Run)
 		})
 	})), &grant)
@@ -132,11 +134,11 @@ func (a *app) planLoad() *cobra.Command {
 func (a *app) runsList() *cobra.Command {
 	return a.command(api.ListRuns.Info, "list", "orch runs list", cobra.NoArgs, func(ctx context.Context, _ []string) error {
 		return show(ctx, a, api.ListRuns, api.None{}, func(all api.Runs) {
-			rows := []row{header("RUN", "TARGET", "TASKS", "OBJECTIVE")}
+			rows := []console.Row{console.Header("RUN", "TARGET", "TASKS", "OBJECTIVE")}
 			for _, r := range all.Runs {
-				rows = append(rows, row{r.ID, r.Target, work.States(r.Tasks), work.Headline(r.Objective, 60)})
+				rows = append(rows, console.Row{r.ID, r.Target, work.States(r.Tasks), work.Headline(r.Objective, 60)})
 			}
-			a.out.table("", rows)
+			a.out.Table("", rows)
 		})
 	})
 }
@@ -144,8 +146,23 @@ func (a *app) runsList() *cobra.Command {
 func (a *app) runsPause() *cobra.Command {
 	return a.command(api.Pause.Info, "pause [RUN]", "orch runs pause", cobra.MaximumNArgs(1), func(ctx context.Context, args []string) error {
 		return show(ctx, a, api.Pause, api.Selection{InRun: api.InRun{Run: cmp.Or(args...)}}, func(paused api.Tasks) {
-			a.printTasks(paused.Tasks)
-			a.out.printf("Next: orch resume %s\n", cmp.Or(args...))
+			render.Tasks(a.out, paused.Tasks)
+			a.out.Printf("Next: orch resume %s\n", cmp.Or(args...))
 		})
+	})
+}
+
+func (a *app) runsDescribe() *cobra.Command {
+	return a.command(api.Describe.Info, "describe [RUN]", "orch runs describe", cobra.MaximumNArgs(1), func(ctx context.Context, args []string) error {
+		return show(ctx, a, api.Describe, api.RunRef{InRun: api.InRun{Run: cmp.Or(args...)}}, func(d api.Description) {
+			a.out.Block("", d.Body)
+			render.PullRequest(a.err, d)
+		})
+	})
+}
+
+func (a *app) runsCancel() *cobra.Command {
+	return a.command(api.CancelRun.Info, "cancel [RUN]", "orch runs cancel", cobra.MaximumNArgs(1), func(ctx context.Context, args []string) error {
+		return show(ctx, a, api.CancelRun, api.RunRef{InRun: api.InRun{Run: cmp.Or(args...)}}, func(all api.Tasks) { render.Tasks(a.out, all.Tasks) })
 	})
 }

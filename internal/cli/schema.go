@@ -13,7 +13,7 @@ func (a *app) schema() *cobra.Command {
 		RunE: func(_ *cobra.Command, args []string) error {
 			data, err := schema.JSON(args[0])
 			if err == nil {
-				a.out.write(string(data))
+				a.out.Write(string(data))
 			}
 			return err
 		},

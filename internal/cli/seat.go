@@ -1,34 +1,18 @@
 package cli
 
 import (
-	"context"
-	"fmt"
-	"os"
-	"os/signal"
-	"path/filepath"
 	"slices"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"orch/internal/agent"
 	"orch/internal/agent/catalogue"
-	"orch/internal/agent/drivers"
 	"orch/internal/api"
-	"orch/internal/client"
 	"orch/internal/config"
-	"orch/internal/fault"
+	"orch/internal/console"
 	"orch/internal/guide"
-	"orch/internal/proc"
-	"orch/internal/project"
-	"orch/internal/work"
+	"orch/internal/sit"
 )
-
-// maxArgBytes is the longest prompt that is passed as an argument. Linux allows 128 KiB.
-const maxArgBytes = 100 << 10
-
-// mention matches what a TUI takes for the name of a file to read into its prompt.
-var mention = work.Pattern(`(^|[\s\pZ])@\S`)
 
 func (a *app) seatFlags(cmd *cobra.Command, req *api.SeatRequest) *cobra.Command {
 	flags := cmd.Flags()
@@ -53,39 +37,7 @@ func (a *app) agentSeat(name string) *cobra.Command {
 			if err := api.TakeChair.Permit(a.role()); err != nil {
 				return err
 			}
-			env := a.client().Env
-			user, err := config.ReadUser(env)
-			if err != nil {
-				return err
-			}
-			chosen, err := user.Agent(name)
-			if err != nil {
-				return err
-			}
-			seater, err := seaterFor(chosen)
-			if err != nil {
-				return err
-			}
-			if req.Continue && chosen.Protocol == agent.ACP {
-				return fault.New(fault.Usage, "orch never learns which conversation the TUI of %s has open", name).
-					Then("pass the agent's own flag, as in `orch %s -- --continue`", name)
-			}
-			if err := chosen.Find(env.With(chosen.Env...)); err != nil {
-				return err
-			}
-			theirs := seater.Resumes(slices.Concat(chosen.Args, args))
-			req.Continue = req.Continue && !theirs
-			return a.sit(cmd.Context(), req, func(held api.Seated, s agent.Seat) (agent.TUI, error) {
-				s.Agent, s.Args, s.Env = chosen, args, s.Env.With(chosen.Env...)
-				switch {
-				case held.Last == nil || theirs:
-				case req.Continue:
-					s.Conversation = held.Last.Conversation
-				case held.Inherited:
-					a.err.printf("To go on with the last Chair's conversation (%s), quit and run `orch %s --continue`.\n", held.Last.Conversation, name)
-				}
-				return seater.Open(cmd.Context(), s)
-			})
+			return a.sitter().Agent(cmd.Context(), req, args)
 		},
 	}, &req)
 	cmd.Flags().BoolVar(&req.Continue, "continue", false, "open the last Chair's conversation")
@@ -96,7 +48,7 @@ func (a *app) agentSeat(name string) *cobra.Command {
 // builtInSeats are those that help lists.
 func (a *app) builtInSeats() (seats []*cobra.Command) {
 	for _, entry := range catalogue.All() {
-		if _, err := seaterFor(entry.Agent()); err == nil {
+		if _, err := sit.SeaterFor(entry.Agent()); err == nil {
 			seats = append(seats, a.agentSeat(entry.Name))
 			seats[len(seats)-1].Flags().Lookup("continue").Hidden = entry.Protocol == agent.ACP
 		}
@@ -104,22 +56,11 @@ func (a *app) builtInSeats() (seats []*cobra.Command) {
 	return seats
 }
 
-func seaterFor(chosen agent.Agent) (agent.Seater, error) {
-	seater, ok := drivers.For(chosen.Protocol).(agent.Seater)
-	if !ok {
-		return nil, fault.New(fault.Usage, "orch knows no TUI for the agent %s", chosen.Name).Then("open any program with `orch seat -- COMMAND`")
-	}
-	if chooser, ok := seater.(agent.Chooser); ok {
-		return seater, chooser.Refusal(chosen)
-	}
-	return seater, nil
-}
-
 // addUsersAgents gives each other agent a seat command, which for some can only say why it has none.
 func (a *app) addUsersAgents(root *cobra.Command) {
 	user, err := config.ReadUser(a.env)
 	if err != nil {
-		a.err.printf("%s your own agents have no commands: %s\n", paint(yellow, "warning:"), err)
+		a.err.Printf("%s your own agents have no commands: %s\n", console.Yellow.Paint("warning:"), err)
 	}
 	for _, name := range user.Names() {
 		if !slices.ContainsFunc(root.Commands(), func(c *cobra.Command) bool { return c.Name() == name }) {
@@ -136,134 +77,11 @@ func (a *app) seat() *cobra.Command {
 			if err := api.TakeChair.Permit(a.role()); err != nil {
 				return err
 			}
-			program, err := a.env.LookPath(argv[0])
-			if err == nil {
-				program, err = filepath.Abs(program) // it will start in another folder
-			}
-			if err != nil {
-				return fault.New(fault.AgentMissing, "cannot run %s: %v", argv[0], err).Then("check its name, and your PATH")
-			}
-			req.Name = filepath.Base(argv[0])
-			return a.sit(cmd.Context(), req, func(_ api.Seated, s agent.Seat) (agent.TUI, error) {
-				return agent.TUI{Argv: append([]string{program}, argv[1:]...), Env: s.Env, Bell: true}, nil
-			})
+			return a.sitter().Program(cmd.Context(), req, argv)
 		},
 	}
 	cmd.Flags().SetInterspersed(false)
 	return a.seatFlags(cmd, &req)
-}
-
-// ring tells the person of mail for a program that cannot be woken, by the bell and the window's title.
-func (a *app) ring(_ context.Context, text string) error {
-	if a.err.terminal {
-		a.err.printf("\x1b]2;%s\a\a", text)
-	}
-	return nil
-}
-
-// sit holds a seat for as long as the program that open describes runs in this terminal.
-func (a *app) sit(ctx context.Context, req api.SeatRequest, open func(api.Seated, agent.Seat) (agent.TUI, error)) error {
-	if req.Task != "" {
-		a.err.printf("Preparing the worktree of %s; it opens when its Run has room.\n", req.Task)
-	}
-	held, err := a.client().Sit(ctx, req)
-	if err != nil {
-		return err
-	}
-	defer held.Leave()
-	s, err := a.furnish(held)
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(s.Temp)
-	if held.Inherited {
-		a.err.printf("You are the Chair of %s, with the tasks and mail that it already has.\n", held.Seat.Run)
-	}
-	if m := held.Mandate; m != nil && (req.Grant != api.Grant{} || len(m.Warnings) > 0 || m.Hold != nil) {
-		a.err.printf("This seat's workers are under %s (%s): %s. The Chair's own conversation is not metered.\n", m, paintMandate(*m), used(*m))
-	}
-	tui, err := open(held.Seated, s)
-	if err != nil {
-		return err
-	}
-	if tui.Close != nil {
-		defer tui.Close()
-	}
-	if tui.Bell {
-		tui.Wake = a.ring
-	}
-	if tui.Wake != nil {
-		ctx, cancel := context.WithCancel(ctx)
-		defer cancel()
-		go a.client().Wake(ctx, tui.Wake)
-	}
-	defer a.openWindows(ctx, api.Selection{InRun: api.InRun{Run: held.Seat.Run}}, 0)()
-	ended := runInTerminal(proc.Spec{Argv: tui.Argv, Dir: s.Dir, Env: tui.Env})
-	if req.Target != "" {
-		d, _ := client.Call(ctx, a.client(), api.Describe, "", api.RunRef{InRun: api.InRun{Run: held.Seat.Run}})
-		a.pullRequest(a.err, d)
-	}
-	return ended
-}
-
-// furnish says what any program in the seat is given.
-func (a *app) furnish(held *client.Seat) (s agent.Seat, err error) {
-	if s.Dir, err = filepath.Abs(a.dir); err != nil {
-		return s, err
-	}
-	s.Temp = filepath.Join(held.Home.Runtime, held.Seat.ID)
-	if err := os.Mkdir(s.Temp, 0o700); err != nil {
-		return s, err
-	}
-	env := a.client().Env
-	s.Env, s.Briefing = env.With("PATH="+held.Home.Bin()+string(os.PathListSeparator)+env.Path()), guide.Chair
-	s.Tools = agent.MCPServer{
-		Argv: []string{held.Home.Orch(), "-C", s.Dir, "mcp"},
-		Env:  map[string]string{project.EnvSeat: held.Seat.ID, project.EnvRole: string(api.Chair)},
-	}
-	if held.Dir != "" {
-		file := filepath.Join(s.Temp, "prompt.md")
-		s.Dir, s.Env, s.Briefing, s.Prompt = held.Dir, held.Env.With(project.EnvPromptFile+"="+file), guide.Worker, held.Prompt
-		s.Tools.Env[project.EnvRole] = string(api.Worker)
-		if len(s.Prompt) > maxArgBytes || mention().MatchString(s.Prompt) {
-			s.Prompt = "Read your task in " + file + ", and do it."
-		}
-		err = os.WriteFile(file, []byte(held.Prompt), 0o600)
-	}
-	for name, value := range s.Tools.Env {
-		s.Env = s.Env.With(name + "=" + value)
-	}
-	return s, err
-}
-
-// exitStatus is how a seat's program ended, which is how orch ends too.
-type exitStatus int
-
-func (e exitStatus) Error() string { return fmt.Sprint("exit status ", int(e)) }
-
-func runInTerminal(spec proc.Spec) error {
-	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGHUP)
-	defer signal.Stop(signals)
-	spec.Stdin, spec.Stdout, spec.Stderr, spec.Foreground = os.Stdin, os.Stdout, os.Stderr, true
-	p, err := proc.Start(spec)
-	if err != nil {
-		return fault.New(fault.AgentMissing, "cannot start %s: %v", spec.Argv[0], err).Then("check that it runs by itself")
-	}
-	for {
-		select {
-		case received := <-signals:
-			// What is typed at the terminal has reached the program too.
-			if sig, _ := received.(syscall.Signal); sig == syscall.SIGTERM || sig == syscall.SIGHUP {
-				_ = syscall.Kill(p.PID, sig)
-			}
-		case <-p.Done():
-			if exit := p.Exit(); exit.Signal != "" {
-				return exitStatus(1)
-			}
-			return exitStatus(p.Exit().Code)
-		}
-	}
 }
 
 func (a *app) guide() *cobra.Command {
@@ -273,7 +91,11 @@ func (a *app) guide() *cobra.Command {
 			text := guide.Whole()
 			return a.finish(struct {
 				Text string `json:"text"`
-			}{text}, nil, func() { a.out.write(text) })
+			}{text}, nil, func() { a.out.Write(text) })
 		},
 	}
+}
+
+func (a *app) sitter() *sit.Sitter {
+	return &sit.Sitter{Client: a.client(), Dir: a.dir, Env: a.env, Err: a.err, Windows: a.windows()}
 }

@@ -3,12 +3,13 @@ package cli
 import (
 	"cmp"
 	"context"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"orch/internal/api"
+	"orch/internal/console"
+	"orch/internal/render"
 	"orch/internal/work"
 )
 
@@ -21,12 +22,12 @@ func (a *app) status() *cobra.Command {
 		}
 		return show(ctx, a, api.GetStatus, req, func(s api.Status) {
 			if s.Strays > 0 {
-				a.out.printf("The store is new, but an earlier one has left %s.\nNext: orch doctor\n", work.Count(s.Strays, "worktree"))
+				a.out.Printf("The store is new, but an earlier one has left %s.\nNext: orch doctor\n", work.Count(s.Strays, "worktree"))
 				return
 			}
 			if s.Run == nil {
-				a.out.printf("Nothing has run in this project yet.\nNext: orch run PLAN, or orch dispatch --prompt TEXT\n")
-				a.printOpenCalls(s.Calls)
+				a.out.Printf("Nothing has run in this project yet.\nNext: orch run PLAN, or orch dispatch --prompt TEXT\n")
+				render.OpenCalls(a.out, s.Calls)
 				return
 			}
 			for _, run := range s.Others {
@@ -35,52 +36,16 @@ func (a *app) status() *cobra.Command {
 				}
 				if other, err := call(ctx, a, api.GetStatus, api.RunRef{InRun: api.InRun{Run: run}}); err == nil {
 					other.Chair, other.Limits, other.Calls, other.Breaker = nil, nil, nil, "" // they are the project's, and follow
-					a.printStatus(other)
-					a.out.write("\n")
+					render.Status(a.out, other)
+					a.out.Write("\n")
 				}
 			}
-			a.printStatus(s)
+			render.Status(a.out, s)
 		})
 	}), &req.Run)
 	cmd.Flags().BoolVar(&all, "all", false, "say what needs you in each of your projects, and what has happened since you last looked")
 	cmd.MarkFlagsMutuallyExclusive("all", "run")
 	return cmd
-}
-
-func (a *app) printStatus(s api.Status) {
-	a.out.printf("%s for %s  %s\n\n", paint(bold, "Run "+s.Run.ID), cmp.Or(s.Run.Target, "no target"), work.Headline(s.Run.Objective, 100))
-	a.printTasks(s.Tasks)
-	a.printSpend(s.Spend)
-	a.printOpenCalls(s.Calls)
-	for _, w := range s.Workers {
-		if w.Health != (work.Health{}) && w.Health.Condition != work.Asking {
-			a.out.printf("\n%s is %s", w.Session, paintHealth(w.Health))
-		}
-	}
-	for _, hold := range s.Holds() {
-		a.out.printf("\n%s %s", paint(yellow, "On hold:"), hold)
-	}
-	for _, q := range s.Questions {
-		a.out.write("\n" + a.out.message(q))
-	}
-	if s.Chair != nil {
-		a.out.printf("\nChair: %s (%s)", s.Chair.ID, s.Chair.Name)
-		if s.Chair.Run != s.Run.ID {
-			a.out.printf(", of %s", s.Chair.Run)
-		}
-	}
-	if len(s.Unread) > 0 {
-		a.out.printf("\nUnread: %s", work.Kinds(s.Unread))
-	}
-	a.printBudget(s)
-	waiting := slices.IndexFunc(s.Workers, func(w work.Worker) bool { return w.Health.Condition.Waits() })
-	if its := slices.IndexFunc(s.Tasks, func(t work.Task) bool { return t.Terminal && waiting >= 0 && t.Session == s.Workers[waiting].Session }); its >= 0 {
-		a.out.printf("Next: %s\n", s.Tasks[its].TerminalNext(s.Workers[waiting].Health.Condition))
-	} else if slices.ContainsFunc(s.Tasks, work.Task.Interrupted) {
-		a.out.printf("Next: orch resume %s\n", s.Run.ID)
-	} else if next := nextStep(s.Tasks); next != "orch status" {
-		a.out.printf("Next: %s\n", next)
-	}
 }
 
 func (a *app) events() *cobra.Command {
@@ -100,7 +65,7 @@ func (a *app) events() *cobra.Command {
 				case !a.json:
 					a.printEvent(e)
 				case req.Wait:
-					if err := a.out.json(e); err != nil {
+					if err := a.out.JSON(e); err != nil {
 						return err
 					}
 				default:
@@ -116,9 +81,9 @@ func (a *app) events() *cobra.Command {
 }
 
 func (a *app) printEvent(e work.Event) {
-	what := paint(dim, string(e.Kind))
+	what := console.Dim.Paint(string(e.Kind))
 	if e.Kind == work.TaskEvent {
-		what = paintState(e.State)
+		what = render.State(e.State)
 	}
-	a.out.table("", []row{{e.Seq, paint(dim, e.At.Local().Format(time.DateTime)), cmp.Or(e.Run, "-"), cmp.Or(e.Task, "-"), what, e.Text}})
+	a.out.Table("", []console.Row{{e.Seq, console.Dim.Paint(e.At.Local().Format(time.DateTime)), cmp.Or(e.Run, "-"), cmp.Or(e.Task, "-"), what, e.Text}})
 }

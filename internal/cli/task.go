@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"strconv"
@@ -10,8 +9,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"orch/internal/api"
+	"orch/internal/console"
 	"orch/internal/fault"
 	"orch/internal/git"
+	"orch/internal/render"
 	"orch/internal/work"
 )
 
@@ -68,7 +69,7 @@ func (a *app) taskAccept() *cobra.Command {
 		if err := a.texts(&req.Reason); err != nil {
 			return err
 		}
-		return show(ctx, a, api.AcceptTask, req, func(t work.Task) { a.printTasks([]work.Task{t}) })
+		return show(ctx, a, api.AcceptTask, req, func(t work.Task) { render.Tasks(a.out, []work.Task{t}) })
 	})
 	cmd.Flags().StringVar(&req.Reason, "reason", "", "why the work is good enough, as `TEXT` or -")
 	return runFlag(cmd, &req.Run)
@@ -78,31 +79,15 @@ func (a *app) taskCancel() *cobra.Command {
 	var req api.TaskRef
 	return runFlag(a.command(api.CancelTask.Info, "cancel KEY", "orch task cancel search", cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
 		req.Key = args[0]
-		return show(ctx, a, api.CancelTask, req, func(t work.Task) { a.out.printf("Cancelled %s; its work is kept.\n", t.Key) })
+		return show(ctx, a, api.CancelTask, req, func(t work.Task) { a.out.Printf("Cancelled %s; its work is kept.\n", t.Key) })
 	}), &req.Run)
 }
 
 func (a *app) taskList() *cobra.Command {
 	var req api.RunRef
 	return runFlag(a.command(api.ListTasks.Info, "list", "orch task list", cobra.NoArgs, func(ctx context.Context, _ []string) error {
-		return show(ctx, a, api.ListTasks, req, func(list api.Tasks) { a.printTasks(list.Tasks) })
+		return show(ctx, a, api.ListTasks, req, func(list api.Tasks) { render.Tasks(a.out, list.Tasks) })
 	}), &req.Run)
-}
-
-func (a *app) printTasks(tasks []work.Task) {
-	rows := []row{header("TASK", "STATE", "ATTEMPTS", "CRITERIA", "NOTE")}
-	for _, t := range tasks {
-		note := cmp.Or(t.Reason, t.Title)
-		if t.State == work.Promoted && !t.Checked {
-			note += " (unchecked)"
-		}
-		attempts := fmt.Sprintf("%d/%d", t.Attempts, t.MaxAttempts)
-		if t.Terminal {
-			attempts = work.TerminalManaged
-		}
-		rows = append(rows, row{t.Key, paintState(t.State), attempts, cmp.Or(t.CriteriaTally(), "-"), note})
-	}
-	a.out.table("", rows)
 }
 
 func (a *app) taskShow() *cobra.Command {
@@ -114,38 +99,38 @@ func (a *app) taskShow() *cobra.Command {
 }
 
 // facts prints a table of names and values, leaving out the empty ones.
-func (a *app) facts(pairs ...row) {
-	var rows []row
+func (a *app) facts(pairs ...console.Row) {
+	var rows []console.Row
 	for _, pair := range pairs {
 		if fmt.Sprint(pair[1]) != "" {
 			rows = append(rows, pair)
 		}
 	}
-	a.out.table("  ", rows)
+	a.out.Table("  ", rows)
 }
 
 func (a *app) printTask(d api.TaskDetail) {
-	a.out.printf("%s: %s\n", paint(bold, d.Key), d.Title)
+	a.out.Printf("%s: %s\n", console.Bold.Paint(d.Key), d.Title)
 	a.facts(
-		row{"state", paintState(d.State)}, row{"reason", d.Reason}, row{"run", d.Run}, row{"target", d.Target},
-		row{"agent", agentLabel(d.Agent, d.Terminal)}, row{"model", d.Definition.Model}, row{"on", d.Definition.On}, row{"command", work.Headline(d.Definition.Command, 100)}, row{"session", d.Session},
-		row{"needs", strings.Join(d.Needs, ", ")}, row{"scope", strings.Join(d.Definition.Scope, ", ")},
-		row{"from", d.Definition.From}, row{"review", d.Definition.Review}, row{"attached", strings.Join(d.Definition.Attached, ", ")},
-		row{"guards", strings.Join(d.Definition.Guards, ", ")}, row{"commands", strings.Join(d.Definition.AllowCommands, ", ")}, row{"landed", git.Short(d.Landed)},
+		console.Row{"state", render.State(d.State)}, console.Row{"reason", d.Reason}, console.Row{"run", d.Run}, console.Row{"target", d.Target},
+		console.Row{"agent", agentLabel(d.Agent, d.Terminal)}, console.Row{"model", d.Definition.Model}, console.Row{"on", d.Definition.On}, console.Row{"command", work.Headline(d.Definition.Command, 100)}, console.Row{"session", d.Session},
+		console.Row{"needs", strings.Join(d.Needs, ", ")}, console.Row{"scope", strings.Join(d.Definition.Scope, ", ")},
+		console.Row{"from", d.Definition.From}, console.Row{"review", d.Definition.Review}, console.Row{"attached", strings.Join(d.Definition.Attached, ", ")},
+		console.Row{"guards", strings.Join(d.Definition.Guards, ", ")}, console.Row{"commands", strings.Join(d.Definition.AllowCommands, ", ")}, console.Row{"landed", git.Short(d.Landed)},
 	)
 	if d.FailedStart != nil {
-		a.out.printf("\nIts start failed at %s.\n", d.FailedStart)
+		a.out.Printf("\nIts start failed at %s.\n", d.FailedStart)
 	}
 	if d.Definition.Spec != "" {
-		a.out.printf("\n%s\n", paint(bold, "Spec:"))
-		a.out.block("  ", d.Definition.Spec)
+		a.out.Printf("\n%s\n", console.Bold.Paint("Spec:"))
+		a.out.Block("  ", d.Definition.Spec)
 	}
-	var criteria []row
+	var criteria []console.Row
 	for i, f := range d.Criteria {
-		shade := map[work.Proof]colour{work.Verified: green, work.Claimed: yellow, work.Unmet: red}[f.State]
-		criteria = append(criteria, row{i + 1, paint(shade, string(f.State)), f.Text, paint(dim, f.Evidence)})
+		shade := map[work.Proof]console.Colour{work.Verified: console.Green, work.Claimed: console.Yellow, work.Unmet: console.Red}[f.State]
+		criteria = append(criteria, console.Row{i + 1, shade.Paint(string(f.State)), f.Text, console.Dim.Paint(f.Evidence)})
 	}
-	a.section("Criteria", criteria)
+	a.out.Section("Criteria", criteria)
 
 	for i, attempt := range d.History {
 		if d.Result != "" && i == len(d.History)-1 {
@@ -157,44 +142,44 @@ func (a *app) printTask(d api.TaskDetail) {
 		a.printSubmission(*d.Submission)
 	}
 	if d.Result != "" {
-		a.out.printf("\n%s\n", paint(bold, "Result:"))
-		a.out.block("", d.Result)
+		a.out.Printf("\n%s\n", console.Bold.Paint("Result:"))
+		a.out.Block("", d.Result)
 	}
 	// Why set-up or a promote failed belongs to no attempt.
 	if d.Feedback != "" && (d.Attempts == 0 && (!d.Terminal || d.FailedStart != nil) || d.State == work.Accepted || strings.HasPrefix(d.Reason, work.OnRedBase)) {
-		a.out.block("", "\n"+strings.TrimSpace(d.Feedback))
+		a.out.Block("", "\n"+strings.TrimSpace(d.Feedback))
 	}
 	if next := d.Next(); next != "" {
-		a.out.printf("\nNext: %s\n", next)
+		a.out.Printf("\nNext: %s\n", next)
 	}
 }
 
 func (a *app) printAttempt(title string, attempt work.Attempt) {
-	a.out.printf("\n%s %s\n", paint(bold, title), attempt.Outcome())
+	a.out.Printf("\n%s %s\n", console.Bold.Paint(title), attempt.Outcome())
 	if attempt.Report != nil && attempt.Report.Summary != "" {
-		a.out.printf("  The worker's summary:\n")
-		a.out.block("    ", attempt.Report.Summary)
+		a.out.Printf("  The worker's summary:\n")
+		a.out.Block("    ", attempt.Report.Summary)
 	}
 	if attempt.Report != nil && len(attempt.Report.Assumptions) > 0 {
-		a.out.printf("  It assumed:\n")
-		a.out.block("    ", strings.Join(attempt.Report.Assumptions, "\n"))
+		a.out.Printf("  It assumed:\n")
+		a.out.Block("    ", strings.Join(attempt.Report.Assumptions, "\n"))
 	}
 	if attempt.Late != nil {
-		a.out.printf("  A report came after its end, and settles nothing:\n")
-		a.out.block("    ", attempt.Late.Summary)
+		a.out.Printf("  A report came after its end, and settles nothing:\n")
+		a.out.Block("    ", attempt.Late.Summary)
 	}
-	a.out.block("  ", attempt.Seal.Rejected)
+	a.out.Block("  ", attempt.Seal.Rejected)
 	if attempt.Verdict != nil {
 		for _, r := range attempt.Verdict.AllChecks() {
-			a.out.printf("  %s\n", r)
-			a.out.block("    ", r.Output)
+			a.out.Printf("  %s\n", r)
+			a.out.Block("    ", r.Output)
 		}
 		for _, how := range attempt.Verdict.Weakened {
-			a.out.printf("  %s\n", paint(yellow, "The Chair "+how))
+			a.out.Printf("  %s\n", console.Yellow.Paint("The Chair "+how))
 		}
 		if review := attempt.Verdict.Review; review != nil {
-			a.out.printf("  The review by %s, which is its word and no proof:\n", review.Agent)
-			a.out.block("    ", strings.Join(append(review.Findings, review.Summary), "\n"))
+			a.out.Printf("  The review by %s, which is its word and no proof:\n", review.Agent)
+			a.out.Block("    ", strings.Join(append(review.Findings, review.Summary), "\n"))
 		}
 	}
 }
@@ -215,7 +200,7 @@ func (a *app) report() *cobra.Command {
 			}
 			report.Criteria = append(report.Criteria, work.Claim{Number: n, Met: i < len(met), Evidence: evidence})
 		}
-		return show(ctx, a, api.Report, report, func(r api.Reported) { a.out.printf("%s\n", r.Next) })
+		return show(ctx, a, api.Report, report, func(r api.Reported) { a.out.Printf("%s\n", r.Next) })
 	})
 	cmd.Flags().StringVar(&report.Summary, "summary", "", "what you did, as `TEXT` or -")
 	cmd.Flags().StringArrayVar(&report.Assumptions, "assumption", nil, "a decision that you had to take with nobody to ask, as `TEXT`")

@@ -4,25 +4,26 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"orch/internal/api"
 	"orch/internal/client"
+	"orch/internal/console"
 	"orch/internal/fault"
+	"orch/internal/render"
 	"orch/internal/terminal"
 	"orch/internal/work"
 )
 
 func (a *app) printScreen(s api.Screen) {
-	a.out.block("", s.Text)
+	a.out.Block("", s.Text)
 	if s.TimedOut {
 		return
 	}
-	if a.err.printf("%s\n", paint(dim, describeWaiting(s.Session, s.Health))); s.Next != "" {
-		a.err.printf("%s %s\n", paint(dim, "Next:"), s.Next)
+	if a.err.Printf("%s\n", console.Dim.Paint(render.Waiting(s.Session, s.Health))); s.Next != "" {
+		a.err.Printf("%s %s\n", console.Dim.Paint("Next:"), s.Next)
 	}
 }
 
@@ -47,8 +48,8 @@ func (a *app) workerWait() *cobra.Command {
 		}
 		failure := api.Failure(s)
 		if failure == nil && s.Health.Condition != work.Idle {
-			failure = fault.New(fault.NeedsPerson, "%s", describeWaiting(s.Session, s.Health)).Then("%s", cmp.Or(s.Next, "orch status"))
-			return a.finish(s, failure, func() { a.out.block("", s.Text) })
+			failure = fault.New(fault.NeedsPerson, "%s", render.Waiting(s.Session, s.Health)).Then("%s", cmp.Or(s.Next, "orch status"))
+			return a.finish(s, failure, func() { a.out.Block("", s.Text) })
 		}
 		return a.finish(s, failure, func() { a.printScreen(s) })
 	})
@@ -56,19 +57,6 @@ func (a *app) workerWait() *cobra.Command {
 	cmd.ResetFlags()
 	cmd.Flags().DurationVar(&timeout, "timeout", 10*time.Minute, "exit 4 after this `DURATION`")
 	return cmd
-}
-
-func describeWaiting(session string, h work.Health) string {
-	who := session + " (" + work.TerminalManaged + ")"
-	switch h.Condition {
-	case work.AtDialog, work.Unready:
-		return who + " waits for a person: " + h.Evidence
-	case work.Idle:
-		return who + " is idle, and only you can say that it has finished"
-	case work.Ended:
-		return who + " has ended (" + h.Evidence + "), and its work is kept"
-	}
-	return who + " is " + h.String()
 }
 
 func (a *app) workerSend() *cobra.Command {
@@ -88,13 +76,13 @@ func (a *app) workerSend() *cobra.Command {
 			return err
 		}
 		if len(args) == 2 && args[1] == "-" { // its last line's end is not a second Enter
-			req.Text = trimLineEnd(req.Text)
+			req.Text = console.TrimLineEnd(req.Text)
 		}
 		return show(ctx, a, api.UseTerminal, req, func(s api.Screen) {
 			if req.Wait != "" {
 				a.printScreen(s)
 			} else {
-				a.out.printf("Typed to %s.\nNext: orch worker wait %s\n", s.Session, work.ShellWord(s.Session))
+				a.out.Printf("Typed to %s.\nNext: orch worker wait %s\n", s.Session, work.ShellWord(s.Session))
 			}
 		})
 	})
@@ -126,7 +114,7 @@ func (a *app) taskSubmit() *cobra.Command {
 				a.printSubmission(*d.Submission)
 			}
 			if refusedWork(d) == nil {
-				a.out.printf("\n%s is %s: %s\nNext: %s\n", d.Key, paintState(d.State), d.Reason, nextStep([]work.Task{d.Task}))
+				a.out.Printf("\n%s is %s: %s\nNext: %s\n", d.Key, render.State(d.State), d.Reason, render.NextStep([]work.Task{d.Task}))
 			}
 		})
 	})
@@ -173,29 +161,6 @@ func refusedWork(d api.TaskDetail) *fault.Error {
 func (a *app) printSubmission(s api.Submission) {
 	a.printAttempt("Submitted:", work.Attempt{Seal: s.Seal, Verdict: &s.Verdict})
 }
-
-// terminalPatience is how long to go on following work when all of it waits, some of it in terminals.
-func (q *questions) terminalPatience(p api.Progress) time.Duration {
-	unready := slices.ContainsFunc(p.Waiting, func(w api.Waiting) bool { return w.Health.Condition == work.Unready && !w.Attached })
-	someone := q.chosen || q.attended() || p.Chaired || slices.ContainsFunc(p.Waiting, func(w api.Waiting) bool { return w.Attached })
-	if unready || !someone && len(p.Questions) == 0 {
-		return min(q.patience, time.Second) // another task may be about to start
-	}
-	return q.patience
-}
-
-// leftWaiting is the error for a terminal-managed worker on which a command has stopped waiting.
-func (a *app) leftWaiting(ctx context.Context, w api.Waiting) *fault.Error {
-	message := describeWaiting(w.Session, w.Health)
-	if s, err := client.Call(ctx, a.client(), api.UseTerminal, "", api.TerminalRequest{Session: w.Session}); err == nil && s.Text == "" {
-		message += ". Its screen is blank."
-	} else if err == nil {
-		message += ". Its screen:\n" + trimLineEnd(indented("  │ ", s.Text))
-	}
-	return fault.New(fault.NeedsPerson, "%s", message).Then("%s", w.Next)
-}
-
-func trimLineEnd(text string) string { return strings.TrimRight(text, "\r\n") }
 
 // agentLabel names a task's agent, and says so if orch does not supervise it.
 func agentLabel(name string, terminal bool) string {

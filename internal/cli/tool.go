@@ -3,13 +3,14 @@ package cli
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"orch/internal/agent"
 	"orch/internal/api"
+	"orch/internal/console"
 	"orch/internal/fault"
+	"orch/internal/render"
 	"orch/internal/work"
 )
 
@@ -23,15 +24,15 @@ func (a *app) toolList() *cobra.Command {
 	return mandateFlag(a.command(api.ListOffers.Info, "list", "orch tool list", cobra.NoArgs, func(ctx context.Context, _ []string) error {
 		return show(ctx, a, api.ListOffers, req, func(list api.Offers) {
 			if len(list.Tools) == 0 {
-				a.out.printf("There are no outside tools. Name servers under `tools` in ~/.config/orch/config.yaml, and grant them with --tool.\n")
+				a.out.Printf("There are no outside tools. Name servers under `tools` in ~/.config/orch/config.yaml, and grant them with --tool.\n")
 				return
 			}
-			rows := []row{header("TOOL", "CLASS", "DESCRIPTION")}
+			rows := []console.Row{console.Header("TOOL", "CLASS", "DESCRIPTION")}
 			for _, t := range list.Tools {
 				class := map[bool]string{true: "read", false: "write"}[t.ReadOnly] + map[bool]string{true: ", needs approval"}[t.Approval]
-				rows = append(rows, row{t.Name, class, work.Headline(t.Description, 70)})
+				rows = append(rows, console.Row{t.Name, class, work.Headline(t.Description, 70)})
 			}
-			a.out.table("", rows)
+			a.out.Table("", rows)
 		})
 	}), &req.Granting, "only those of the Mandate `ID`")
 }
@@ -64,7 +65,7 @@ func (a *app) showOutcome(r api.CallReceipt, err error) error {
 	}
 	return a.finish(r, r.Problem(), func() {
 		if r.State == work.CallExecuted {
-			a.out.verbatim(answer(r) + "\n")
+			a.out.Verbatim(answer(r) + "\n")
 		}
 	})
 }
@@ -80,18 +81,18 @@ func (a *app) toolReceipt() *cobra.Command {
 	cmd := a.command(api.ShowCall.Info, "receipt CALL", "orch tool receipt c12", cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
 		req.Call = args[0]
 		return show(ctx, a, api.ShowCall, req, func(r api.CallReceipt) {
-			a.out.printf("%s: %s\n", paint(bold, r.ID.String()), r.Name())
-			a.facts(row{"state", paintCall(r.Call)}, row{"by", r.Caller}, row{"at", work.Moment(r.At)}, row{"mandate", work.ShortID(r.Mandate)}, row{"budget", r.Budget})
+			a.out.Printf("%s: %s\n", console.Bold.Paint(r.ID.String()), r.Name())
+			a.facts(console.Row{"state", render.CallState(r.Call)}, console.Row{"by", r.Caller}, console.Row{"at", work.Moment(r.At)}, console.Row{"mandate", work.ShortID(r.Mandate)}, console.Row{"budget", r.Budget})
 			arguments, _ := json.MarshalIndent(r.Arguments, "", "  ")
-			a.out.printf("\n%s\n", paint(bold, "Arguments:"))
-			if a.out.block("  ", string(arguments)); answer(r) != "" {
-				a.out.printf("\n%s\n", paint(bold, "Answer:"))
-				a.out.block("  ", answer(r))
+			a.out.Printf("\n%s\n", console.Bold.Paint("Arguments:"))
+			if a.out.Block("  ", string(arguments)); answer(r) != "" {
+				a.out.Printf("\n%s\n", console.Bold.Paint("Answer:"))
+				a.out.Block("  ", answer(r))
 			}
 			if r.Resumable && r.Approval == work.ApprovalPending {
-				a.out.printf("\nNext: orch tool approve %[1]s, or orch tool deny %[1]s\n", r.ID)
+				a.out.Printf("\nNext: orch tool approve %[1]s, or orch tool deny %[1]s\n", r.ID)
 			} else if r.Next() != "" {
-				a.out.printf("\nNext: %s\n", r.Next())
+				a.out.Printf("\nNext: %s\n", r.Next())
 			}
 		})
 	})
@@ -107,8 +108,8 @@ func (a *app) toolDecide(verb, summary string) *cobra.Command {
 			return err
 		}
 		return show(ctx, a, api.DecideCall, req, func(c work.Call) {
-			if a.out.table("", callRows([]work.Call{c})); c.Resumable {
-				a.out.printf("Nothing has been sent. Its caller can resume it now, and so can you: %s\n", c.Next())
+			if a.out.Table("", callRows([]work.Call{c})); c.Resumable {
+				a.out.Printf("Nothing has been sent. Its caller can resume it now, and so can you: %s\n", c.Next())
 			}
 		})
 	})
@@ -117,34 +118,9 @@ func (a *app) toolDecide(verb, summary string) *cobra.Command {
 	return cmd
 }
 
-func paintCall(c work.Call) painted {
-	switch {
-	case c.State == work.CallExecuted:
-		return paint(green, string(c.State))
-	case c.Resumable && c.Approval == work.ApprovalGiven:
-		return paint(yellow, "approved, and not sent")
-	case c.Next() != "" || c.State == work.CallRunning:
-		return paint(yellow, string(c.State))
-	}
-	return paint(red, string(c.State))
-}
-
-func callRows(calls []work.Call) (rows []row) {
+func callRows(calls []work.Call) (rows []console.Row) {
 	for _, c := range calls {
-		rows = append(rows, row{c.ID, c.Name(), paintCall(c), paint(dim, c.Caller)})
+		rows = append(rows, console.Row{c.ID, c.Name(), render.CallState(c), console.Dim.Paint(c.Caller)})
 	}
 	return rows
-}
-
-func (a *app) printOpenCalls(calls []work.Call) {
-	var rows []row
-	for _, c := range calls {
-		rows = append(rows, row{c.ID, fmt.Sprintf("%s, by %s", c.Name(), c.Caller), paintCall(c)}, row{"", paint(dim, c.Next())})
-	}
-	if len(rows) > 0 {
-		a.out.printf("\n%s\n", paint(bold, "Calls that wait:"))
-	}
-	for _, r := range rows {
-		a.out.table("  ", []row{r})
-	}
 }

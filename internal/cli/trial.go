@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"orch/internal/api"
+	"orch/internal/console"
 	"orch/internal/fault"
 	"orch/internal/trial"
 	"orch/internal/work"
@@ -59,7 +60,7 @@ func (a *app) trialInit() *cobra.Command {
 				choices.Setup = &setup
 			}
 			problems, err := lab.FromCommits(ctx, revs, choices, func(rev string) {
-				a.err.printf("Checking that the tests of %s fail before it and pass after it.\n", rev)
+				a.err.Printf("Checking that the tests of %s fail before it and pass after it.\n", rev)
 			})
 			text, textErr := trial.Template(root, problems)
 			if err := cmp.Or(err, textErr); err != nil {
@@ -73,14 +74,14 @@ func (a *app) trialInit() *cobra.Command {
 				Problems []trial.Problem `json:"problems"`
 			}{path, problems}, nil, func() {
 				for _, p := range problems {
-					a.out.printf("%s: %s\n", paint(bold, p.Key), work.Headline(p.Task, 70))
+					a.out.Printf("%s: %s\n", console.Bold.Paint(p.Key), work.Headline(p.Task, 70))
 					setup := "none"
 					if p.Setup != nil {
 						setup = p.Setup.Run
 					}
-					a.facts(row{"set-up", setup}, row{"verifier", p.Verifier.Run}, row{"hidden", work.List(p.Verifier.Files)})
+					a.facts(console.Row{"set-up", setup}, console.Row{"verifier", p.Verifier.Run}, console.Row{"hidden", work.List(p.Verifier.Files)})
 				}
-				a.out.printf("Wrote %s. Name the root's model there, and make sure that each task says all that its tests ask for.\nNext: orch trial run %s\n", out, work.ShellWord(out))
+				a.out.Printf("Wrote %s. Name the root's model there, and make sure that each task says all that its tests ask for.\nNext: orch trial run %s\n", out, work.ShellWord(out))
 			})
 		})
 	cmd.Flags().StringArrayVar(&revs, "from-commit", nil, "the `REV` whose parent is the base, and whose message is the task; repeatable")
@@ -107,7 +108,7 @@ func (a *app) trialRun() *cobra.Command {
 				return err
 			}
 			lab.Hide = []string{path}
-			r, err := lab.Run(ctx, f, func(sample, text string) { a.err.table("", []row{{paint(dim, sample), text}}) })
+			r, err := lab.Run(ctx, f, func(sample, text string) { a.err.Table("", []console.Row{{console.Dim.Paint(sample), text}}) })
 			if err != nil {
 				return err
 			}
@@ -130,18 +131,18 @@ func (a *app) trialList() *cobra.Command {
 			Name   string `json:"name"`
 			Result string `json:"result"`
 		}
-		lines, rows := []line{}, []row{header("TRIAL", "NAME", "RESULT")}
+		lines, rows := []line{}, []console.Row{console.Header("TRIAL", "NAME", "RESULT")}
 		for _, id := range lab.IDs() {
 			r, err := lab.Report(id)
 			l := line{id, r.Campaign.Name, verdict(r)}
 			if err != nil {
 				l.Result = err.Error()
 			}
-			lines, rows = append(lines, l), append(rows, row{id, l.Name, l.Result})
+			lines, rows = append(lines, l), append(rows, console.Row{id, l.Name, l.Result})
 		}
 		return a.finish(struct {
 			Trials []line `json:"trials"`
-		}{lines}, nil, func() { a.out.table("", rows) })
+		}{lines}, nil, func() { a.out.Table("", rows) })
 	})
 }
 
@@ -182,7 +183,7 @@ func (a *app) trialVerify() *cobra.Command {
 				return err
 			}
 			return a.finish(r, nil, func() {
-				a.out.printf("The evidence of trial %s is whole. Its digest is %s.\n%s\n", r.ID, r.Digest, verdict(r))
+				a.out.Printf("The evidence of trial %s is whole. Its digest is %s.\n%s\n", r.ID, r.Digest, verdict(r))
 			})
 		})
 	cmd.Flags().StringVar(&digest, "digest", "", "the `DIGEST` that an earlier report gave, which the evidence must still have")
@@ -204,16 +205,16 @@ func (a *app) printTrial(r trial.Report) {
 			a.printSample(s)
 		}
 	}
-	rows := []row{header(names...)}
+	rows := []console.Row{console.Header(names...)}
 	for _, figures := range r.Figures() {
-		line := row{paint(dim, figures[0])}
+		line := console.Row{console.Dim.Paint(figures[0])}
 		for _, cell := range figures[1:] {
 			line = append(line, cell)
 		}
 		rows = append(rows, line)
 	}
-	a.section(fmt.Sprintf("Trial %s, of %s", r.ID, r.Campaign.Root), rows)
-	a.out.printf("\n%s\n\nPage: %s\nDigest: %s\n", paint(bold, verdict(r)), r.PageFile, r.Digest)
+	a.out.Section(fmt.Sprintf("Trial %s, of %s", r.ID, r.Campaign.Root), rows)
+	a.out.Printf("\n%s\n\nPage: %s\nDigest: %s\n", console.Bold.Paint(verdict(r)), r.PageFile, r.Digest)
 }
 
 func (a *app) printSample(s trial.Sample) {
@@ -221,9 +222,9 @@ func (a *app) printSample(s trial.Sample) {
 	if s.Outcome == trial.Pending {
 		return
 	}
-	shade := map[trial.Outcome]colour{trial.Passed: green, trial.Failed: red, trial.Invalid: red}[s.Outcome]
-	a.out.printf("\n%s %s: %s\n  %s; %s\n", paint(bold, s.Name), paint(cmp.Or(shade, yellow), string(s.Outcome)), s.Reason, trial.Span(s.Seconds), s.Usage)
-	var lanes []row
+	shade := map[trial.Outcome]console.Colour{trial.Passed: console.Green, trial.Failed: console.Red, trial.Invalid: console.Red}[s.Outcome]
+	a.out.Printf("\n%s %s: %s\n  %s; %s\n", console.Bold.Paint(s.Name), cmp.Or(shade, console.Yellow).Paint(string(s.Outcome)), s.Reason, trial.Span(s.Seconds), s.Usage)
+	var lanes []console.Row
 	for _, l := range s.Lanes {
 		from, to := s.Bar(l)
 		start := min(int(from*width), width-1)
@@ -231,8 +232,8 @@ func (a *app) printSample(s trial.Sample) {
 		if l.State == trial.Unused {
 			length = 0
 		}
-		lanes = append(lanes, row{l.Name, l.Agent, paint(cyan, strings.Repeat("·", start)+strings.Repeat("█", length)+strings.Repeat("·", width-start-length)), l.Did()})
+		lanes = append(lanes, console.Row{l.Name, l.Agent, console.Cyan.Paint(strings.Repeat("·", start) + strings.Repeat("█", length) + strings.Repeat("·", width-start-length)), l.Did()})
 	}
-	a.out.table("  ", lanes)
-	a.out.block("  ", strings.Join(s.Facts(), "\n"))
+	a.out.Table("  ", lanes)
+	a.out.Block("  ", strings.Join(s.Facts(), "\n"))
 }

@@ -10,35 +10,32 @@ import (
 
 	"orch/internal/api"
 	"orch/internal/config"
+	"orch/internal/console"
 	"orch/internal/git"
 	"orch/internal/keeper"
+	"orch/internal/render"
+	"orch/internal/sit"
 	"orch/internal/work"
 )
 
 func (a *app) check() *cobra.Command {
 	return a.command(api.Check.Info, "check [SESSION]", "orch check", cobra.MaximumNArgs(1), func(ctx context.Context, args []string) error {
-		if a.err.terminal {
-			a.err.printf("Running set-up and the checks in a check tree.\n")
+		if a.err.Terminal {
+			a.err.Printf("Running set-up and the checks in a check tree.\n")
 		}
 		return show(ctx, a, api.Check, api.CheckRequest{Session: cmp.Or(args...)}, func(c api.Checked) {
-			a.out.printf("At %s:\n", git.Short(c.Commit))
+			a.out.Printf("At %s:\n", git.Short(c.Commit))
 			for _, r := range c.Results {
-				shade := red
+				shade := console.Red
 				if r.OK() {
-					shade = green
+					shade = console.Green
 				}
-				a.out.printf("  %s %s\n", paint(shade, r.String()), paint(dim, r.Took.Round(10*time.Millisecond).String()))
-				a.out.block("    ", r.Output)
+				a.out.Printf("  %s %s\n", shade.Paint(r.String()), console.Dim.Paint(r.Took.Round(10*time.Millisecond).String()))
+				a.out.Block("    ", r.Output)
 			}
-			a.warnUnseen(c.Unseen, "were not checked")
+			render.Unseen(a.err, c.Unseen, "were not checked")
 		})
 	})
-}
-
-func (a *app) warnUnseen(paths api.Unseen, fate string) {
-	if paths.Count > 0 {
-		a.err.printf("%s your uncommitted changes %s: %s\n", paint(yellow, "note:"), fate, paths)
-	}
 }
 
 func (a *app) exec() *cobra.Command {
@@ -57,7 +54,7 @@ func (a *app) exec() *cobra.Command {
 			return err
 		}
 		defer os.RemoveAll(temp)
-		return runInTerminal(visit)
+		return sit.InTerminal(visit)
 	})
 	return cmd
 }
@@ -93,7 +90,7 @@ func (a *app) taskEdit() *cobra.Command {
 		for _, text := range given(criteria) {
 			req.Criteria = append(req.Criteria, api.Criterion{Text: text})
 		}
-		return show(ctx, a, api.EditTask, req, func(t work.Task) { a.printTasks([]work.Task{t}) })
+		return show(ctx, a, api.EditTask, req, func(t work.Task) { render.Tasks(a.out, []work.Task{t}) })
 	})
 	flags := cmd.Flags()
 	flags.StringVar(&req.Prompt, "prompt", "", "the new spec, as `TEXT` or -")

@@ -22,15 +22,15 @@ func (a *app) undo() *cobra.Command {
 		}
 		return show(ctx, a, api.Undo, req, func(u api.Undone) {
 			if req.Key == "" {
-				a.out.printf("Undid the last promote: %s is back at %s\n", u.Target, git.Short(u.Commit))
+				a.out.Printf("Undid the last promote: %s is back at %s\n", u.Target, git.Short(u.Commit))
 			} else {
-				a.out.printf("Reverted %s: %s is now at %s\n", req.Key, u.Target, git.Short(u.Commit))
+				a.out.Printf("Reverted %s: %s is now at %s\n", req.Key, u.Target, git.Short(u.Commit))
 			}
 			for _, t := range u.Tasks {
-				a.out.printf("%s is %s. To have it again: %s\n", t.Key, t.State, t.Next())
+				a.out.Printf("%s is %s. To have it again: %s\n", t.Key, t.State, t.Next())
 			}
 			for _, t := range u.Dependants {
-				a.out.printf("%s depends on that work, and %s\n", t.Key, dependantFate(t))
+				a.out.Printf("%s depends on that work, and %s\n", t.Key, dependantFate(t))
 			}
 		})
 	})

@@ -12,7 +12,9 @@ import (
 
 	"orch/internal/agent"
 	"orch/internal/api"
+	"orch/internal/console"
 	"orch/internal/git"
+	"orch/internal/render"
 	"orch/internal/transcript"
 	"orch/internal/work"
 )
@@ -21,23 +23,16 @@ func (a *app) workerList() *cobra.Command {
 	var req api.WorkersRequest
 	cmd := a.command(api.ListWorkers.Info, "list", "orch worker list --live", cobra.NoArgs, func(ctx context.Context, _ []string) error {
 		return show(ctx, a, api.ListWorkers, req, func(list api.Workers) {
-			rows := []row{header("SESSION", "STATE", "AGENT", "TASK", "HEALTH")}
+			rows := []console.Row{console.Header("SESSION", "STATE", "AGENT", "TASK", "HEALTH")}
 			for _, w := range list.Workers {
-				rows = append(rows, row{w.Session, w.State, agentLabel(cmp.Or(w.Agent, "command"), w.Terminal), paintState(w.TaskState), paintHealth(w.Health)})
+				rows = append(rows, console.Row{w.Session, w.State, agentLabel(cmp.Or(w.Agent, "command"), w.Terminal), render.State(w.TaskState), render.Health(w.Health)})
 			}
-			a.out.table("", rows)
+			a.out.Table("", rows)
 		})
 	})
 	cmd.Flags().StringVar(&req.Run, "run", "", "only the workers of this `RUN`")
 	cmd.Flags().BoolVar(&req.Live, "live", false, "only those that have processes")
 	return cmd
-}
-
-func paintHealth(h work.Health) painted {
-	if h.Condition == work.Progressing || h.Condition == work.Ended {
-		return paint(dim, h.String())
-	}
-	return paint(yellow, h.String())
 }
 
 func (a *app) workerShow() *cobra.Command {
@@ -50,12 +45,12 @@ func (a *app) workerShow() *cobra.Command {
 			if w.Agent != "" {
 				used = w.Usage.String()
 			}
-			a.out.printf("%s\n", paint(bold, w.Session))
+			a.out.Printf("%s\n", console.Bold.Paint(w.Session))
 			a.facts(
-				row{"state", w.State}, row{"health", paintHealth(w.Health)}, row{"task", w.Key + " (" + string(w.TaskState) + ")"}, row{"run", w.Run},
-				row{"agent", agentLabel(w.Agent, w.Terminal)}, row{"pid", pid}, row{"doing", w.Activity}, row{"branch", w.Branch},
-				row{"base", git.Short(w.Base)}, row{"head", git.Short(w.Head)}, whereRow(w.Worker),
-				row{"conversation", w.Conversation}, row{"usage", used},
+				console.Row{"state", w.State}, console.Row{"health", render.Health(w.Health)}, console.Row{"task", w.Key + " (" + string(w.TaskState) + ")"}, console.Row{"run", w.Run},
+				console.Row{"agent", agentLabel(w.Agent, w.Terminal)}, console.Row{"pid", pid}, console.Row{"doing", w.Activity}, console.Row{"branch", w.Branch},
+				console.Row{"base", git.Short(w.Base)}, console.Row{"head", git.Short(w.Head)}, whereRow(w.Worker),
+				console.Row{"conversation", w.Conversation}, console.Row{"usage", used},
 			)
 		})
 	})
@@ -64,16 +59,16 @@ func (a *app) workerShow() *cobra.Command {
 func (a *app) workerStop() *cobra.Command {
 	return a.command(api.StopWorker.Info, "stop SESSION", "orch worker stop search", cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
 		return show(ctx, a, api.StopWorker, api.SessionRef{Session: args[0]}, func(w api.WorkerDetail) {
-			a.out.printf("%s is %s, and its task is %s. %s\n", w.Session, w.State, w.TaskState, whereKept(w.Worker))
+			a.out.Printf("%s is %s, and its task is %s. %s\n", w.Session, w.State, w.TaskState, whereKept(w.Worker))
 		})
 	})
 }
 
-func whereRow(w work.Worker) row {
+func whereRow(w work.Worker) console.Row {
 	if w.On != "" {
-		return row{"on", w.Where()}
+		return console.Row{"on", w.Where()}
 	}
-	return row{"path", w.Path}
+	return console.Row{"path", w.Path}
 }
 
 func whereKept(w work.Worker) string {
@@ -100,10 +95,10 @@ func (a *app) workerSettle() *cobra.Command {
 			return err
 		}
 		return show(ctx, a, api.SettleWorker, req, func(s api.Settled) {
-			if a.out.printf("%s is settled, and its task is %s.\n", s.Session, s.TaskState); s.Pruning != nil {
+			if a.out.Printf("%s is settled, and its task is %s.\n", s.Session, s.TaskState); s.Pruning != nil {
 				a.printPrunings([]api.Pruning{*s.Pruning}, false)
 			} else if s.State != work.WorkerPruned {
-				a.out.printf("%s\n", whereKept(s.Worker))
+				a.out.Printf("%s\n", whereKept(s.Worker))
 			}
 		})
 	})
@@ -132,7 +127,7 @@ func (a *app) diff() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err := a.finish(patch, nil, func() { a.out.verbatim(patch.Text) }); err != nil || a.json || patch.Next == 0 {
+			if err := a.finish(patch, nil, func() { a.out.Verbatim(patch.Text) }); err != nil || a.json || patch.Next == 0 {
 				return err
 			}
 			req.Cursor = patch.Next
@@ -149,7 +144,7 @@ func (a *app) workerRead() *cobra.Command {
 		if req.Limit != 0 || a.json {
 			return show(ctx, a, api.ReadWorker, req, func(page transcript.Page) {
 				if a.printEntries(page.Entries); page.More {
-					a.err.printf("Next: orch worker read %s --cursor %s\n", req.Session, page.Next)
+					a.err.Printf("Next: orch worker read %s --cursor %s\n", req.Session, page.Next)
 				}
 			})
 		}
@@ -169,10 +164,10 @@ func (a *app) workerRead() *cobra.Command {
 func (a *app) printEntries(entries []transcript.Entry) {
 	for _, e := range entries {
 		if e.Kind != agent.Output { // a program's lines read best as it printed them
-			a.out.printf("%s\n", paint(dim, e.At.Local().Format(time.TimeOnly)+" "+string(e.Kind)))
-			a.out.block("  ", e.Text)
+			a.out.Printf("%s\n", console.Dim.Paint(e.At.Local().Format(time.TimeOnly)+" "+string(e.Kind)))
+			a.out.Block("  ", e.Text)
 		} else {
-			a.out.block("", e.Text+"\n")
+			a.out.Block("", e.Text+"\n")
 		}
 	}
 }

@@ -9,32 +9,34 @@ import (
 	"github.com/spf13/cobra"
 
 	"orch/internal/api"
+	"orch/internal/console"
 	"orch/internal/git"
+	"orch/internal/render"
 	"orch/internal/work"
 )
 
 func (a *app) worktreeStatus() *cobra.Command {
 	return a.command(api.SurveyTrees.Info, "status", "orch worktree status", cobra.NoArgs, func(ctx context.Context, _ []string) error {
 		return show(ctx, a, api.SurveyTrees, api.None{}, func(trees api.Trees) {
-			rows := []row{header("SESSION", "TASK", "VERDICT", "TARGET", "AHEAD", "BEHIND", "UNCOMMITTED", "SIZE", "PATH")}
+			rows := []console.Row{console.Header("SESSION", "TASK", "VERDICT", "TARGET", "AHEAD", "BEHIND", "UNCOMMITTED", "SIZE", "PATH")}
 			for _, t := range trees.Worktrees {
-				state, verdict := paintState(t.State), cmp.Or(t.Verdict, "-")
+				state, verdict := render.State(t.State), cmp.Or(t.Verdict, "-")
 				size := humanize.Bytes(uint64(t.Bytes))
 				if t.On != "" { // only a tree here is measured
 					size = "-"
 				}
 				if t.Survey == nil {
-					rows = append(rows, row{t.Session, state, verdict, t.Target, "?", "?", "?", "?", cmp.Or(t.Path, "on "+t.On) + ": " + t.Problem})
+					rows = append(rows, console.Row{t.Session, state, verdict, t.Target, "?", "?", "?", "?", cmp.Or(t.Path, "on "+t.On) + ": " + t.Problem})
 				} else {
-					rows = append(rows, row{t.Session, state, verdict, cmp.Or(t.Target, "-"), t.Ahead, t.Behind, len(t.Dirty), size, cmp.Or(t.Path, "on "+t.On)})
+					rows = append(rows, console.Row{t.Session, state, verdict, cmp.Or(t.Target, "-"), t.Ahead, t.Behind, len(t.Dirty), size, cmp.Or(t.Path, "on "+t.On)})
 				}
 			}
-			a.out.table("", rows)
+			a.out.Table("", rows)
 			a.printSpares("Ready for the next workers", trees.Spares)
 			for _, t := range trees.Worktrees {
 				for _, c := range t.Conflicts {
 					if c.Target || c.Session < c.With { // each side lists it
-						a.out.printf("%s\n", c)
+						a.out.Printf("%s\n", c)
 					}
 				}
 			}
@@ -51,13 +53,13 @@ func (a *app) worktreePromote() *cobra.Command {
 				switch {
 				case p.Error != nil:
 				case p.Note == "" && slices.ContainsFunc(result.Promotions[i+1:], func(later api.Promotion) bool { return later.Target == p.Target && later.Commit != "" }):
-					a.out.printf("Promoted %s as %s\n", p.Session, git.Short(p.Commit))
+					a.out.Printf("Promoted %s as %s\n", p.Session, git.Short(p.Commit))
 				case p.Note == "":
-					a.out.printf("Promoted %s: %s is now at %s\n", p.Session, p.Target, git.Short(p.Commit))
+					a.out.Printf("Promoted %s: %s is now at %s\n", p.Session, p.Target, git.Short(p.Commit))
 				case p.Commit == "":
-					a.out.printf("%s: %s\n", p.Session, p.Note)
+					a.out.Printf("%s: %s\n", p.Session, p.Note)
 				default:
-					a.out.printf("%s is on %s as %s: %s\n", p.Session, p.Target, git.Short(p.Commit), p.Note)
+					a.out.Printf("%s is on %s as %s: %s\n", p.Session, p.Target, git.Short(p.Commit), p.Note)
 				}
 			}
 		})
@@ -78,10 +80,10 @@ func (a *app) worktreePrune() *cobra.Command {
 				a.printSpares("Removed", result.Spares)
 			}
 			if result.Places > 0 {
-				a.out.printf("Removed %s from other machines.\n", work.Count(result.Places, "unused place"))
+				a.out.Printf("Removed %s from other machines.\n", work.Count(result.Places, "unused place"))
 			}
 			if result.Unswept != "" {
-				a.err.printf("%s unused places may be left on other machines: %s\n", paint(yellow, "warning:"), result.Unswept)
+				a.err.Printf("%s unused places may be left on other machines: %s\n", console.Yellow.Paint("warning:"), result.Unswept)
 			}
 		})
 	})
@@ -94,9 +96,9 @@ func (a *app) worktreeRestore() *cobra.Command {
 	return a.command(api.Restore.Info, "restore SESSION", "orch worktree restore search", cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
 		return show(ctx, a, api.Restore, api.SessionRef{Session: args[0]}, func(r api.Restored) {
 			if r.Made {
-				a.out.printf("Restored %s on %s, as it was last saved\n  in %s\n", r.Session, r.Branch, r.Path)
+				a.out.Printf("Restored %s on %s, as it was last saved\n  in %s\n", r.Session, r.Branch, r.Path)
 			} else {
-				a.out.printf("%s is on %s, and its tree is still there, untouched\n  in %s\n", r.Session, r.Branch, r.Path)
+				a.out.Printf("%s is on %s, and its tree is still there, untouched\n  in %s\n", r.Session, r.Branch, r.Path)
 			}
 		})
 	})
@@ -108,34 +110,34 @@ func (a *app) printSpares(lead string, spares []api.Spare) {
 		bytes += uint64(s.Bytes)
 	}
 	if len(spares) > 0 {
-		a.out.printf("%s: %s, %s\n", lead, work.Count(len(spares), "spare tree"), humanize.Bytes(bytes))
+		a.out.Printf("%s: %s, %s\n", lead, work.Count(len(spares), "spare tree"), humanize.Bytes(bytes))
 	}
 }
 
 func (a *app) printPrunings(prunings []api.Pruning, dryRun bool) {
 	if len(prunings) == 0 {
-		a.out.printf("There are no worktrees to prune.\n")
+		a.out.Printf("There are no worktrees to prune.\n")
 	}
 	removed, kept := "removed", "kept"
 	if dryRun {
 		removed, kept = "would remove", "would keep"
 	}
-	var rows []row
+	var rows []console.Row
 	for _, p := range prunings {
-		verdict := paint(yellow, kept)
+		verdict := console.Yellow.Paint(kept)
 		if p.Removed {
-			verdict = paint(green, removed)
+			verdict = console.Green.Paint(removed)
 		}
 		if dryRun {
-			rows = append(rows, row{verdict, p.Session, humanize.Bytes(uint64(p.Bytes)), p.Reason})
+			rows = append(rows, console.Row{verdict, p.Session, humanize.Bytes(uint64(p.Bytes)), p.Reason})
 		} else {
-			rows = append(rows, row{verdict, p.Session, p.Reason})
+			rows = append(rows, console.Row{verdict, p.Session, p.Reason})
 		}
 	}
-	a.out.table("", rows)
+	a.out.Table("", rows)
 	for _, p := range prunings {
 		if p.Saved != "" {
-			a.out.printf("The work of %s is saved at %s. To get it back: orch worktree restore %s\n", p.Session, p.Saved, p.Session)
+			a.out.Printf("The work of %s is saved at %s. To get it back: orch worktree restore %s\n", p.Session, p.Saved, p.Session)
 		}
 	}
 }

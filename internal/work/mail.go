@@ -2,6 +2,7 @@ package work
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -126,4 +127,12 @@ type Point struct {
 	Text       string `json:"text"`
 	Resolution string `json:"resolution,omitempty"`
 	Open       bool   `json:"open"`
+}
+
+// ChosenOption lets a person pick one of a question's options by its number.
+func ChosenOption(options []string, line string) string {
+	if n, err := strconv.Atoi(line); err == nil && n >= 1 && n <= len(options) && !slices.Contains(options, line) {
+		return options[n-1]
+	}
+	return line
 }

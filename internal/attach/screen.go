@@ -1,4 +1,4 @@
-package cli
+package attach
 
 import (
 	"bytes"
@@ -13,6 +13,7 @@ import (
 
 	"orch/internal/api"
 	"orch/internal/client"
+	"orch/internal/console"
 	"orch/internal/terminal"
 	"orch/internal/work"
 )
@@ -30,13 +31,13 @@ type screenViewer struct {
 
 func newScreenViewer(at *attachment) *screenViewer {
 	v := &screenViewer{attachment: at, frame: terminal.Frame{HideCursor: true}}
-	v.out.write(ansi.SetModeAltScreenSaveCursor + ansi.ResetModeAutoWrap)
-	v.resize(at.out.size())
+	v.Out.Write(ansi.SetModeAltScreenSaveCursor + ansi.ResetModeAutoWrap)
+	v.resize(at.Out.Size())
 	return v
 }
 
 func (v *screenViewer) close() {
-	v.out.write(v.setModes(nil) + ansi.ResetStyle + ansi.SetModeAutoWrap + ansi.ShowCursor + ansi.ResetModeAltScreenSaveCursor)
+	v.Out.Write(v.setModes(nil) + ansi.ResetStyle + ansi.SetModeAutoWrap + ansi.ShowCursor + ansi.ResetModeAltScreenSaveCursor)
 }
 
 // room is the size of the worker's screen here.
@@ -47,7 +48,7 @@ func (v *screenViewer) room() terminal.Size {
 func (v *screenViewer) send(raw []byte) {
 	req := api.KeysRequest{Session: v.session, ID: rand.Text(), Raw: raw, Size: v.room()}
 	if !v.post(func(ctx context.Context) error {
-		if _, err := client.Call(ctx, v.client(), api.PressKeys, "", req); len(raw) > 0 {
+		if _, err := client.Call(ctx, v.Client, api.PressKeys, "", req); len(raw) > 0 {
 			return err
 		}
 		return nil // a program that starts later is given its size then
@@ -57,7 +58,7 @@ func (v *screenViewer) send(raw []byte) {
 }
 
 func (v *screenViewer) press(keys []byte) bool {
-	keys, _, detach := bytes.Cut(keys, []byte{detachKey})
+	keys, _, detach := bytes.Cut(keys, []byte{console.DetachKey})
 	if v.trouble = ""; len(keys) > 0 {
 		v.send(keys)
 	}
@@ -99,7 +100,7 @@ func (v *screenViewer) draw() {
 	if v.drawn = rows; !v.frame.HideCursor && v.frame.Y < len(rows)-1 {
 		b.WriteString(ansi.CursorPosition(v.frame.X+1, v.frame.Y+1) + ansi.ShowCursor)
 	}
-	v.out.write(b.String())
+	v.Out.Write(b.String())
 }
 
 // setModes has this terminal send what the worker's program has asked its own for.
@@ -127,6 +128,6 @@ func (v *screenViewer) bar() string {
 		state = "waits for you"
 	}
 	width := max(v.window.Columns-len(hint), 0)
-	left := ansi.Truncate(plain(fmt.Sprintf(" %s · %s · %s", v.session, work.TerminalManaged, state)), width, "…")
+	left := ansi.Truncate(console.Plain(fmt.Sprintf(" %s · %s · %s", v.session, work.TerminalManaged, state)), width, "…")
 	return "\x1b[7m" + left + strings.Repeat(" ", max(width-ansi.StringWidth(left), 0)) + hint
 }

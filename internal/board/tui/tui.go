@@ -1,4 +1,5 @@
-package cli
+// Package tui is the terminal's board.
+package tui
 
 import (
 	"context"
@@ -13,28 +14,30 @@ import (
 
 	"orch/internal/api"
 	"orch/internal/board"
+	"orch/internal/client"
+	"orch/internal/console"
 	"orch/internal/proc"
 	"orch/internal/terminal"
 )
 
-// boardScreen is the terminal's board. One goroutine owns it, and draws only after something has changed:
+// screen is the terminal's board. One goroutine owns it, and draws only after something has changed:
 // a framework's frame timer would keep an idle board busy.
-type boardScreen struct {
-	*app
+type screen struct {
+	Options
 	changes chan func() // from other goroutines
 	window  terminal.Size
 	drawn   []string
 
 	latest   board.Update
 	problem  string
-	items    []boardItem
+	items    []item
 	selected int
 	top      int // the first line of the list that is shown
 	touched  bool
 
 	open    *taskPane
-	asking  *boardPrompt
-	message painted
+	asking  *prompt
+	message console.Painted
 	help    bool
 	pasting bool
 	keys    []byte // the start of a sequence
@@ -47,13 +50,22 @@ const (
 	leaveBoard = ansi.ResetModeBracketedPaste + ansi.SetModeAutoWrap + ansi.ShowCursor + ansi.ResetModeAltScreenSaveCursor
 )
 
-func (a *app) runBoard(ctx context.Context, run string) error {
+// Options say where a board is shown, and where the `orch attach` that it starts runs.
+type Options struct {
+	Client *client.Client
+	Out    *console.Screen
+	Dir    string
+	Env    proc.Env
+}
+
+// Show has the terminal until the person quits. With no run, it shows them all.
+func Show(ctx context.Context, run string, o Options) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	b := &boardScreen{app: a, changes: make(chan func())}
+	b := &screen{Options: o, changes: make(chan func())}
 	refused := make(chan error, 1)
 	go func() {
-		refused <- board.Follow(ctx, a.client(), run, func(u board.Update) { b.post(ctx, func() { b.update(u) }) })
+		refused <- board.Follow(ctx, o.Client, run, func(u board.Update) { b.post(ctx, func() { b.update(u) }) })
 	}()
 	select {
 	case first := <-b.changes:
@@ -70,7 +82,7 @@ func (a *app) runBoard(ctx context.Context, run string) error {
 }
 
 // post has the board's own goroutine make a change, unless ctx has ended by then.
-func (b *boardScreen) post(ctx context.Context, change func()) {
+func (b *screen) post(ctx context.Context, change func()) {
 	select {
 	case b.changes <- func() {
 		if ctx.Err() == nil {
@@ -82,7 +94,7 @@ func (b *boardScreen) post(ctx context.Context, change func()) {
 }
 
 // interact has the terminal until the person quits or attaches.
-func (b *boardScreen) interact(ctx context.Context) error {
+func (b *screen) interact(ctx context.Context) error {
 	signals := make(chan os.Signal, 8)
 	signal.Notify(signals, syscall.SIGWINCH, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
 	defer signal.Stop(signals)
@@ -91,8 +103,8 @@ func (b *boardScreen) interact(ctx context.Context) error {
 		return err
 	}
 	defer term.Restore(syscall.Stdin, before) //nolint:errcheck // the terminal may have gone
-	b.out.write(enterBoard)
-	defer b.out.write(leaveBoard)
+	b.Out.Write(enterBoard)
+	defer b.Out.Write(leaveBoard)
 
 	// It reads only when asked to, so that no read is left waiting to take a key from `orch attach`.
 	keys := make(chan []byte, 1)
@@ -102,7 +114,7 @@ func (b *boardScreen) interact(ctx context.Context) error {
 		keys <- buf[:n]
 	}
 	go read()
-	for b.window, b.drawn = b.out.size(), nil; ; {
+	for b.window, b.drawn = b.Out.Size(), nil; ; {
 		b.draw()
 		select {
 		case change := <-b.changes:
@@ -113,7 +125,7 @@ func (b *boardScreen) interact(ctx context.Context) error {
 			}
 			go read()
 		case received := <-signals:
-			if b.window, b.drawn, b.quit = b.out.size(), nil, received != syscall.SIGWINCH; b.quit {
+			if b.window, b.drawn, b.quit = b.Out.Size(), nil, received != syscall.SIGWINCH; b.quit {
 				return nil
 			}
 		case <-b.clock():
@@ -122,7 +134,7 @@ func (b *boardScreen) interact(ctx context.Context) error {
 }
 
 // clock fires when a running task's time would read differently.
-func (b *boardScreen) clock() <-chan time.Time {
+func (b *screen) clock() <-chan time.Time {
 	var next time.Duration
 	for _, c := range b.latest.All {
 		switch {
@@ -139,7 +151,7 @@ func (b *boardScreen) clock() <-chan time.Time {
 	return time.After(next)
 }
 
-func (b *boardScreen) runAttach(ctx context.Context) {
+func (b *screen) runAttach(ctx context.Context) {
 	session := b.attach
 	b.attach = ""
 	var said proc.Excerpt
@@ -147,30 +159,30 @@ func (b *boardScreen) runAttach(ctx context.Context) {
 	var p *proc.Process
 	if err == nil {
 		p, err = proc.Start(proc.Spec{
-			Argv: []string{orch, "attach", "--", session}, Dir: b.dir, Env: b.env, Foreground: true, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: &said,
+			Argv: []string{orch, "attach", "--", session}, Dir: b.Dir, Env: b.Env, Foreground: true, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: &said,
 		})
 	}
 	if err != nil {
-		b.message = paint(red, err.Error())
+		b.message = console.Red.Paint(err.Error())
 	} else if exit, _ := p.Wait(ctx); !exit.OK() {
-		b.message = paint(red, said.String())
+		b.message = console.Red.Paint(said.String())
 	}
 }
 
-func (b *boardScreen) update(u board.Update) {
+func (b *screen) update(u board.Update) {
 	if b.problem = u.Problem; u.Problem != "" {
 		return
 	}
 	if u.Alert {
-		b.bell(b.out)
+		b.Out.Bell(b.Env)
 	}
 	was := b.current()
 	b.latest, b.items = u, b.items[:0]
 	for _, n := range u.Needs {
-		b.items = append(b.items, boardItem{need: &n})
+		b.items = append(b.items, item{need: &n})
 	}
 	for i := range u.All {
-		b.items = append(b.items, boardItem{card: &u.All[i]})
+		b.items = append(b.items, item{card: &u.All[i]})
 	}
 	// The selection stays on its item, so that a key never acts on what has just moved under it.
 	b.selected = min(b.selected, max(len(b.items)-1, 0))
@@ -187,14 +199,14 @@ func (b *boardScreen) update(u board.Update) {
 	}
 }
 
-func (b *boardScreen) current() boardItem {
+func (b *screen) current() item {
 	if b.selected < len(b.items) {
 		return b.items[b.selected]
 	}
-	return boardItem{}
+	return item{}
 }
 
-func (b *boardScreen) card(run, key string) *api.Card {
+func (b *screen) card(run, key string) *api.Card {
 	for i, c := range b.latest.All {
 		if c.Run == run && c.Key == key {
 			return &b.latest.All[i]
@@ -204,7 +216,7 @@ func (b *boardScreen) card(run, key string) *api.Card {
 }
 
 // draw writes the rows that differ from those on the terminal.
-func (b *boardScreen) draw() {
+func (b *screen) draw() {
 	rows, cursor := b.rows()
 	var out strings.Builder
 	for y, row := range rows {
@@ -213,8 +225,8 @@ func (b *boardScreen) draw() {
 		}
 	}
 	if b.drawn = rows; cursor >= 0 {
-		b.out.write(out.String() + ansi.CursorPosition(cursor+1, len(rows)) + ansi.ShowCursor)
+		b.Out.Write(out.String() + ansi.CursorPosition(cursor+1, len(rows)) + ansi.ShowCursor)
 	} else if out.Len() > 0 {
-		b.out.write(ansi.HideCursor + out.String())
+		b.Out.Write(ansi.HideCursor + out.String())
 	}
 }

@@ -1,19 +1,19 @@
-package cli
+package follow
 
 import (
 	"cmp"
 	"slices"
 	"strings"
 
-	"orch/internal/api"
+	"orch/internal/console"
 	"orch/internal/fault"
-	"orch/internal/git"
+	"orch/internal/render"
 	"orch/internal/work"
 )
 
-// outcome says whether every task ended as was asked, and if not, what to type next.
+// Failure says whether every task ended as was asked, and if not, what to type next.
 // resume is the command that goes on with a whole Run; for lone tasks it is "".
-func outcome(end followed, resume string) *fault.Error {
+func (end End) Failure(resume string) *fault.Error {
 	var failed, open []work.Task
 	for _, t := range end.Tasks {
 		switch {
@@ -30,7 +30,7 @@ func outcome(end followed, resume string) *fault.Error {
 	case end.overdue && len(open) > 0:
 		return fault.New(fault.Timeout, "the deadline has passed: the workers are stopped, and their work is kept").Then("%s", resume)
 	case end.interrupted && len(open) > 0:
-		return fault.New(fault.Interrupted, "interrupted: the workers are stopped, and their work is kept").Then("%s", cmp.Or(resume, nextStep(open)))
+		return fault.New(fault.Interrupted, "interrupted: the workers are stopped, and their work is kept").Then("%s", cmp.Or(resume, render.NextStep(open)))
 	case barring >= 0:
 		hold := end.Mandates[barring].Hold
 		return fault.New(hold.Code, "%s; %d of %s wait, and their work is kept", hold.Message, len(open), total).Then("%s && %s", hold.Next, cmp.Or(resume, "orch status"))
@@ -50,7 +50,7 @@ func outcome(end followed, resume string) *fault.Error {
 		return fault.New(fault.Failed, "%d of %s did not succeed; %s is %s: %s", len(failed), total, first.Key, first.State, first.Reason).
 			Then("orch task show %s", work.ShellWord(first.Key))
 	case len(open) > 0:
-		next := nextStep(end.Tasks)
+		next := render.NextStep(end.Tasks)
 		if resume != "" && open[0].State == work.Ready && !open[0].Unsubmitted() {
 			next = resume
 		} else if resume != "" {
@@ -62,31 +62,17 @@ func outcome(end followed, resume string) *fault.Error {
 	return nil
 }
 
-// nextStep is the first command that one of the tasks is waiting for.
-func nextStep(tasks []work.Task) string {
-	for _, t := range tasks {
-		if next := t.Next(); next != "" {
-			return next
-		}
-	}
-	return "orch status"
-}
-
-// summarise prints what landed, what did not and why, the usage, and the next command. result is what --json prints.
-func (a *app) summarise(result any, end followed, resume string) error {
-	failure := outcome(end, resume)
-	if a.json {
-		return a.finish(result, failure, nil)
-	}
+// Print says what landed, what did not and why, the usage, and the next command.
+func (end End) Print(out, errs *console.Screen, failure *fault.Error) {
 	if failure != nil {
 		cause, screen, _ := strings.Cut(failure.Message, "\n")
-		a.err.printf("%s\n", paint(red, cause))
-		a.err.block("", screen)
+		errs.Printf("%s\n", console.Red.Paint(cause))
+		errs.Block("", screen)
 	}
 
-	a.printEnds(end.Status)
-	a.pullRequest(a.out, end.description)
-	next := nextStep(end.Tasks)
+	render.Ends(out, end.Status)
+	render.PullRequest(out, end.Description)
+	next := render.NextStep(end.Tasks)
 	switch {
 	case failure != nil:
 		next = failure.Next
@@ -95,53 +81,7 @@ func (a *app) summarise(result any, end followed, resume string) error {
 	case !slices.ContainsFunc(end.Tasks, func(t work.Task) bool { return !t.State.Succeeded() }):
 		next = "orch worktree prune"
 	}
-	a.printOpenCalls(slices.DeleteFunc(end.Calls, func(c work.Call) bool { return c.Run != end.Run.ID }))
-	a.printBudget(end.Status)
-	a.out.printf("Next: %s\n", paint(bold, next))
-	if failure != nil {
-		return told{failure}
-	}
-	return nil
-}
-
-func (a *app) printEnds(end api.Status) {
-	var landed, unchanged, left []row
-	for _, t := range end.Tasks {
-		switch t.State {
-		case work.Promoted:
-			landed = append(landed, row{t.Key, paint(green, git.Short(t.Landed)), t.Title, paint(dim, proof(t))})
-		case work.Done:
-			unchanged = append(unchanged, row{t.Key, t.Title, paint(dim, proof(t))})
-		default:
-			left = append(left, row{t.Key, paintState(t.State), t.Reason})
-		}
-	}
-	a.section("Landed on "+end.Run.Target, landed)
-	a.section("Done, with nothing to land", unchanged)
-	a.section("Not landed", left)
-}
-
-func (a *app) section(title string, rows []row) {
-	if len(rows) > 0 {
-		a.out.printf("\n%s\n", paint(bold, title+":"))
-		a.out.table("  ", rows)
-	}
-}
-
-// proof says in a few words how much of a task's success is proved.
-func proof(t work.Task) string {
-	parts := []string{"unchecked"}
-	if t.Checked {
-		parts = []string{"checks passed"}
-	}
-	if criteria := t.CriteriaTally(); criteria != "" {
-		parts = append(parts, criteria)
-	}
-	if t.Terminal {
-		parts = append(parts, work.TerminalManaged)
-	}
-	if t.Attempts > 1 {
-		parts = append(parts, work.Count(t.Attempts, "attempt"))
-	}
-	return strings.Join(parts, ", ")
+	render.OpenCalls(out, slices.DeleteFunc(end.Calls, func(c work.Call) bool { return c.Run != end.Run.ID }))
+	render.Budget(out, end.Status)
+	out.Printf("Next: %s\n", console.Bold.Paint(next))
 }

@@ -1,4 +1,4 @@
-package cli
+package tui
 
 import (
 	"cmp"
@@ -11,20 +11,22 @@ import (
 
 	"orch/internal/api"
 	"orch/internal/board"
+	"orch/internal/console"
 	"orch/internal/fault"
+	"orch/internal/work"
 )
 
-// boardItem is a row that can be selected: a need or a card.
-type boardItem struct {
+// item is a row that can be selected: a need or a card.
+type item struct {
 	need *api.Need
 	card *api.Card
 }
 
-func (i boardItem) is(other boardItem) bool {
+func (i item) is(other item) bool {
 	return i.need != nil && other.need != nil && i.need.ID == other.need.ID || i.card != nil && other.card != nil && i.card.ID == other.card.ID
 }
 
-func (i boardItem) subject() (s api.Subject) {
+func (i item) subject() (s api.Subject) {
 	if i.need != nil {
 		return i.need.Subject
 	}
@@ -34,16 +36,16 @@ func (i boardItem) subject() (s api.Subject) {
 	return s
 }
 
-// boardPrompt is an act that waits for its text or for a yes.
-type boardPrompt struct {
+// prompt is an act that waits for its text or for a yes.
+type prompt struct {
 	board.Act
 	order board.Order
 	need  *api.Need
-	line  editor
+	line  console.Editor
 }
 
 // subject is what the keys are about now.
-func (b *boardScreen) subject() api.Subject {
+func (b *screen) subject() api.Subject {
 	if b.asking != nil {
 		return b.asking.order.Subject
 	}
@@ -51,20 +53,20 @@ func (b *boardScreen) subject() api.Subject {
 }
 
 // focus is the open task, or else the selection.
-func (b *boardScreen) focus() boardItem {
+func (b *screen) focus() item {
 	if b.open != nil {
-		return boardItem{card: &b.open.card}
+		return item{card: &b.open.card}
 	}
 	return b.current()
 }
 
 // choices lists what can be done to the selection: the acts of its needs, and then those of its task.
-func (b *boardScreen) choices() (all []boardPrompt) {
+func (b *screen) choices() (all []prompt) {
 	item := b.focus()
 	add := func(names []api.ActName, subject api.Subject, need *api.Need) {
 		for _, name := range names {
-			if act := board.Find(name); !slices.ContainsFunc(all, func(c boardPrompt) bool { return c.Key == act.Key }) {
-				all = append(all, boardPrompt{Act: act, order: board.Order{Act: name, Subject: subject}, need: need})
+			if act := board.Find(name); !slices.ContainsFunc(all, func(c prompt) bool { return c.Key == act.Key }) {
+				all = append(all, prompt{Act: act, order: board.Order{Act: name, Subject: subject}, need: need})
 			}
 		}
 	}
@@ -83,10 +85,10 @@ func (b *boardScreen) choices() (all []boardPrompt) {
 	return all
 }
 
-func (b *boardScreen) press(ctx context.Context, keys []byte) {
+func (b *screen) press(ctx context.Context, keys []byte) {
 	b.quit, b.touched = len(keys) == 0, true // the terminal has gone
 	for b.keys = append(b.keys, keys...); len(b.keys) > 0 && !b.quit && b.attach == ""; {
-		n := keyLength(b.keys)
+		n := console.KeyLength(b.keys)
 		if string(b.keys) == "\x1b" { // a sequence comes in one read, so this is the key itself
 			n = 1
 		}
@@ -104,22 +106,22 @@ func (b *boardScreen) press(ctx context.Context, keys []byte) {
 	}
 }
 
-func (b *boardScreen) answer(ctx context.Context, key string) {
+func (b *screen) answer(ctx context.Context, key string) {
 	p := b.asking
 	switch {
 	case p.Prompt == "":
 		if b.asking, b.pasting = nil, key == ansi.BracketedPasteStart; key == "y" || key == "Y" {
 			b.act(ctx, p)
 		}
-	case !p.line.pasting && (key == "\x1b" || key == "\x03"):
+	case !p.line.Pasting && (key == "\x1b" || key == "\x03"):
 		b.asking = nil
 	default:
-		entered, _ := p.line.press([]byte(key))
-		if len(entered) == 0 && (key != "\r" || p.line.pasting || !p.Optional) {
+		entered, _ := p.line.Press([]byte(key))
+		if len(entered) == 0 && (key != "\r" || p.line.Pasting || !p.Optional) {
 			return
 		}
 		if p.order.Text = strings.Join(entered, ""); p.need != nil {
-			p.order.Text = chosenOption(p.need.Options, p.order.Text)
+			p.order.Text = work.ChosenOption(p.need.Options, p.order.Text)
 		}
 		b.asking = nil
 		b.act(ctx, p)
@@ -127,32 +129,32 @@ func (b *boardScreen) answer(ctx context.Context, key string) {
 }
 
 // act does not hold up the board, since a promote may wait for checks. Text that could not be sent is given back.
-func (b *boardScreen) act(ctx context.Context, p *boardPrompt) {
-	b.message = paint(dim, string(p.Name)+" "+cmp.Or(p.order.Task, p.order.Ref, p.order.Run)+"…")
+func (b *screen) act(ctx context.Context, p *prompt) {
+	b.message = console.Dim.Paint(string(p.Name) + " " + cmp.Or(p.order.Task, p.order.Ref, p.order.Run) + "…")
 	go func() {
-		said, err := board.Do(ctx, b.client(), p.order)
+		said, err := board.Do(ctx, b.Client, p.order)
 		b.post(ctx, func() {
-			if b.message = paint(green, said); err == nil {
+			if b.message = console.Green.Paint(said); err == nil {
 				return
 			}
 			failure := fault.From(err)
-			if b.message = paint(red, failure.Message); failure.Next != "" {
-				b.message.text += ". Next: " + failure.Next
+			if b.message = console.Red.Paint(failure.Message); failure.Next != "" {
+				b.message.Text += ". Next: " + failure.Next
 			}
 			if p.order.Text != "" && b.asking == nil {
-				b.asking, p.line.text = p, []rune(p.order.Text)
-				p.line.cursor = len(p.line.text)
+				b.asking = p
+				p.line.Set(p.order.Text)
 			}
 		})
 	}()
 }
 
-func (b *boardScreen) command(ctx context.Context, key string) {
+func (b *screen) command(ctx context.Context, key string) {
 	page := max(b.window.Rows-6, 1)
 	steps := map[string]int{"\x1b[A": -1, "k": -1, "\x1b[B": 1, "j": 1, "\x1b[5~": -page, "\x1b[6~": page, " ": page, "\x1b[H": -1 << 30, "\x1b[1~": -1 << 30, "\x1b[F": 1 << 30, "\x1b[4~": 1 << 30}
 	choices := b.choices()
-	chosen := slices.IndexFunc(choices, func(c boardPrompt) bool { return c.Key == key })
-	b.message = painted{}
+	chosen := slices.IndexFunc(choices, func(c prompt) bool { return c.Key == key })
+	b.message = console.Painted{}
 	switch {
 	case key == "\x03":
 		b.quit = true
@@ -166,7 +168,7 @@ func (b *boardScreen) command(ctx context.Context, key string) {
 	case chosen >= 0 && choices[chosen].Name == api.ActAttach:
 		b.attach, b.keys = choices[chosen].order.Session, nil // what was typed ahead is no commands
 	case chosen >= 0 && choices[chosen].Name == api.ActApprove && len(b.wrapped("", " ", choices[chosen].need.Text, math.MaxInt)) > b.askingRoom():
-		b.message = paint(red, "This window cannot show the call whole. Enlarge it, or: "+choices[chosen].need.Next)
+		b.message = console.Red.Paint("This window cannot show the call whole. Enlarge it, or: " + choices[chosen].need.Next)
 	case chosen >= 0 && choices[chosen].Prompt+choices[chosen].Confirm == "":
 		b.act(ctx, &choices[chosen])
 	case chosen >= 0:

@@ -1,4 +1,4 @@
-package cli
+package render
 
 import (
 	"fmt"
@@ -7,27 +7,28 @@ import (
 	"strings"
 
 	"orch/internal/api"
+	"orch/internal/console"
 	"orch/internal/work"
 )
 
-// printSpend lists what was used by task, and then by agent with the logins that paid.
-func (a *app) printSpend(spend []work.Spend) {
-	var rows []row
+// Spend lists what was used by task, and then by agent with the logins that paid.
+func Spend(out *console.Screen, spend []work.Spend) {
+	var rows []console.Row
 	byAgent := map[string][]work.Spend{}
 	for _, s := range spend {
-		rows, byAgent[s.Agent] = append(rows, row{s.Task, s.Agent, s.Usage}), append(byAgent[s.Agent], s)
+		rows, byAgent[s.Agent] = append(rows, console.Row{s.Task, s.Agent, s.Usage}), append(byAgent[s.Agent], s)
 	}
 	for _, agent := range slices.Sorted(maps.Keys(byAgent)) {
 		if len(byAgent) > 1 {
-			rows = append(rows, row{paint(dim, "all"), agent, usage(byAgent[agent])})
+			rows = append(rows, console.Row{console.Dim.Paint("all"), agent, Usage(byAgent[agent])})
 		}
 	}
-	a.section("Spend", rows)
+	out.Section("Spend", rows)
 }
 
-// printBudget ends a status or a summary with the Run's usage, who paid, and how its Mandates stand.
-func (a *app) printBudget(s api.Status) {
-	a.out.printf("\nUsage: %s\n", usage(s.Spend))
+// Budget ends a status or a summary with the Run's usage, who paid, and how its Mandates stand.
+func Budget(out *console.Screen, s api.Status) {
+	out.Printf("\nUsage: %s\n", Usage(s.Spend))
 	var logins []string
 	for _, one := range s.Spend {
 		if line := one.Agent + ": " + one.Login; one.Login != "" && !slices.Contains(logins, line) {
@@ -35,18 +36,18 @@ func (a *app) printBudget(s api.Status) {
 		}
 	}
 	if len(logins) > 0 {
-		a.out.printf("Paid by: %s\n", strings.Join(logins, "; "))
+		out.Printf("Paid by: %s\n", strings.Join(logins, "; "))
 	}
 	for _, m := range s.Mandates {
-		if a.out.printf("%s (%s): %s", m, paintMandate(m), used(m)); len(m.Warnings) > 0 && m.Hold == nil {
-			a.out.printf(" %s", paint(yellow, "(warning: 80% or more of a limit)"))
+		if out.Printf("%s (%s): %s", m, MandateState(m), Used(m)); len(m.Warnings) > 0 && m.Hold == nil {
+			out.Printf(" %s", console.Yellow.Paint("(warning: 80% or more of a limit)"))
 		}
-		a.out.write("\n")
+		out.Write("\n")
 	}
 }
 
-// usage adds up what agents reported, and says which of them reported nothing.
-func usage(spend []work.Spend) string {
+// Usage adds up what agents reported, and says which of them reported nothing.
+func Usage(spend []work.Spend) string {
 	if len(spend) == 0 {
 		return "no agent ran"
 	}

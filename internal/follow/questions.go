@@ -1,10 +1,9 @@
-package cli
+package follow
 
 import (
 	"bufio"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -12,6 +11,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"orch/internal/api"
+	"orch/internal/console"
+	"orch/internal/render"
 	"orch/internal/work"
 )
 
@@ -52,7 +53,7 @@ func (q *questions) update(p api.Progress) {
 		case prompt && q.current == nil:
 			q.prompt(m)
 		case !prompt && !q.printed[m.ID]:
-			q.view.say(q.view.screen.message(m))
+			q.view.say(render.Message(q.view.screen, m))
 			q.printed[m.ID] = true
 		}
 	}
@@ -84,7 +85,7 @@ func (q *questions) ended() {
 	case q.current == nil:
 	case q.attended():
 		q.listen()
-		q.view.screen.write("\nYour answer: ")
+		q.view.screen.Write("\nYour answer: ")
 	default:
 		q.current = nil
 		q.view.resume("\n")
@@ -93,12 +94,12 @@ func (q *questions) ended() {
 }
 
 func (q *questions) prompt(m work.Message) {
-	discardTyped() // half a line from before would begin the answer
+	console.DiscardTyped() // half a line from before would begin the answer
 	if q.lines == nil {
 		q.listen()
 	}
 	q.current, q.shownAt = &m, time.Now()
-	q.view.suspend("\n" + q.view.screen.message(m) + "Or type your answer here: ")
+	q.view.suspend("\n" + render.Message(q.view.screen, m) + "Or type your answer here: ")
 }
 
 // answer turns a typed line into a reply.
@@ -110,20 +111,18 @@ func (q *questions) answer(line string, open bool) (reply api.ReplyRequest, ok b
 		return reply, false
 	}
 	if line = strings.TrimSpace(line); line == "" {
-		q.view.screen.write("Your answer: ")
+		q.view.screen.Write("Your answer: ")
 		return reply, false
 	}
-	return replyTo(*q.current, line), true
+	return api.ReplyTo(*q.current, line), true
 }
 
-// replyTo lets an option be picked by its number.
-func replyTo(question work.Message, line string) api.ReplyRequest {
-	return api.ReplyRequest{ID: question.ID.String(), Text: chosenOption(question.Options, line)}
-}
-
-func chosenOption(options []string, line string) string {
-	if n, err := strconv.Atoi(line); err == nil && n >= 1 && n <= len(options) && !slices.Contains(options, line) {
-		return options[n-1]
+// terminalPatience is how long to go on following work when all of it waits, some of it in terminals.
+func (q *questions) terminalPatience(p api.Progress) time.Duration {
+	unready := slices.ContainsFunc(p.Waiting, func(w api.Waiting) bool { return w.Health.Condition == work.Unready && !w.Attached })
+	someone := q.chosen || q.attended() || p.Chaired || slices.ContainsFunc(p.Waiting, func(w api.Waiting) bool { return w.Attached })
+	if unready || !someone && len(p.Questions) == 0 {
+		return min(q.patience, time.Second) // another task may be about to start
 	}
-	return line
+	return q.patience
 }

@@ -1,4 +1,4 @@
-package cli
+package follow
 
 import (
 	"cmp"
@@ -8,16 +8,16 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/term"
-
 	"orch/internal/api"
+	"orch/internal/console"
+	"orch/internal/render"
 	"orch/internal/work"
 )
 
 // progress shows a Run as it goes. Piped, it prints a line for each event. On a terminal it
 // prints the events that matter, and below them keeps a live line for each task in hand.
 type progress struct {
-	screen *screen
+	screen *console.Screen
 	live   bool
 	start  time.Time
 
@@ -40,8 +40,8 @@ type liveTask struct {
 	activity string
 }
 
-func newProgress(s *screen) *progress {
-	return &progress{screen: s, live: s.terminal, start: time.Now(), byKey: map[string]*liveTask{}}
+func newProgress(s *console.Screen) *progress {
+	return &progress{screen: s, live: s.Terminal, start: time.Now(), byKey: map[string]*liveTask{}}
 }
 
 func (p *progress) begin(tasks []work.Task, only []string) {
@@ -49,7 +49,7 @@ func (p *progress) begin(tasks []work.Task, only []string) {
 		if len(only) == 0 || slices.Contains(only, t.Key) {
 			p.byKey[t.Key] = &liveTask{key: t.Key, state: t.State, since: p.start}
 			p.tasks = append(p.tasks, p.byKey[t.Key])
-			p.pad = max(p.pad, min(columns(t.Key), 24))
+			p.pad = max(p.pad, min(console.Columns(t.Key), 24))
 		}
 	}
 }
@@ -81,14 +81,14 @@ func notable(e work.Event) bool {
 }
 
 func (p *progress) line(e work.Event) string {
-	at := paint(dim, clock(e.At.Sub(p.start)))
+	at := console.Dim.Paint(clock(e.At.Sub(p.start)))
 	if e.Task == "" {
-		return p.screen.sprintf("%s  %s: %s\n", at, e.Run, e.Text)
+		return p.screen.Sprintf("%s  %s: %s\n", at, e.Run, e.Text)
 	}
-	p.pad = max(p.pad, min(columns(e.Task), 24))
-	key := e.Task + strings.Repeat(" ", max(0, p.pad-columns(e.Task)))
-	state := paint(stateColour(e.State), fmt.Sprintf("%-9s", e.State))
-	return strings.TrimRight(p.screen.sprintf("%s  %s  %s  %s", at, key, state, e.Text), " ") + "\n"
+	p.pad = max(p.pad, min(console.Columns(e.Task), 24))
+	key := e.Task + strings.Repeat(" ", max(0, p.pad-console.Columns(e.Task)))
+	state := render.StateColour(e.State).Paint(fmt.Sprintf("%-9s", e.State))
+	return strings.TrimRight(p.screen.Sprintf("%s  %s  %s  %s", at, key, state, e.Text), " ") + "\n"
 }
 
 func clock(d time.Duration) string {
@@ -156,16 +156,13 @@ func (p *progress) draw(lines string) {
 		lines += "\x1b[?7l" + part + "\x1b[?7h"
 		p.drawn = strings.Count(part, "\n")
 	}
-	p.screen.write(lines)
+	p.screen.Write(lines)
 }
 
 func (p *progress) livePart() string {
-	_, height, err := term.GetSize(p.screen.fd)
-	if err != nil || height == 0 {
-		height = 24
-	}
+	height := p.screen.Size().Rows
 	spinner := []string{"◐", "◓", "◑", "◒"}[p.frame%4]
-	var rows []row
+	var rows []console.Row
 	counts := map[work.State]int{}
 	for _, t := range p.tasks {
 		counts[t.state]++
@@ -174,8 +171,8 @@ func (p *progress) livePart() string {
 			if t.state == work.Accepted {
 				mark = "·"
 			}
-			rows = append(rows, row{paint(cyan, mark), t.key, paintState(t.state), clock(time.Since(t.since)), paint(dim, t.activity)})
+			rows = append(rows, console.Row{console.Cyan.Paint(mark), t.key, render.State(t.state), clock(time.Since(t.since)), console.Dim.Paint(t.activity)})
 		}
 	}
-	return "\n" + p.screen.tabulate("  ", rows) + p.screen.sprintf("  %s\n", paint(dim, work.States(counts)+" · Ctrl-C stops the workers and keeps their work"))
+	return "\n" + p.screen.Tabulate("  ", rows) + p.screen.Sprintf("  %s\n", console.Dim.Paint(work.States(counts)+" · Ctrl-C stops the workers and keeps their work"))
 }

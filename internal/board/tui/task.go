@@ -1,4 +1,4 @@
-package cli
+package tui
 
 import (
 	"cmp"
@@ -8,12 +8,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/charmbracelet/x/ansi"
-
 	"orch/internal/api"
 	"orch/internal/board"
 	"orch/internal/client"
+	"orch/internal/console"
 	"orch/internal/proc"
+	"orch/internal/render"
 	"orch/internal/transcript"
 	"orch/internal/work"
 )
@@ -34,7 +34,7 @@ const (
 
 // taskPane is one task, opened on the board.
 type taskPane struct {
-	board *boardScreen
+	board *screen
 	life  context.Context
 	close context.CancelFunc
 	stale chan struct{} // its diff or its checks may have changed
@@ -50,7 +50,7 @@ type taskPane struct {
 	width   int
 }
 
-func openTask(ctx context.Context, b *boardScreen, card api.Card) *taskPane {
+func openTask(ctx context.Context, b *screen, card api.Card) *taskPane {
 	p := &taskPane{board: b, stale: make(chan struct{}, 1), card: api.Card{Run: card.Run, Key: card.Key}}
 	p.life, p.close = context.WithCancel(ctx)
 	if card.State != work.Running {
@@ -91,10 +91,10 @@ func (p *taskPane) refresh(task api.TaskRef) {
 		case <-p.life.Done():
 			return
 		}
-		detail, err := client.Call(p.life, p.board.client(), api.ShowTask, "", api.ShowRequest{TaskRef: task})
+		detail, err := client.Call(p.life, p.board.Client, api.ShowTask, "", api.ShowRequest{TaskRef: task})
 		p.change(func() { p.detail, p.trouble = detail, err })
 		if detail.Session != "" {
-			diff, err := board.ReadDiff(p.life, p.board.client(), detail.Session)
+			diff, err := board.ReadDiff(p.life, p.board.Client, detail.Session)
 			p.change(func() { p.diff, p.trouble = &diff, err })
 		}
 	}
@@ -103,7 +103,7 @@ func (p *taskPane) refresh(task api.TaskRef) {
 func (p *taskPane) watch(session string) {
 	req := api.AttachRequest{Session: session, Cursor: -tailBytes}
 	for rest := time.Duration(0); !proc.Within(rest, p.life.Done()); {
-		news, err := client.Call(p.life, p.board.client(), api.Watch, "", req)
+		news, err := client.Call(p.life, p.board.Client, api.Watch, "", req)
 		if rest = 40 * time.Millisecond; err != nil {
 			rest = time.Second
 			continue
@@ -112,7 +112,7 @@ func (p *taskPane) watch(session string) {
 		p.change(func() {
 			for _, e := range news.Entries {
 				if p.offset[transcriptTab] > 0 { // whoever has scrolled back keeps their place
-					p.offset[transcriptTab] += strings.Count(p.board.out.entry(e, p.width), "\n")
+					p.offset[transcriptTab] += strings.Count(render.Entry(p.board.Out, e, p.width), "\n")
 				}
 			}
 			p.entries = append(p.entries, news.Entries...)
@@ -143,7 +143,7 @@ func (p *taskPane) press(key string, step int) {
 }
 
 func (p *taskPane) rows(room int) []string {
-	s, c := p.board.out, p.card
+	s, c := p.board.Out, p.card
 	agent := cmp.Or(c.Agent, "command")
 	if c.Terminal {
 		agent += ", " + work.TerminalManaged
@@ -158,7 +158,7 @@ func (p *taskPane) rows(room int) []string {
 		bar.WriteString(" " + name)
 	}
 	head := []string{
-		"", s.sprintf(" %s  %s  %s  %s", paint(bold, c.Key), paintState(c.State), paint(dim, strings.TrimSpace(agent+"  "+work.Brief(c.Took(time.Now()))+"  "+c.Spent)), c.Title), bar.String(),
+		"", s.Sprintf(" %s  %s  %s  %s", console.Bold.Paint(c.Key), render.State(c.State), console.Dim.Paint(strings.TrimSpace(agent+"  "+work.Brief(c.Took(time.Now()))+"  "+c.Spent)), c.Title), bar.String(),
 	}
 	if p.lines == nil || p.width != p.board.window.Columns {
 		p.width = p.board.window.Columns
@@ -173,18 +173,20 @@ func (p *taskPane) rows(room int) []string {
 	return append(head, p.lines[top:min(top+room, len(p.lines))]...)
 }
 
-func (p *taskPane) note(text string) string { return p.board.out.sprintf("\n %s\n", paint(dim, text)) }
+func (p *taskPane) note(text string) string {
+	return p.board.Out.Sprintf("\n %s\n", console.Dim.Paint(text))
+}
 
 func (p *taskPane) transcript() string {
 	var b strings.Builder
 	for _, e := range p.entries {
-		b.WriteString(p.board.out.entry(e, p.width))
+		b.WriteString(render.Entry(p.board.Out, e, p.width))
 	}
 	return cmp.Or(b.String(), p.note("Nothing has been said yet."))
 }
 
 func (p *taskPane) changes() string {
-	s := p.board.out
+	s := p.board.Out
 	switch {
 	case p.trouble != nil:
 		return p.note(p.trouble.Error())
@@ -195,13 +197,13 @@ func (p *taskPane) changes() string {
 	}
 	var b strings.Builder
 	for _, f := range p.diff.Files {
-		b.WriteString(s.sprintf("\n %s  %s\n", paint(bold, f.Path), paint(dim, f.Note)))
+		b.WriteString(s.Sprintf("\n %s  %s\n", console.Bold.Paint(f.Path), console.Dim.Paint(f.Note)))
 		for _, l := range f.Lines {
 			if text := strings.ReplaceAll(l.Text, "\t", "    "); l.Mark == "@" {
-				b.WriteString(s.sprintf("%s\n", paint(cyan, "    ⋮ "+text)))
+				b.WriteString(s.Sprintf("%s\n", console.Cyan.Paint("    ⋮ "+text)))
 			} else { // wrapped, since what is cut off would land unseen
-				shade := map[string]colour{"+": green, "-": red}[l.Mark]
-				b.WriteString(s.shaded(shade, hardHang(fmt.Sprintf("%5d %s", l.Number, l.Mark), plain(text), p.width)))
+				shade := map[string]console.Colour{"+": console.Green, "-": console.Red}[l.Mark]
+				b.WriteString(s.Shaded(shade, console.HardHang(fmt.Sprintf("%5d %s", l.Number, l.Mark), console.Plain(text), p.width)))
 			}
 		}
 	}
@@ -212,38 +214,33 @@ func (p *taskPane) changes() string {
 }
 
 func (p *taskPane) checks() string {
-	s, d := p.board.out, p.detail
+	s, d := p.board.Out, p.detail
 	var b strings.Builder
 	if d.Reason != "" {
-		b.WriteString("\n" + hang(" ", d.Reason, p.width))
+		b.WriteString("\n" + console.Hang(" ", d.Reason, p.width))
 	}
 	b.WriteString("\n")
 	for _, f := range d.Criteria {
-		b.WriteString(s.shaded(proofMark(f.State).colour, hang(fmt.Sprintf(" %s %-9s", proofMark(f.State), f.State), f.Text, p.width)))
+		b.WriteString(s.Shaded(proofMark(f.State).Colour, console.Hang(fmt.Sprintf(" %s %-9s", proofMark(f.State), f.State), f.Text, p.width)))
 	}
 	for _, a := range slices.Backward(d.History) {
-		b.WriteString("\n" + s.shaded(bold, hang(" ", fmt.Sprintf("Attempt %d: %s", a.Number, a.Outcome()), p.width)))
+		b.WriteString("\n" + s.Shaded(console.Bold, console.Hang(" ", fmt.Sprintf("Attempt %d: %s", a.Number, a.Outcome()), p.width)))
 		if a.Report != nil && a.Report.Summary != "" {
-			b.WriteString(hang("   It says: ", a.Report.Summary, p.width))
+			b.WriteString(console.Hang("   It says: ", a.Report.Summary, p.width))
 		}
 		if a.Verdict == nil {
 			continue
 		}
 		for _, caveat := range a.Verdict.Caveats() {
-			b.WriteString(s.shaded(yellow, hang("   ! ", caveat, p.width)))
+			b.WriteString(s.Shaded(console.Yellow, console.Hang("   ! ", caveat, p.width)))
 		}
 		for _, r := range a.Verdict.AllChecks() {
-			shade := red
+			shade := console.Red
 			if r.OK() {
-				shade = green
+				shade = console.Green
 			}
-			b.WriteString(s.shaded(shade, hang("   ", r.String(), p.width)) + hang("     ", r.Output, p.width))
+			b.WriteString(s.Shaded(shade, console.Hang("   ", r.String(), p.width)) + console.Hang("     ", r.Output, p.width))
 		}
 	}
 	return b.String()
-}
-
-// hardHang is hang for code, whose spaces all stay.
-func hardHang(mark, text string, width int) string {
-	return mark + strings.ReplaceAll(ansi.Hardwrap(text, max(width-len(mark), 1), true), "\n", "\n"+strings.Repeat(" ", len(mark))) + "\n"
 }

@@ -1,7 +1,6 @@
-package cli
+package console
 
 import (
-	"bytes"
 	"slices"
 	"strings"
 	"unicode"
@@ -10,18 +9,18 @@ import (
 	"github.com/charmbracelet/x/ansi"
 )
 
-// editor is one line of input. It scrolls sideways, so that it never takes a second row.
-type editor struct {
+// Editor is one line of input. It scrolls sideways, so that it never takes a second row.
+type Editor struct {
 	text    []rune
 	cursor  int
 	pending []byte // the start of a character or a sequence
-	pasting bool
+	Pasting bool
 }
 
-// press takes what a terminal has sent, and returns the lines that were entered and whether the person asks to leave.
-func (e *editor) press(keys []byte) (entered []string, leave bool) {
+// Press takes what a terminal has sent, and returns the lines that were entered and whether the person asks to leave.
+func (e *Editor) Press(keys []byte) (entered []string, leave bool) {
 	for e.pending = append(e.pending, keys...); len(e.pending) > 0; {
-		n := keyLength(e.pending)
+		n := KeyLength(e.pending)
 		if n == 0 {
 			break
 		}
@@ -29,10 +28,10 @@ func (e *editor) press(keys []byte) (entered []string, leave bool) {
 		e.pending = e.pending[n:]
 		switch r, _ := utf8.DecodeRuneInString(key); {
 		case key == ansi.BracketedPasteStart || key == ansi.BracketedPasteEnd:
-			e.pasting = key == ansi.BracketedPasteStart
-		case r == detachKey, len(e.text) == 0 && !e.pasting && (key == "\x03" || key == "\x04"):
+			e.Pasting = key == ansi.BracketedPasteStart
+		case r == DetachKey, len(e.text) == 0 && !e.Pasting && (key == "\x03" || key == "\x04"):
 			return entered, true
-		case e.pasting && (r == '\r' || r == '\n'):
+		case e.Pasting && (r == '\r' || r == '\n'):
 			e.insert('\n')
 		case r == '\r' || r == '\n':
 			if line := string(e.text); strings.TrimSpace(line) != "" {
@@ -41,39 +40,24 @@ func (e *editor) press(keys []byte) (entered []string, leave bool) {
 			e.text, e.cursor = nil, 0
 		case !unicode.IsControl(r) || r == '\t':
 			e.insert(r)
-		case !e.pasting:
+		case !e.Pasting:
 			e.edit(key)
 		}
 	}
 	return entered, false
 }
 
-// keyLength is the length of the first key, or 0 if the rest of it is still to come.
-func keyLength(keys []byte) int {
-	switch {
-	case len(keys) > 1 && keys[0] == ansi.ESC && (keys[1] == '[' || keys[1] == 'O'):
-		if i := bytes.IndexFunc(keys[2:], func(r rune) bool { return r >= '@' || r < ' ' }); i >= 0 {
-			return i + 3
-		}
-		return 0
-	case len(keys) == 1 && keys[0] == ansi.ESC, !utf8.FullRune(keys):
-		return 0
-	}
-	_, n := utf8.DecodeRune(keys)
-	return n
-}
-
-func (e *editor) insert(r rune) {
+func (e *Editor) insert(r rune) {
 	e.text = slices.Insert(e.text, e.cursor, r)
 	e.cursor++
 }
 
-func (e *editor) cut(from, to int) {
+func (e *Editor) cut(from, to int) {
 	from, to = max(from, 0), min(to, len(e.text))
 	e.text, e.cursor = slices.Delete(e.text, from, to), from
 }
 
-func (e *editor) edit(key string) {
+func (e *Editor) edit(key string) {
 	switch strings.Replace(key, "\x1bO", "\x1b[", 1) {
 	case "\x7f", "\b":
 		e.cut(e.cursor-1, e.cursor)
@@ -99,12 +83,15 @@ func (e *editor) edit(key string) {
 	}
 }
 
-// view returns the part of the line that fits around the cursor, and the cursor's column in it.
-func (e *editor) view(width int) (text string, cursor int) {
-	shown := func(runes []rune) string { return plain(strings.ReplaceAll(string(runes), "\n", "↵")) }
+// View returns the part of the line that fits around the cursor, and the cursor's column in it.
+func (e *Editor) View(width int) (text string, cursor int) {
+	shown := func(runes []rune) string { return Plain(strings.ReplaceAll(string(runes), "\n", "↵")) }
 	start := max(e.cursor-max(width, 0), 0)
 	for start < e.cursor && ansi.StringWidth(shown(e.text[start:e.cursor])) > width {
 		start++
 	}
 	return ansi.Truncate(shown(e.text[start:]), width, ""), ansi.StringWidth(shown(e.text[start:e.cursor]))
 }
+
+// Set replaces the line, and puts the cursor at its end.
+func (e *Editor) Set(text string) { e.text = []rune(text); e.cursor = len(e.text) }
