@@ -28,7 +28,7 @@ func (e Eye) Digest(_ context.Context, from api.Caller, req api.DigestRequest) (
 		const news = `changed >= ?1 AND moved > ?1 AND reviews = 0 AND state IN ('accepted', 'promoted', 'done', 'failed', 'cancelled')`
 		d.News, errs[1] = r.Tasks(news+` ORDER BY changed DESC, moved DESC LIMIT ?2`, looked, mostNews)
 		d.More, errs[2] = store.One(r, store.Value[int], `SELECT count(*) - ?2 FROM task WHERE `+news, looked, len(d.News))
-		d.Busy, errs[3] = store.One(r, store.Value[int], `SELECT count(*) FROM task INDEXED BY task_active WHERE state IN ('running', 'verifying')`)
+		d.Busy, errs[3] = store.One(r, store.Value[int], `SELECT count(*) FROM task INDEXED BY task_active WHERE `+store.Active)
 		d.Needs, errs[4] = e.Needs(r)
 		last, errs[5] = r.LastEvent()
 		slices.Reverse(d.News)

@@ -129,7 +129,7 @@ func budgetOf(m api.MandateView) api.Budget {
 
 // mandatesOf lists a Run's own Mandate, and those of its running tasks and of its newest.
 func mandatesOf(r *store.Reader, run work.Run) ([]api.MandateView, error) {
-	tasks, err := r.Tasks(`id IN (SELECT min(id) FROM task INDEXED BY task_active WHERE run = ?1 AND state IN ('running', 'verifying') GROUP BY mandate
+	tasks, err := r.Tasks(`id IN (SELECT min(id) FROM task INDEXED BY task_active WHERE run = ?1 AND `+store.Active+` GROUP BY mandate
 		UNION SELECT max(id) FROM task WHERE run = ?1) ORDER BY id`, run.ID)
 	if err != nil {
 		return nil, err

@@ -126,7 +126,7 @@ func (n *needs) approvals() {
 }
 
 func (n *needs) stalls() {
-	workers, err := n.Workers(`task IN (SELECT task FROM worker INDEXED BY worker_live WHERE state IN ('starting', 'working', 'reported')
+	workers, err := n.Workers(`task IN (SELECT task FROM worker INDEXED BY worker_live WHERE ` + store.Live + `
 		AND health ->> 'condition' IN ('dialog', 'looping', 'stalled', 'unknown', 'unreachable', 'unready', 'idle')) ORDER BY id`)
 	n.note(err)
 	for _, w := range workers {

@@ -50,9 +50,7 @@ func attach(checkout string, paths []string, room *int64, box func() *sandbox.Bo
 func hiding(p project.Project, env proc.Env, settings sandbox.Settings) *sandbox.Box {
 	home, _ := p.Home()
 	home.CommonDir = p.CommonDir
-	return sandbox.New(sandbox.Policy{
-		Read: settings.Read, Write: settings.Write, Private: project.Private(home, env), Secret: append(sandbox.Secrets(env), settings.Hide...),
-	})
+	return sandbox.New(settings.Policy(env, project.Private(home, env)))
 }
 
 // linkedConfig lists, as globs, the files of the checkout to which its configuration is only a link.

@@ -17,18 +17,11 @@ func (k *keeper) policy(tree string) sandbox.Policy {
 	k.mu.Lock()
 	home, env := k.home, k.env.Env
 	k.mu.Unlock()
-	settings := k.spec.Sandbox
-	p := sandbox.Policy{
-		Own:     []string{tree, k.spec.temp()},
-		Shown:   []string{filepath.Dir(home.Binary()), filepath.Join(home.CommonDir, "objects")}, // a trial's project lies among the Private
-		Write:   slices.Concat(sandbox.Caches(env, k.spec.Checkout), settings.Write),
-		Read:    settings.Read,
-		Sealed:  project.Checkouts(home.CommonDir, k.spec.Checkout),
-		Locked:  []string{home.CommonDir},
-		Private: project.Private(home, env),
-		Secret:  slices.Concat(sandbox.Secrets(env), settings.Hide),
-		Home:    env.Get("HOME"),
-	}
+	p := k.spec.Sandbox.Policy(env, project.Private(home, env))
+	p.Own = []string{tree, k.spec.temp()}
+	p.Shown = []string{filepath.Dir(home.Binary()), filepath.Join(home.CommonDir, "objects")} // a trial's project lies among the Private
+	p.Write = slices.Concat(sandbox.Caches(env, k.spec.Checkout), p.Write)
+	p.Sealed, p.Locked = project.Checkouts(home.CommonDir, k.spec.Checkout), []string{home.CommonDir}
 	if cache := env.Get(project.EnvCache); cache != "" {
 		p.Own = append(p.Own, cache)
 	}

@@ -78,7 +78,7 @@ func queueHeirs(tx *store.Tx, landed work.Task) error {
 	heirs, err := tx.Tasks(`id IN (SELECT task FROM need WHERE needs = ? AND early) AND state = 'accepted' AND NOT queued AND NOT held`, landed.ID)
 	for _, t := range heirs {
 		run, runErr := tx.Run(t.Run)
-		t.Queued = run.Promotes && t.SelfPromotes()
+		t.Queued = run.Lands(t)
 		err = errors.Join(err, runErr, tx.SaveTask(&t))
 	}
 	return err

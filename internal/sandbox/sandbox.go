@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"orch/internal/fault"
+	"orch/internal/proc"
 )
 
 // Settings are the user's own exceptions. Their paths are absolute.
@@ -30,6 +31,11 @@ type Policy struct {
 	Secret  []string // credentials, which a setting can open
 
 	Home string
+}
+
+// Policy is what holds for every worker of a user: their settings, and that their secrets and orch's private files are hidden.
+func (s Settings) Policy(env proc.Env, private []string) Policy {
+	return Policy{Write: s.Write, Read: s.Read, Private: private, Secret: slices.Concat(Secrets(env), s.Hide), Home: env.Get("HOME")}
 }
 
 // Box is a Policy, ready to be applied.

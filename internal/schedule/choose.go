@@ -31,7 +31,7 @@ func choose(r *store.Reader, run string, jobs int, held []string) (chosen []int6
 	}
 	var underWay []candidate
 	if slices.ContainsFunc(first, func(c candidate) bool { return c.scope != nil }) {
-		underWay, err = store.All(r, candidateFields, `SELECT id, `+scopeOfTask+` FROM task INDEXED BY task_active WHERE state IN ('running', 'verifying')
+		underWay, err = store.All(r, candidateFields, `SELECT id, `+scopeOfTask+` FROM task INDEXED BY task_active WHERE `+store.Active+`
 			UNION ALL SELECT id, `+scopeOfTask+` FROM task INDEXED BY task_queued WHERE queued`)
 	}
 	chosen, passedOver := apart(first, underWay, jobs)

@@ -95,8 +95,8 @@ func (s *Scheduler) RunTasks(ctx context.Context, from api.Caller, req api.Start
 func (s *Scheduler) Resume(ctx context.Context, from api.Caller, req api.ResumeRequest) (api.Begun, error) {
 	announced := false
 	return s.setGoing(ctx, from, api.Selection{InRun: req.InRun}, func(tx *store.Tx, run work.Run, t *work.Task) error {
-		if !announced {
-			announced, run.Promotes, run.Unattended = true, true, req.Unattended
+		if run.Promotes = true; !announced {
+			announced, run.Unattended = true, req.Unattended
 			if err := errors.Join(tx.SaveRun(run), tx.RunEvent(run.ID, "resumed"), breaker.Lift(tx, s.Project, from), liftAll(tx)); err != nil {
 				return err
 			}
@@ -104,7 +104,7 @@ func (s *Scheduler) Resume(ctx context.Context, from api.Caller, req api.ResumeR
 				return err
 			}
 		}
-		t.Queued = t.State == work.Accepted && t.SelfPromotes()
+		t.Queued = t.State == work.Accepted && run.Lands(*t)
 		return unhold(tx, t)
 	})
 }

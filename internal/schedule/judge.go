@@ -146,7 +146,7 @@ func accept(tx *store.Tx, t *work.Task, a work.Attempt, notes ...string) error {
 	if err != nil {
 		return err
 	}
-	t.Queued = run.Promotes && t.SelfPromotes()
+	t.Queued = run.Lands(*t)
 	return tx.Move(t, work.Accepted, remarks(*t, *a.Verdict, append(notes, "at "+git.Short(t.Commit))))
 }
 

@@ -12,10 +12,10 @@ import (
 // Pending reports whether the store has work that goes on without being asked.
 func Pending(r *store.Reader) (bool, error) {
 	return store.One(r, store.Value[bool], `SELECT
-		EXISTS (SELECT 1 FROM task INDEXED BY task_active WHERE state IN ('running', 'verifying')) OR
+		EXISTS (SELECT 1 FROM task INDEXED BY task_active WHERE `+store.Active+`) OR
 		EXISTS (SELECT 1 FROM task INDEXED BY task_startable WHERE state = 'ready' AND NOT held) OR
 		EXISTS (SELECT 1 FROM task INDEXED BY task_queued WHERE queued) OR
-		EXISTS (SELECT 1 FROM worker INDEXED BY worker_live WHERE state IN ('starting', 'working', 'reported')) OR
+		EXISTS (SELECT 1 FROM worker INDEXED BY worker_live WHERE `+store.Live+`) OR
 		EXISTS (SELECT 1 FROM landing)`)
 }
 
@@ -23,7 +23,7 @@ func Pending(r *store.Reader) (bool, error) {
 func (s *Scheduler) AfterReboot() error {
 	const why = "interrupted: its processes were gone when orch started again"
 	return s.DB.Write(func(tx *store.Tx) error {
-		open, err := tx.Tasks(`state IN ('waiting', 'ready', 'running', 'verifying', 'accepted')`)
+		open, err := tx.Tasks(store.Open)
 		var runs []string
 		for _, t := range open {
 			if !t.Busy() || s.Seats.Alive(t.Seat) {

@@ -143,9 +143,9 @@ func readAgenda(r *store.Reader, held []string) (a agenda, err error) {
 		run, mandate string
 	}
 	occupied, err := store.All(r, func(s *slot) []any { return []any{&s.task, &s.run, &s.mandate} }, `
-		SELECT id, iif(reviews, '', run), mandate FROM task INDEXED BY task_active WHERE state IN ('running', 'verifying') UNION
+		SELECT id, iif(reviews, '', run), mandate FROM task INDEXED BY task_active WHERE `+store.Active+` UNION
 		SELECT task.id, iif(reviews, '', run), mandate FROM worker INDEXED BY worker_live CROSS JOIN task ON task.id = worker.task
-		WHERE worker.state IN ('starting', 'working', 'reported')`)
+		WHERE `+store.Live)
 	if err != nil {
 		return a, err
 	}
@@ -153,7 +153,7 @@ func readAgenda(r *store.Reader, held []string) (a agenda, err error) {
 		return a, err
 	}
 	if a.mandated, err = r.Tasks(`id IN (SELECT min(id) FROM task INDEXED BY task_active
-		WHERE state IN ('running', 'verifying') AND state = 'running' AND mandate != '' GROUP BY mandate)`); err != nil { // the first term picks the index
+		WHERE ` + store.Active + ` AND state = 'running' AND mandate != '' GROUP BY mandate)`); err != nil { // the first term picks the index
 		return a, err
 	}
 	used := map[string]int{}

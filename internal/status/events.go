@@ -48,12 +48,12 @@ func (v Viewer) Follow(ctx context.Context, _ api.Caller, req api.FollowRequest)
 // addQuestions says which of the selected workers wait for someone, and whether all in hand do.
 func (v Viewer) addQuestions(r *store.Reader, s api.Selection, p *api.Progress) error {
 	open, err := mail.OpenQuestions(r, s.Run)
-	terminals, terminalsErr := r.Workers(`state IN ('starting', 'working', 'reported') AND (SELECT terminal AND run = ? FROM task WHERE task.id = worker.task)`, s.Run)
+	terminals, terminalsErr := r.Workers(store.Live+` AND (SELECT terminal AND run = ? FROM task WHERE task.id = worker.task)`, s.Run)
 	if err := errors.Join(err, terminalsErr); err != nil || len(open)+len(terminals) == 0 {
 		return err
 	}
-	inHand, err := r.Tasks(`run = ? AND (state IN ('running', 'verifying') OR queued OR
-		terminal AND id IN (SELECT task FROM worker WHERE state IN ('starting', 'working', 'reported')))`, s.Run)
+	inHand, err := r.Tasks(`run = ? AND (`+store.Active+` OR queued OR
+		terminal AND id IN (SELECT task FROM worker WHERE `+store.Live+`))`, s.Run)
 	if err != nil {
 		return err
 	}

@@ -41,7 +41,7 @@ func (v Viewer) Status(_ context.Context, from api.Caller, req api.RunRef) (api.
 			return s, err
 		}
 		s.Run = &run
-		if s.Tasks, err = r.Tasks(`run = ? AND (reviews = 0 OR state IN ('running', 'verifying')) ORDER BY id`, run.ID); err != nil {
+		if s.Tasks, err = r.Tasks(`run = ? AND (reviews = 0 OR `+store.Active+`) ORDER BY id`, run.ID); err != nil {
 			return s, err
 		}
 		if s.Others, err = r.OpenRuns(); err != nil {

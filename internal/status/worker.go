@@ -48,7 +48,7 @@ func (v Viewer) storedWorkers(req api.WorkersRequest) (api.Workers, error) {
 		}
 		which := `TRUE ORDER BY id`
 		if req.Live {
-			which = `state IN ('starting', 'working', 'reported') ORDER BY task`
+			which = store.Live + ` ORDER BY task`
 		}
 		workers, err := r.Workers(which)
 		result.Workers = []api.WorkerDetail{}

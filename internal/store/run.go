@@ -34,13 +34,6 @@ func (r *Reader) FindRun(id string) (work.Run, error) {
 		(SELECT run FROM event WHERE run != '' AND kind NOT IN ('seat', 'release') ORDER BY seq DESC LIMIT 1), (SELECT id FROM run ORDER BY rowid DESC LIMIT 1))`)
 }
 
-// Begun and Resting are the conditions of the indexes task_begun and task_resting: tasks that have started and not
-// ended, and those of them that wait for someone.
-const (
-	Begun   = `(state IN ('running', 'verifying', 'accepted') OR state = 'ready' AND (attempts > 0 OR NOT held))`
-	Resting = `(state = 'accepted' AND NOT queued OR state = 'ready' AND held AND reason != '` + work.NotStarted + `')`
-)
-
 // OpenRuns lists the Runs that have a Begun task. A plan that was loaded and never started is not open.
 func (r *Reader) OpenRuns() ([]string, error) {
 	return All(r, Value[string], `SELECT DISTINCT run FROM task INDEXED BY task_begun WHERE `+Begun)
@@ -49,11 +42,11 @@ func (r *Reader) OpenRuns() ([]string, error) {
 // Settled reports whether nothing more will happen in a Run unless someone asks.
 func (r *Reader) Settled(run string) (bool, error) {
 	return One(r, Value[bool], `SELECT NOT (
-		EXISTS (SELECT 1 FROM task INDEXED BY task_active WHERE run = ?1 AND state IN ('running', 'verifying')) OR
+		EXISTS (SELECT 1 FROM task INDEXED BY task_active WHERE run = ?1 AND `+Active+`) OR
 		EXISTS (SELECT 1 FROM task INDEXED BY task_startable WHERE run = ?1 AND state = 'ready' AND NOT held) OR
 		EXISTS (SELECT 1 FROM task INDEXED BY task_queued WHERE run = ?1 AND queued) OR
 		EXISTS (SELECT 1 FROM worker INDEXED BY worker_live CROSS JOIN task ON task.id = worker.task
-			WHERE run = ?1 AND worker.state IN ('starting', 'working', 'reported')))`, run)
+			WHERE run = ?1 AND `+Live+`))`, run)
 }
 
 // Tally counts a Run's tasks by state.

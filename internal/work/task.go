@@ -159,8 +159,10 @@ func (t Task) Unchecked() bool { return t.ByAgent() && !t.Checked && !t.Deferred
 // ByAgent reports whether the task's worker is more than a command.
 func (t Task) ByAgent() bool { return t.Agent != "" || t.Seat != "" }
 
-// SelfPromotes reports whether `orch run` may land the accepted task unasked.
-func (t Task) SelfPromotes() bool { return t.Promote == Auto && !t.Unchecked() && !t.Guarded }
+// Lands reports whether the Run promotes one of its tasks unasked, once that is accepted.
+func (r Run) Lands(t Task) bool {
+	return r.Promotes && t.Promote == Auto && !t.Unchecked() && !t.Guarded
+}
 
 // Busy reports whether orch will move the task on without being asked.
 func (t Task) Busy() bool { return t.State.Active() || t.State == Ready && !t.Held || t.Queued }

@@ -30,7 +30,7 @@ func (p *Pool) Recover() (found Survivors, err error) {
 	p.links, p.held = map[string]*keeper.Link{}, map[string]chan struct{}{}
 	p.stock.small = map[string]bool{}
 	live, err := store.Read(p.DB, func(r *store.Reader) ([]work.Worker, error) {
-		return r.Workers(`state IN ('starting', 'working', 'reported')`)
+		return r.Workers(store.Live)
 	})
 	p.mu.Lock() // a keeper may forward a call at once
 	defer p.mu.Unlock()

@@ -64,7 +64,7 @@ func (p *Pool) chore(ctx context.Context, what string, pass func(context.Context
 // anyStarting reports whether someone is waiting for a worker's tree.
 func anyStarting(r *store.Reader) (bool, error) {
 	return store.One(r, store.Value[bool], `SELECT EXISTS (SELECT 1 FROM worker INDEXED BY worker_live
-		WHERE state IN ('starting', 'working', 'reported') AND state = 'starting' AND launcher = '')`) // the first term picks the index
+		WHERE `+store.Live+` AND state = 'starting' AND launcher = '')`) // the first term picks the index
 }
 
 func (p *Pool) emptyTrash(ctx context.Context) (again, error) {
