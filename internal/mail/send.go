@@ -116,7 +116,7 @@ func ended(s work.State) bool { return s != work.Waiting && s != work.Ready && !
 
 func noRecipient(r *store.Reader, name string, its work.Task) error {
 	valid, err := store.All(r, store.Value[string], `SELECT session FROM task INDEXED BY task_open
-		WHERE `+store.Open+` AND state != 'accepted' AND session != '' LIMIT 50`)
+		WHERE `+store.Unended+` AND state != 'accepted' AND session != '' LIMIT 50`)
 	if err != nil {
 		return err
 	}

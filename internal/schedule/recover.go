@@ -23,7 +23,7 @@ func Pending(r *store.Reader) (bool, error) {
 func (s *Scheduler) AfterReboot() error {
 	const why = "interrupted: its processes were gone when orch started again"
 	return s.DB.Write(func(tx *store.Tx) error {
-		open, err := tx.Tasks(store.Open)
+		open, err := tx.Tasks(store.Unended)
 		var runs []string
 		for _, t := range open {
 			if !t.Busy() || s.Seats.Alive(t.Seat) {

@@ -157,7 +157,7 @@ func (g *Registry) runFor(r *store.Reader, from api.Caller, req api.SeatRequest,
 // or unread mail, or is the last Chair's and has failed ones. The operator's is taken only while it is under way.
 func unfinished(r *store.Reader) (string, error) {
 	id, err := store.One(r, store.Value[string], `SELECT id FROM run WHERE
-		id IN (SELECT run FROM task INDEXED BY task_open WHERE `+store.Open+`
+		id IN (SELECT run FROM task INDEXED BY task_open WHERE `+store.Unended+`
 			AND (`+store.Active+` OR state = 'ready' AND attempts > 0 OR run IN (SELECT id FROM run WHERE reader != ''))) OR
 		reader != '' AND (
 			EXISTS (SELECT 1 FROM backlog WHERE inbox = 'run/' || run.id AND count > 0) OR

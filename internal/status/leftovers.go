@@ -72,7 +72,7 @@ func (v Viewer) Leftovers(ctx context.Context, from api.Caller, _ api.None) (api
 }
 
 func (f *findings) inStore(r *store.Reader) error {
-	open, err := r.Tasks(store.Open + ` ORDER BY run`)
+	open, err := r.Tasks(store.Unended + ` ORDER BY run`)
 	for i := 0; i < len(open); {
 		var keys []string
 		run := open[i].Run

@@ -4,8 +4,8 @@ import "orch/internal/work"
 
 // The conditions of the partial indexes. SQLite uses such an index only for a query that has its condition word for word.
 const (
-	// Open tasks have not ended (task_open).
-	Open = `state IN ('waiting', 'ready', 'running', 'verifying', 'accepted')`
+	// Unended tasks are all that may still move by themselves (task_open).
+	Unended = `state IN ('waiting', 'ready', 'running', 'verifying', 'accepted')`
 	// Active tasks have a supervisor (task_active).
 	Active = `state IN ('running', 'verifying')`
 	// Begun tasks have started and not ended (task_begun).

@@ -30,7 +30,7 @@ func (tx *Tx) removeUnusedEnvs() {
 	files, _ := os.ReadDir(tx.db.envDir)
 	for _, f := range files {
 		used, err := One(tx.Reader, Value[bool], `SELECT EXISTS (SELECT 1 FROM task
-			WHERE env = ?1 AND `+Open+`)
+			WHERE env = ?1 AND `+Unended+`)
 			OR EXISTS (SELECT 1 FROM worker INDEXED BY worker_placed CROSS JOIN task ON task.id = worker.task
 			WHERE site != '' AND worker.state != 'stopped' AND task.env = ?1)`, f.Name())
 		if err == nil && !used {

@@ -82,7 +82,7 @@ func (p *Pool) demand() (like *work.Job, count int, err error) {
 	}
 	count, err = store.Read(p.DB, func(r *store.Reader) (int, error) {
 		return store.One(r, store.Value[int], `SELECT count(*) FROM (SELECT 1 FROM task INDEXED BY task_open
-			WHERE `+store.Open+` AND state IN ('waiting', 'ready') AND NOT held AND session = '' LIMIT ?)`, allowed(like))
+			WHERE `+store.Unended+` AND state IN ('waiting', 'ready') AND NOT held AND session = '' LIMIT ?)`, allowed(like))
 	})
 	return like, count, err
 }
