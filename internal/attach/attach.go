@@ -4,8 +4,6 @@ package attach
 import (
 	"context"
 	"errors"
-	"os"
-	"os/signal"
 	"syscall"
 	"time"
 
@@ -136,14 +134,11 @@ func (at *attachment) post(call func(context.Context) error) bool {
 
 // interact has the terminal until the person detaches, and gives it back as it was.
 func (at *attachment) interact(ctx context.Context) error {
-	signals := make(chan os.Signal, 8)
-	signal.Notify(signals, syscall.SIGWINCH, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
-	defer signal.Stop(signals)
-	before, err := term.MakeRaw(syscall.Stdin)
+	signals, release, err := console.Seize()
 	if err != nil {
 		return err
 	}
-	defer term.Restore(syscall.Stdin, before) //nolint:errcheck // the terminal may have gone
+	defer release()
 
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()

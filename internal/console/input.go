@@ -3,14 +3,18 @@ package console
 import (
 	"bytes"
 	"os"
+	"os/signal"
+	"syscall"
 	"unicode/utf8"
 
 	"github.com/charmbracelet/x/ansi"
+	"golang.org/x/term"
 )
 
 // DetachKey is Ctrl-], which few programs use.
 const DetachKey = 0x1d
 
+// ReadKeys sends what is typed, until the terminal has gone.
 func ReadKeys() <-chan []byte {
 	keys := make(chan []byte)
 	go func() {
@@ -40,4 +44,20 @@ func KeyLength(keys []byte) int {
 	}
 	_, n := utf8.DecodeRune(keys)
 	return n
+}
+
+// Seize puts the terminal in raw mode until release. Meanwhile signals has each change of its
+// size, as SIGWINCH, and each signal that would otherwise end the process and leave the terminal raw.
+func Seize() (signals <-chan os.Signal, release func(), err error) {
+	caught := make(chan os.Signal, 8)
+	signal.Notify(caught, syscall.SIGWINCH, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
+	before, err := term.MakeRaw(syscall.Stdin)
+	if err != nil {
+		signal.Stop(caught)
+		return nil, nil, err
+	}
+	return caught, func() {
+		_ = term.Restore(syscall.Stdin, before) // the terminal may have gone
+		signal.Stop(caught)
+	}, nil
 }

@@ -16,7 +16,7 @@ import (
 	"orch/internal/terminal"
 )
 
-// Screen prints for people. Every value passes through it as plain text, so that
+// A Screen prints for people. Every value passes through it as plain text, so that
 // nothing a worker or a plan wrote can drive the terminal.
 type Screen struct {
 	w        io.Writer
@@ -25,17 +25,20 @@ type Screen struct {
 	colour   bool
 }
 
+// New returns the Screen for standard output or standard error.
 func New(f *os.File) *Screen {
 	fd := int(f.Fd())
 	terminal := term.IsTerminal(fd) && os.Getenv("TERM") != "dumb"
 	return &Screen{w: f, fd: fd, Terminal: terminal, colour: terminal && os.Getenv("NO_COLOR") == ""}
 }
 
+// Size is that of the terminal, or 80 by 24.
 func (s *Screen) Size() terminal.Size {
 	columns, rows, _ := term.GetSize(s.fd)
 	return terminal.Size{Columns: cmp.Or(columns, 80), Rows: cmp.Or(rows, 24)}
 }
 
+// Render returns a value as plain text, in its colour if it is Painted.
 func (s *Screen) Render(value any) string {
 	text := Plain(fmt.Sprint(value))
 	if p, ok := value.(Painted); ok && s.colour && text != "" && p.Colour != "" {
@@ -53,8 +56,10 @@ func (s *Screen) Sprintf(format string, values ...any) string {
 	return fmt.Sprintf(format, rendered...)
 }
 
+// Printf takes only %s verbs.
 func (s *Screen) Printf(format string, values ...any) { s.Write(s.Sprintf(format, values...)) }
 
+// Write prints text that is already rendered.
 func (s *Screen) Write(text string) { _, _ = io.WriteString(s.w, text) }
 
 // Block prints text that may have several lines.
@@ -68,6 +73,7 @@ func (s *Screen) Verbatim(text string) {
 	s.Write(text)
 }
 
+// JSON prints a value on one line.
 func (s *Screen) JSON(value any) error {
 	var out strings.Builder
 	encoder := json.NewEncoder(&out)
@@ -84,6 +90,7 @@ func (s *Screen) JSON(value any) error {
 	return err
 }
 
+// Shaded returns each line of a text in a colour.
 func (s *Screen) Shaded(shade Colour, text string) string {
 	var b strings.Builder
 	for line := range strings.Lines(text) {

@@ -12,8 +12,10 @@ import (
 // Row is one line of a table.
 type Row []any
 
+// Table prints rows in aligned columns.
 func (s *Screen) Table(indent string, rows []Row) { s.Write(s.Tabulate(indent, rows)) }
 
+// Tabulate returns what Table prints.
 func (s *Screen) Tabulate(indent string, rows []Row) string {
 	var widths []int
 	for _, r := range rows {
@@ -40,6 +42,7 @@ func (s *Screen) Tabulate(indent string, rows []Row) string {
 	return b.String()
 }
 
+// Header is the row that names the columns.
 func Header(names ...string) Row {
 	r := make(Row, len(names))
 	for i, name := range names {

@@ -24,6 +24,7 @@ func Plain(text string) string {
 	return b.String()
 }
 
+// Indented is Plain for each line of a text, after an indent.
 func Indented(indent, text string) string {
 	var b strings.Builder
 	for line := range strings.Lines(text) {
@@ -47,4 +48,5 @@ func HardHang(mark, text string, width int) string {
 	return mark + strings.ReplaceAll(ansi.Hardwrap(text, max(width-len(mark), 1), true), "\n", "\n"+strings.Repeat(" ", len(mark))) + "\n"
 }
 
+// TrimLineEnd drops the line ends at the end of a text.
 func TrimLineEnd(text string) string { return strings.TrimRight(text, "\r\n") }

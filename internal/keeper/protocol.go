@@ -125,6 +125,11 @@ const (
 	journalFile    = "turns.ndjson"
 )
 
+// Transcript is the path of a worker's transcript on the hub's machine.
+func Transcript(home project.Home, session string) string {
+	return filepath.Join(home.Records(), session, TranscriptFile)
+}
+
 func (s Spec) file(extension string) string {
 	return filepath.Join(s.Home.Runtime, s.Name+extension)
 }

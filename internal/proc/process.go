@@ -73,8 +73,7 @@ type Process struct {
 	drained chan struct{}
 }
 
-// Start starts a process.
-func Start(spec Spec) (*Process, error) {
+func (spec Spec) command() (*exec.Cmd, error) {
 	program := spec.Argv[0]
 	if strings.Contains(program, "/") && !filepath.IsAbs(program) && filepath.IsAbs(spec.Dir) {
 		program = filepath.Join(spec.Dir, program)
@@ -92,6 +91,15 @@ func Start(spec Spec) (*Process, error) {
 	}
 	if tty := spec.Terminal; tty != nil {
 		cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr.Setctty = tty, tty, tty, true
+	}
+	return cmd, nil
+}
+
+// Start starts a process.
+func Start(spec Spec) (*Process, error) {
+	cmd, err := spec.command()
+	if err != nil {
+		return nil, err
 	}
 	p := &Process{done: make(chan struct{}), drained: make(chan struct{})}
 	if spec.Output == nil {
@@ -116,7 +124,7 @@ func Start(spec Spec) (*Process, error) {
 		wait, err = children.start(cmd)
 		return err
 	}
-	if argv := append([]string{path}, spec.Argv[1:]...); spec.Sandbox == nil {
+	if argv := append([]string{cmd.Path}, spec.Argv[1:]...); spec.Sandbox == nil {
 		err = start(argv)
 	} else {
 		err = spec.Sandbox.Confine(argv, start)

@@ -7,6 +7,7 @@ import (
 	"orch/internal/work"
 )
 
+// CallState names the state of a call to an outside tool.
 func CallState(c work.Call) console.Painted {
 	switch {
 	case c.State == work.CallExecuted:
@@ -19,6 +20,7 @@ func CallState(c work.Call) console.Painted {
 	return console.Red.Paint(string(c.State))
 }
 
+// OpenCalls prints the calls that wait for someone, each with its next command.
 func OpenCalls(out *console.Screen, calls []work.Call) {
 	var rows []console.Row
 	for _, c := range calls {

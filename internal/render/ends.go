@@ -9,6 +9,7 @@ import (
 	"orch/internal/work"
 )
 
+// Ends prints what landed, what had nothing to land, and what did not land.
 func Ends(out *console.Screen, end api.Status) {
 	var landed, unchanged, left []console.Row
 	for _, t := range end.Tasks {

@@ -20,7 +20,7 @@ func Spend(out *console.Screen, spend []work.Spend) {
 	}
 	for _, agent := range slices.Sorted(maps.Keys(byAgent)) {
 		if len(byAgent) > 1 {
-			rows = append(rows, console.Row{console.Dim.Paint("all"), agent, Usage(byAgent[agent])})
+			rows = append(rows, console.Row{console.Dim.Paint("all"), agent, usage(byAgent[agent])})
 		}
 	}
 	out.Section("Spend", rows)
@@ -28,7 +28,7 @@ func Spend(out *console.Screen, spend []work.Spend) {
 
 // Budget ends a status or a summary with the Run's usage, who paid, and how its Mandates stand.
 func Budget(out *console.Screen, s api.Status) {
-	out.Printf("\nUsage: %s\n", Usage(s.Spend))
+	out.Printf("\nUsage: %s\n", usage(s.Spend))
 	var logins []string
 	for _, one := range s.Spend {
 		if line := one.Agent + ": " + one.Login; one.Login != "" && !slices.Contains(logins, line) {
@@ -46,8 +46,8 @@ func Budget(out *console.Screen, s api.Status) {
 	}
 }
 
-// Usage adds up what agents reported, and says which of them reported nothing.
-func Usage(spend []work.Spend) string {
+// usage adds up what agents reported, and says which of them reported nothing.
+func usage(spend []work.Spend) string {
 	if len(spend) == 0 {
 		return "no agent ran"
 	}

@@ -10,6 +10,7 @@ import (
 	"orch/internal/work"
 )
 
+// Tasks prints a table of tasks.
 func Tasks(out *console.Screen, tasks []work.Task) {
 	rows := []console.Row{console.Header("TASK", "STATE", "ATTEMPTS", "CRITERIA", "NOTE")}
 	for _, t := range tasks {
@@ -26,6 +27,7 @@ func Tasks(out *console.Screen, tasks []work.Task) {
 	out.Table("", rows)
 }
 
+// Status prints a Run as it stands, and the next command.
 func Status(out *console.Screen, s api.Status) {
 	out.Printf("%s for %s  %s\n\n", console.Bold.Paint("Run "+s.Run.ID), cmp.Or(s.Run.Target, "no target"), work.Headline(s.Run.Objective, 100))
 	Tasks(out, s.Tasks)
@@ -72,6 +74,7 @@ func NextStep(tasks []work.Task) string {
 	return "orch status"
 }
 
+// Unseen warns of the caller's uncommitted files.
 func Unseen(out *console.Screen, paths api.Unseen, fate string) {
 	if paths.Count > 0 {
 		out.Printf("%s your uncommitted changes %s: %s\n", console.Yellow.Paint("note:"), fate, paths)

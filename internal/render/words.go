@@ -10,6 +10,7 @@ import (
 	"orch/internal/work"
 )
 
+// StateColour is the colour of a task's state.
 func StateColour(s work.State) console.Colour {
 	switch {
 	case s.Succeeded():
@@ -24,8 +25,10 @@ func StateColour(s work.State) console.Colour {
 	return console.Dim
 }
 
+// State names a task's state.
 func State(s work.State) console.Painted { return StateColour(s).Paint(string(s)) }
 
+// Need names what is needed, and says if the Chair has it.
 func Need(n api.Need) console.Painted {
 	switch {
 	case n.Chaired:
@@ -51,10 +54,12 @@ func MandateState(m api.MandateView) console.Painted {
 	return console.Green.Paint(string(m.State))
 }
 
+// Used says how much of a Mandate's limits has gone.
 func Used(m api.MandateView) string {
 	return cmp.Or(strings.Join(m.Used, ", "), work.Count(int(m.Attempts), "attempt")+", with no limit on those")
 }
 
+// Health describes a worker's health.
 func Health(h work.Health) console.Painted {
 	if h.Condition == work.Progressing || h.Condition == work.Ended {
 		return console.Dim.Paint(h.String())
@@ -62,6 +67,7 @@ func Health(h work.Health) console.Painted {
 	return console.Yellow.Paint(h.String())
 }
 
+// Waiting says what a terminal-managed worker waits for.
 func Waiting(session string, h work.Health) string {
 	who := session + " (" + work.TerminalManaged + ")"
 	switch h.Condition {

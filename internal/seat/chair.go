@@ -51,47 +51,52 @@ func (g *Registry) TakeChair(_ context.Context, from api.Caller, req api.SeatReq
 		if result.Seat, err = Find(tx.Reader, s.ID); err == nil { // the request is a repeat
 			return nil
 		}
-		run, err := g.runFor(tx.Reader, from, req, &result)
-		if err != nil {
-			return err
-		}
-		last, err := seats(tx.Reader, `task = 0 AND name = ? AND conversation != '' ORDER BY rowid DESC LIMIT 1`, s.Name)
-		if err != nil {
-			return err
-		}
-		if len(last) > 0 && !g.Alive(last[0].ID) {
-			result.Last = &last[0]
-		} else if req.Continue {
-			return fault.New(fault.NotFound, "no earlier Chair has left a %s conversation to continue", s.Name).Then("open a new one, without --continue")
-		}
-		run.Reader, s.Run = s.ID, run.ID
-		if req.Target != "" {
-			run.Target, run.Pinned = req.Target, true
-			if run.Base = cmp.Or(req.Base, run.Base, from.Order.Base); run.Base == run.Target {
-				run.Base = ""
-			}
-		}
-		var continued string
-		if req.Continue {
-			continued = result.Last.Mandate
-		}
-		m, err := g.mandateFor(tx, from, run, result.Inherited, continued)
-		if err != nil {
-			return err
-		}
-		view, err := mandate.View(tx.Reader, m)
-		if err != nil {
-			return err
-		}
-		s.Mandate, run.Mandate, result.Mandate = m.ID, m.ID, &view
-		result.Seat, result.Target = s, run.Target
-		tx.Notify(store.Topic(work.RunInbox(run.ID))) // its last reader must hear that it is fenced
-		return errors.Join(tx.SaveRun(run), Add(tx, &s), tx.TaskEvent(work.Task{Run: run.ID}, work.SeatEvent, describe(s)+" is the Chair"))
+		return g.install(tx, from, req, s, &result)
 	})
 	if err == nil {
 		g.Watch(result.Seat)
 	}
 	return result, err
+}
+
+// install gives a new Chair its Run and its Mandate, and makes it the reader of that Run's mail.
+func (g *Registry) install(tx *store.Tx, from api.Caller, req api.SeatRequest, s work.Seat, result *api.Seated) error {
+	run, err := g.runFor(tx.Reader, from, req, result)
+	if err != nil {
+		return err
+	}
+	last, err := seats(tx.Reader, `task = 0 AND name = ? AND conversation != '' ORDER BY rowid DESC LIMIT 1`, s.Name)
+	if err != nil {
+		return err
+	}
+	if len(last) > 0 && !g.Alive(last[0].ID) {
+		result.Last = &last[0]
+	} else if req.Continue {
+		return fault.New(fault.NotFound, "no earlier Chair has left a %s conversation to continue", s.Name).Then("open a new one, without --continue")
+	}
+	run.Reader, s.Run = s.ID, run.ID
+	if req.Target != "" {
+		run.Target, run.Pinned = req.Target, true
+		if run.Base = cmp.Or(req.Base, run.Base, from.Order.Base); run.Base == run.Target {
+			run.Base = ""
+		}
+	}
+	var continued string
+	if req.Continue {
+		continued = result.Last.Mandate
+	}
+	m, err := g.mandateFor(tx, from, run, result.Inherited, continued)
+	if err != nil {
+		return err
+	}
+	view, err := mandate.View(tx.Reader, m)
+	if err != nil {
+		return err
+	}
+	s.Mandate, run.Mandate, result.Mandate = m.ID, m.ID, &view
+	result.Seat, result.Target = s, run.Target
+	tx.Notify(store.Topic(work.RunInbox(run.ID))) // its last reader must hear that it is fenced
+	return errors.Join(tx.SaveRun(run), Add(tx, &s), tx.TaskEvent(work.Task{Run: run.ID}, work.SeatEvent, describe(s)+" is the Chair"))
 }
 
 // mandateFor gives every Chair a Mandate. One that inherits a Run, or continues a conversation, inherits its budget.

@@ -9,8 +9,6 @@ import (
 	"orch/internal/store"
 	"orch/internal/terminal"
 	"orch/internal/transcript"
-	"orch/internal/work"
-	"orch/internal/worker"
 )
 
 // Watch returns once a worker has something that its watcher has not seen.
@@ -23,7 +21,7 @@ func (v Viewer) Watch(ctx context.Context, _ api.Caller, req api.AttachRequest) 
 		}
 		framed := req.Framed && news.Terminal
 		if news.Next, news.Version = req.Cursor, req.Version; !framed {
-			news.Page, err = transcript.Read(worker.Transcript(v.Home, work.Worker{Session: req.Session}), req.Cursor, maxEntries)
+			news.Page, err = transcript.Read(keeper.Transcript(v.Home, req.Session), req.Cursor, maxEntries)
 		}
 		if err != nil || news.Next != req.Cursor || news.Standing != req.Standing {
 			return news, err

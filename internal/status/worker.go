@@ -8,11 +8,11 @@ import (
 
 	"orch/internal/api"
 	"orch/internal/fault"
+	"orch/internal/keeper"
 	"orch/internal/mail"
 	"orch/internal/store"
 	"orch/internal/transcript"
 	"orch/internal/work"
-	"orch/internal/worker"
 )
 
 // maxEntries is the most entries of a transcript in one read.
@@ -87,7 +87,7 @@ func (v Viewer) detail(r *store.Reader, w work.Worker) (api.WorkerDetail, error)
 		var open []work.Message
 		open, err = mail.OpenQuestions(r, t.Run)
 		d.Health = healthOf(w, open)
-		if entry, ok := transcript.Latest(worker.Transcript(v.Home, w)); ok {
+		if entry, ok := transcript.Latest(keeper.Transcript(v.Home, w.Session)); ok {
 			d.Activity = work.Headline(entry.Text, 200)
 		}
 	}
@@ -117,7 +117,7 @@ func (v Viewer) Transcript(_ context.Context, from api.Caller, req api.ReadReque
 	if from.Agent {
 		limit = briefEntries
 	}
-	page, err := transcript.Read(worker.Transcript(v.Home, w), req.Cursor, min(cmp.Or(req.Limit, limit), limit))
+	page, err := transcript.Read(keeper.Transcript(v.Home, w.Session), req.Cursor, min(cmp.Or(req.Limit, limit), limit))
 	for i, e := range page.Entries {
 		if from.Agent && req.Limit != 1 {
 			page.Entries[i].Text = work.Clip(e.Text, 2*briefLine)

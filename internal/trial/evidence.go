@@ -13,8 +13,8 @@ import (
 	"orch/internal/api"
 	"orch/internal/client"
 	"orch/internal/git"
+	"orch/internal/keeper"
 	"orch/internal/work"
-	"orch/internal/worker"
 )
 
 // Evidence is all that is kept of a sample. It holds no judgement.
@@ -83,7 +83,7 @@ func (s *stage) collect(ctx context.Context, run string) (e Evidence, err error)
 			}
 		}
 		if e.Tasks = append(e.Tasks, t); t.Session != "" {
-			if e.transcripts[t.Key], err = os.ReadFile(worker.Transcript(home, work.Worker{Session: t.Session})); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			if e.transcripts[t.Key], err = os.ReadFile(keeper.Transcript(home, t.Session)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 				return e, err
 			}
 		}

@@ -2,14 +2,10 @@ package verify
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"log"
-	"os"
 	"path/filepath"
 	"strconv"
-	"strings"
 
 	"orch/internal/config"
 	"orch/internal/fault"
@@ -76,7 +72,7 @@ func (v *Verifier) enterFar(ctx context.Context, job work.Job, slot int, spec ke
 	}, err
 }
 
-// inCheckTree runs the checks, and once more each doubtful one that failed. record hears of each run.
+// inCheckTree makes a check tree hold the commit, and runs the checks there. record hears of each run.
 func (v *Verifier) inCheckTree(ctx context.Context, s subject, checks []work.Check, record func(work.Result) error) (results []work.Result, err error) {
 	defer func() {
 		if errors.Is(err, wire.ErrClosed) {
@@ -121,9 +117,14 @@ func (v *Verifier) inCheckTree(ctx context.Context, s subject, checks []work.Che
 	if prepared.Failure != nil {
 		return []work.Result{*prepared.Failure}, record(*prepared.Failure)
 	}
+	return runChecks(ctx, link, job.Definition, checks, record)
+}
+
+// runChecks runs each check that is not waived, and once more each doubtful one that failed.
+func runChecks(ctx context.Context, link *keeper.Link, def work.Definition, checks []work.Check, record func(work.Result) error) (results []work.Result, err error) {
 	results = make([]work.Result, len(checks))
 	for i, c := range checks {
-		if why := job.Definition.Waived(c); why != "" {
+		if why := def.Waived(c); why != "" {
 			results[i] = work.Result{Check: c.Run, Outcome: work.Waived, Detail: "by the operator: " + why}
 		} else if results[i], err = keeper.Check.Call(ctx, link.Peer, c); err != nil {
 			return nil, err
@@ -146,61 +147,4 @@ func (v *Verifier) inCheckTree(ctx context.Context, s subject, checks []work.Che
 		}
 	}
 	return results, nil
-}
-
-// debt is a teardown that a check tree is owed. It is on disk from before set-up runs, so that no crash loses it.
-type debt struct {
-	Task   int64 // whose environment it ran with, if that is still to be had
-	Policy work.Policy
-}
-
-const debtSuffix = ".teardown"
-
-func (v *Verifier) owe(slot int, job work.Job) error {
-	if job.Policy.Teardown == nil {
-		return nil
-	}
-	data, err := json.Marshal(debt{job.Task.ID, job.Policy})
-	if err := errors.Join(err, os.MkdirAll(filepath.Dir(v.treePath(slot)), 0o700)); err != nil {
-		return err
-	}
-	return project.WriteFile(v.treePath(slot)+debtSuffix, data)
-}
-
-// tearDown pays a check tree's debt, if it has one. The caller has its slot.
-func (v *Verifier) tearDown(ctx context.Context, slot int, job *work.Job) {
-	var owed debt
-	if data, _ := os.ReadFile(v.treePath(slot) + debtSuffix); json.Unmarshal(data, &owed) != nil {
-		return
-	}
-	if job == nil {
-		last, _ := store.Read(v.DB, func(r *store.Reader) (work.Job, error) { return r.Job(owed.Task) })
-		if job, last.Policy = &last, owed.Policy; last.Env == nil {
-			last.Env = os.Environ()
-		}
-	}
-	link, err := v.Launcher.Start(ctx, v.spec(*job, slot, ""), nil)
-	if err != nil {
-		return
-	}
-	defer link.Exit()
-	result, err := keeper.Teardown.Call(ctx, link.Peer, *owed.Policy.Teardown)
-	if err != nil {
-		return
-	}
-	if _ = os.Remove(v.treePath(slot) + debtSuffix); !result.OK() {
-		log.Printf("in check tree %d, the %s: %s", slot, result, work.LastLine(result.Output))
-	}
-}
-
-// Recover runs the teardowns that the last hub did not.
-func (v *Verifier) Recover(ctx context.Context) {
-	files, _ := os.ReadDir(filepath.Dir(v.treePath(0)))
-	for _, f := range files {
-		name, owed := strings.CutSuffix(f.Name(), debtSuffix)
-		if slot, err := strconv.Atoi(name); owed && err == nil && v.trees.claim(slot) { // if not, whoever has it pays
-			v.tearDown(ctx, slot, nil)
-			v.trees.free(slot)
-		}
-	}
 }

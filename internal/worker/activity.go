@@ -30,7 +30,7 @@ type activity struct {
 // TrackActivity keeps a worker's latest activity at hand until ctx ends. It wakes only when the transcript grows.
 func (p *Pool) TrackActivity(ctx context.Context, link *keeper.Link, t work.Task) {
 	defer p.setActivity(t.ID, "")
-	path := Transcript(p.Home, work.Worker{Session: t.Session})
+	path := keeper.Transcript(p.Home, t.Session)
 	for {
 		var size int64
 		if info, err := os.Stat(path); err == nil {

@@ -104,11 +104,6 @@ func (p *Pool) Attached(w work.Worker) string {
 	return filepath.Join(records(p.Home, w), keeper.AttachedDir)
 }
 
-// Transcript is the path of a worker's transcript.
-func Transcript(home project.Home, w work.Worker) string {
-	return filepath.Join(records(home, w), keeper.TranscriptFile)
-}
-
 func (p *Pool) mux(w work.Worker) wire.Mux {
 	mux := wire.Mux{}
 	keeper.Forward.Handle(mux, func(ctx context.Context, call keeper.Forwarded) (json.RawMessage, error) {

@@ -96,7 +96,7 @@ func (p *Pool) Forget(now time.Time) {
 	folders, _ := os.ReadDir(p.Home.Records())
 	for _, folder := range folders {
 		w := work.Worker{Session: folder.Name()}
-		if info, err := os.Stat(Transcript(p.Home, w)); err != nil || now.Sub(info.ModTime()) < recordsRetention || p.take(w.Session) != nil {
+		if info, err := os.Stat(keeper.Transcript(p.Home, w.Session)); err != nil || now.Sub(info.ModTime()) < recordsRetention || p.take(w.Session) != nil {
 			continue
 		}
 		if stored, err := p.load(w.Session); err == nil && stored.State == work.WorkerPruned {

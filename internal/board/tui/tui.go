@@ -4,13 +4,11 @@ package tui
 import (
 	"context"
 	"os"
-	"os/signal"
 	"strings"
 	"syscall"
 	"time"
 
 	"github.com/charmbracelet/x/ansi"
-	"golang.org/x/term"
 
 	"orch/internal/api"
 	"orch/internal/board"
@@ -95,14 +93,11 @@ func (b *screen) post(ctx context.Context, change func()) {
 
 // interact has the terminal until the person quits or attaches.
 func (b *screen) interact(ctx context.Context) error {
-	signals := make(chan os.Signal, 8)
-	signal.Notify(signals, syscall.SIGWINCH, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
-	defer signal.Stop(signals)
-	before, err := term.MakeRaw(syscall.Stdin)
+	signals, release, err := console.Seize()
 	if err != nil {
 		return err
 	}
-	defer term.Restore(syscall.Stdin, before) //nolint:errcheck // the terminal may have gone
+	defer release()
 	b.Out.Write(enterBoard)
 	defer b.Out.Write(leaveBoard)
 

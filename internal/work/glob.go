@@ -62,3 +62,14 @@ func namesOverlap(x, y string) bool {
 	endX, endY := x[strings.LastIndexAny(x, special)+1:], y[strings.LastIndexAny(y, special)+1:]
 	return (strings.HasPrefix(x[:i], y[:j]) || strings.HasPrefix(y[:j], x[:i])) && (strings.HasSuffix(endX, endY) || strings.HasSuffix(endY, endX))
 }
+
+// Matches reports whether a glob matches the path or a folder that holds it.
+func Matches(globs []string, path string) bool {
+	return slices.ContainsFunc(globs, func(glob string) bool {
+		glob = cleanGlob(glob)
+		return glob == "." || doublestar.MatchUnvalidated(glob, path) || doublestar.MatchUnvalidated(glob+"/**", path)
+	})
+}
+
+// EscapeGlob returns the glob that matches just the path.
+var EscapeGlob = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`, `{`, `\{`, `!`, `\!`).Replace
