@@ -166,6 +166,23 @@ func TestWebBoardHoldsStillForAPerson(t *testing.T) {
 	p.await("#needs", "Nothing needs you")
 }
 
+func TestWebBoardShowsEachTaskOfAReusedWorker(t *testing.T) {
+	t.Parallel()
+	needChromium(t)
+	u := newUser(t)
+	u.must("orch", argv("dispatch --name first --wait --command", "echo earlier > one")...)
+	u.must("orch", "worktree", "promote", "first")
+	u.must("orch", argv("worker reuse first --name second --wait --command", "echo later > two")...)
+	p := openPage(t, u.serveBoard("board").link())
+	for task, line := range map[string]string{"first": "earlier", "second": "later"} {
+		p.click(".row[data-task="+task+"]", "")
+		p.await("#task h2", task)
+		p.click("#task nav button", "Diff")
+		p.await("#task .line.added", line)
+		p.press("\x1b")
+	}
+}
+
 func TestWebBoardsDoor(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)

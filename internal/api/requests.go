@@ -257,6 +257,7 @@ type ReadRequest struct {
 // DiffRequest asks for a stretch of a worker's changes.
 type DiffRequest struct {
 	Session string   `json:"session"`
+	Task    int64    `json:"task,omitempty"` // an earlier task of a worker that was reused
 	Stat    bool     `json:"stat,omitempty" jsonschema:"Only the files' names and sizes"`
 	Paths   []string `json:"paths,omitempty"`
 	Cursor  int      `json:"cursor,omitempty"`

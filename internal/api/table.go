@@ -158,7 +158,7 @@ var (
 	Diff = define[DiffRequest, git.Patch](Info{
 		Name: "diff", Roles: leaders, Effect: Inspects,
 		Summary: "Show a worker's changes, uncommitted ones too; once accepted, those that would land",
-		Tools:   chair("Show a worker's changes. If there is a next, pass it as cursor for more.", "limit"),
+		Tools:   chair("Show a worker's changes. If there is a next, pass it as cursor for more.", "limit", "task"),
 	})
 	Check = define[CheckRequest, Checked](Info{
 		Name: "check", Roles: leaders, Effect: Inspects, Ordered: true,

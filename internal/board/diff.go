@@ -35,9 +35,9 @@ type Line struct {
 	Text   string `json:"text"`
 }
 
-// ReadDiff returns a worker's changes as they are now.
-func ReadDiff(ctx context.Context, c *client.Client, session string) (Diff, error) {
-	patch, err := client.Call(ctx, c, api.Diff, "", api.DiffRequest{Session: session, Limit: diffBytes})
+// ReadDiff returns a worker's changes for one of its tasks, as they are now.
+func ReadDiff(ctx context.Context, c *client.Client, session string, task int64) (Diff, error) {
+	patch, err := client.Call(ctx, c, api.Diff, "", api.DiffRequest{Session: session, Task: task, Limit: diffBytes})
 	return parseDiff(patch), err
 }
 

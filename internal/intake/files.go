@@ -50,7 +50,9 @@ func attach(checkout string, paths []string, room *int64, box func() *sandbox.Bo
 func hiding(p project.Project, env proc.Env, settings sandbox.Settings) *sandbox.Box {
 	home, _ := p.Home()
 	home.CommonDir = p.CommonDir
-	return sandbox.New(settings.Policy(env, project.Private(home, env)))
+	policy := settings.Policy(env, project.Private(home, env))
+	policy.Foreign = home.Neighbours()
+	return sandbox.New(policy)
 }
 
 // linkedConfig lists, as globs, the files of the checkout to which its configuration is only a link.

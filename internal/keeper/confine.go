@@ -21,7 +21,7 @@ func (k *keeper) policy(tree string) sandbox.Policy {
 	p.Own = []string{tree, k.spec.temp()}
 	p.Shown = []string{filepath.Dir(home.Binary()), filepath.Join(home.CommonDir, "objects")} // a trial's project lies among the Private
 	p.Write = slices.Concat(sandbox.Caches(env, k.spec.Checkout), p.Write)
-	p.Sealed, p.Locked = project.Checkouts(home.CommonDir, k.spec.Checkout), []string{home.CommonDir}
+	p.Sealed, p.Locked, p.Foreign = project.Checkouts(home.CommonDir, k.spec.Checkout), []string{home.CommonDir}, home.Neighbours()
 	if cache := env.Get(project.EnvCache); cache != "" {
 		p.Own = append(p.Own, cache)
 	}

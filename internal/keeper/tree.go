@@ -179,6 +179,13 @@ func (k *keeper) seal(ctx context.Context, message string) (work.Seal, error) {
 	if failpoint.TreeSealed.Pass(); err != nil && awake.Expired(limited) {
 		return work.Seal{Rejected: fmt.Sprintf("a commit hook did not end within %s", work.DefaultCheckTimeout)}, nil
 	}
+	if err != nil || k.far == nil || seal.Commit == "" {
+		return seal, err
+	}
+	large, err := k.tree().NewLargeFiles(ctx, seal.Commit)
+	if len(large) > 0 { // their pointers would land with no content
+		return work.Seal{Rejected: "orch cannot bring Git LFS files home from another machine: " + work.List(large) + "; leave them to a task with `on: local`"}, nil
+	}
 	return seal, err
 }
 
@@ -236,7 +243,7 @@ func (k *keeper) diff(ctx context.Context, req DiffRequest) (git.Patch, error) {
 func (k *keeper) packChunk(ctx context.Context, req packRequest) (chunk packChunk, err error) {
 	if req.Offset == 0 {
 		k.pack.Close()
-		if err := k.tree().Export(ctx, k.commonDir(), k.spec.Session); err != nil {
+		if err := k.tree().Export(ctx, k.commonDir(), k.spec.Session, req.Want...); err != nil {
 			return chunk, err
 		}
 		if k.pack, err = k.tree().Pack(ctx, req.Want, req.Have); err != nil {

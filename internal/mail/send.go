@@ -125,7 +125,8 @@ func noRecipient(r *store.Reader, name string, its work.Task) error {
 		recipients = "the workers that can take mail are " + work.List(valid)
 	}
 	if its.ID != 0 {
-		return fault.New(fault.WrongState, "%s has ended: its task is %s", name, its.State).Then("send it back with `orch task retry --note`; %s", recipients)
+		return fault.New(fault.WrongState, "%s has ended: its task is %s", name, its.State).
+			Then("send it back with `orch task retry %s --note TEXT`; %s", work.ShellWord(its.Key), recipients)
 	}
 	return fault.New(fault.NotFound, "there is no worker %q", name).Then("%s", recipients)
 }

@@ -33,7 +33,7 @@ func (o Office) Decide(ctx context.Context, from api.Caller, req api.DecideReque
 func (o Office) Reconcile(ctx context.Context, from api.Caller, req api.ReconcileRequest) (work.Call, error) {
 	state, known := map[string]work.CallState{"executed": work.CallExecuted, "business_rejected": work.CallRejected, "not_dispatched": work.CallNotSent}[req.Finding]
 	if !known || strings.TrimSpace(req.Reason) == "" {
-		return work.Call{}, fault.New(fault.Usage, "a reconcile needs a finding and a reason").
+		return work.Call{}, fault.New(fault.Usage, "a reconcile needs one of the three findings, and a reason").
 			Then("look in the outside system, then pass --as executed, business_rejected or not_dispatched, and --reason")
 	}
 	return o.putWord(ctx, from, req.CallID(), "reconciled as "+req.Finding, req.Reason, func(c *work.Call) (string, error) {

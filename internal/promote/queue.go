@@ -172,7 +172,7 @@ func refusal(t work.Task, from *api.Caller, target string) *fault.Error {
 	switch {
 	case t.State != work.Accepted:
 		return fault.New(fault.Failed, "its task is %s, not accepted", t.State).
-			Then("see why with `orch task show %s`", work.ShellWord(t.Key))
+			Then("see why with `orch task show %s --run %s`", work.ShellWord(t.Key), t.Run)
 	case t.Target == "":
 		return fault.New(fault.Usage, "it was dispatched from a detached HEAD, so it has no target").Then("%s", t.Next())
 	case target != "" && target != t.Target:

@@ -64,7 +64,10 @@ func (p *Promoter) buildRevert(ctx context.Context, job work.Job, parts []part) 
 	}
 	// With no Orch-Task trailer, so that it is not counted as the task's work.
 	message := fmt.Sprintf("Revert %s\n\n%s\n\nOrch-Revert: %s\nOrch-Run: %s\n", task.Key, strings.Join(body, "\n"), task.Key, task.Run)
-	l.old = m.old
+	l.old, l.new = m.old, m.old
+	if now, err := m.repo.Resolve(ctx, m.old+"^{tree}"); err != nil || now == tree { // it was reverted by hand, and only the record is left to put right
+		return l, err
+	}
 	if l.new, err = m.commit(ctx, tree, []string{m.old}, message); err != nil {
 		return l, err
 	}

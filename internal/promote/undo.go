@@ -145,6 +145,9 @@ func recordUndo(tx *store.Tx, l landing, env []string) error {
 		to, why := work.Accepted, "its promote was undone"
 		if l.act == reverting { // its commit stays in the target's history, so only new work can land
 			to, why = work.Cancelled, "reverted by "+git.Short(l.new)
+			if l.new == l.old {
+				why = "its changes were already gone from " + t.Target
+			}
 			t.Behind, t.Feedback = true, "Your work had landed, and the user has reverted it.\n"
 		} else if env != nil { // its own went when it landed
 			t.Env, err = tx.AddEnv(env)

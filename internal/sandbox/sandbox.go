@@ -28,6 +28,7 @@ type Policy struct {
 	Sealed  []string // the user's checkouts, which are never written
 	Locked  []string // the same, and no path in Write can lie inside them: the project's git directory
 	Private []string // orch's own files, which no setting opens
+	Foreign []string // other projects' own files: Private, unless they lie in a path in Write, where nothing new could then be made
 	Secret  []string // credentials, which a setting can open
 
 	Home string
@@ -62,6 +63,7 @@ func New(p Policy) *Box {
 	for _, list := range []*[]string{&p.Own, &p.Shown, &p.Write, &p.Read, &p.Sealed, &p.Locked, &p.Private, &p.Secret} {
 		*list = resolveAll(*list)
 	}
+	p.Private = append(p.Private, slices.DeleteFunc(resolveAll(p.Foreign), func(path string) bool { return inAny(path, p.Write) })...)
 	p.Write = slices.DeleteFunc(p.Write, func(path string) bool { return inAny(path, p.Locked) || inAny(path, p.Private) })
 	p.Read = slices.DeleteFunc(p.Read, func(path string) bool { return inAny(path, p.Private) })
 	p.Secret = slices.DeleteFunc(p.Secret, func(path string) bool { return slices.Contains(p.Write, path) || slices.Contains(p.Read, path) })

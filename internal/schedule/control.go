@@ -138,7 +138,8 @@ func liftAll(tx *store.Tx) error {
 func (s *Scheduler) Retry(ctx context.Context, from api.Caller, req api.RetryRequest) (api.Begun, error) {
 	return s.reopen(ctx, from, req.TaskRef, "retried", func(tx *store.Tx, t *work.Task, last work.Attempt) error {
 		if t.State == work.Waiting || t.State == work.Blocked || t.State.Active() || t.Reviews != 0 || t.State == work.Ready && last.State != work.AttemptReported && !t.Unsubmitted() {
-			return fault.New(fault.WrongState, "%s cannot be retried: it is %s", t.Key, t.State).Then("change it with `orch task edit`, or steer its worker with `orch msg --to`")
+			return fault.New(fault.WrongState, "%s cannot be retried: it is %s", t.Key, t.State).
+				Then("change it with `orch task edit %s`, or steer its worker with `orch msg --to SESSION TEXT`", work.ShellWord(t.Key))
 		}
 		if w, err := tx.Worker(t.Session); err == nil && w.Task != t.ID {
 			return fault.New(fault.WrongState, "the worker of %s has gone on to another task", t.Key).Then("dispatch a new one")

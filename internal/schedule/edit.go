@@ -23,7 +23,7 @@ func (s *Scheduler) Edit(ctx context.Context, from api.Caller, req api.EditReque
 			return err
 		}
 		if t.State.Succeeded() || t.Reviews != 0 {
-			return fault.New(fault.WrongState, "%s cannot be edited: it is %s", t.Key, t.State).Then("reopen it with `orch task retry --note`, or add a task")
+			return fault.New(fault.WrongState, "%s cannot be edited: it is %s", t.Key, t.State).Then("reopen it with `orch task retry %s --note TEXT`, or add a task", work.ShellWord(t.Key))
 		}
 		if !t.State.Active() {
 			if t.Env, err = tx.AddEnv(from.Env); err != nil { // an ended task's own has gone
@@ -200,6 +200,9 @@ func (s *Scheduler) Waive(ctx context.Context, from api.Caller, req api.WaiveReq
 			var runs []string
 			for _, c := range job.Checks() {
 				runs = append(runs, work.ShellWord(c.Run))
+			}
+			if len(runs) == 0 {
+				return fault.New(fault.NotFound, "%s has no checks to waive", t.Key).Then("orch task show %s", work.ShellWord(t.Key))
 			}
 			return fault.New(fault.NotFound, "%s has no check %q", t.Key, req.Check).Then("pass --check one of: %s", work.List(runs))
 		}

@@ -29,9 +29,22 @@ func (r *Reader) Workers(where string, args ...any) ([]work.Worker, error) {
 func (r *Reader) Worker(session string) (work.Worker, error) {
 	w, err := One(r, workerFields, `SELECT `+workerColumns+` FROM worker WHERE session = ?`, session)
 	if errors.Is(err, ErrNoRow) {
-		return w, fault.New(fault.NotFound, "there is no worker %q", session).Then("see the sessions with `orch worker list`")
+		return w, r.noWorker(session)
 	}
 	return w, err
+}
+
+// noWorker explains the common slip of giving a task's key where its worker has another name, or it has none.
+func (r *Reader) noWorker(name string) error {
+	missing := fault.New(fault.NotFound, "there is no worker %q", name)
+	switch t, err := r.FindTask("", name); {
+	case err != nil:
+		return missing.Then("see the sessions with `orch worker list`")
+	case t.Session == "":
+		return missing.Then("the task of that name is %s, and has had no worker; see `orch task show %s`", t.State, work.ShellWord(t.Key))
+	default:
+		return missing.Then("that is a task's key; name its worker, %s", t.Session)
+	}
 }
 
 // AddWorker stores a new worker and sets its id. No two have the same folded name.

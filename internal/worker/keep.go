@@ -57,7 +57,7 @@ func (p *Pool) Reuse(tx *store.Tx, t *work.Task, session string) (work.Worker, e
 		return w, err
 	case !last.State.Succeeded():
 		return w, fault.New(fault.WrongState, "%s cannot be reused: its task %s is %s", session, last.Key, last.State).
-			Then("promote that first, or send it back with `orch task retry --note`")
+			Then("promote that first, or send it back with `orch task retry %s --note TEXT`", work.ShellWord(last.Key))
 	case p.Seated(last.Seat):
 		return w, fault.New(fault.WrongState, "%s cannot be reused: a seat is open in its tree", session).Then("close that first")
 	case last.Agent != t.Agent || last.Target != t.Target:

@@ -1,6 +1,7 @@
 package worktree
 
 import (
+	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 )
 
 // exportLFS gives the project the large files that were added in the tree. Git LFS reads the
@@ -52,4 +54,25 @@ func exportObject(root *os.Root, name, to string) error {
 		return err
 	}
 	return os.Rename(dst.Name(), to)
+}
+
+// NewLargeFiles lists the files that a commit adds to Git LFS. No pack holds their content.
+func (t Tree) NewLargeFiles(ctx context.Context, commit string) (paths []string, err error) {
+	if !t.has(gitFile("lfs/objects")) {
+		return nil, nil
+	}
+	changes, err := t.repo.Diff(ctx, t.notes().Base, commit)
+	for _, c := range changes {
+		if c.Deleted || c.Submodule {
+			continue
+		}
+		blob, err := t.repo.Blob(ctx, c.Object)
+		if err != nil {
+			return nil, err
+		}
+		if strings.HasPrefix(blob, "version https://git-lfs.github.com/spec/") {
+			paths = append(paths, c.Path)
+		}
+	}
+	return paths, err
 }

@@ -85,7 +85,7 @@ func (t Tree) Remove(ctx context.Context, saved Snapshot, commonDir, session str
 		err = ErrChanged
 	}
 	if err == nil {
-		err = aside.Export(ctx, commonDir, session)
+		err = aside.Export(ctx, commonDir, session, saved.Commit)
 	}
 	if err == nil { // from here on it never comes back
 		err = os.Rename(aside.Path, t.beside("trash"))

@@ -58,7 +58,7 @@ func (t Tree) Snapshot(ctx context.Context, known string) (Snapshot, error) {
 	if err != nil {
 		return s, err
 	}
-	message := "Save the worktree"
+	message := snapshotSubject
 	if other, _ := t.read(gitFile("MERGE_HEAD")); git.IsID(strings.TrimSpace(string(other))) {
 		message += merging + strings.TrimSpace(string(other))
 	}
@@ -67,6 +67,8 @@ func (t Tree) Snapshot(ctx context.Context, known string) (Snapshot, error) {
 	})
 	return s, err
 }
+
+const snapshotSubject = "Save the worktree"
 
 // merging comes before the commit that was being merged in, at the end of a snapshot's message.
 const merging = "\n\nMerging: "

@@ -307,13 +307,14 @@ func (m module) ownStore(commonDir string) string {
 }
 
 // Export gives the project what no pack of the tree holds: its new large files, and the work in its submodules.
-func (t Tree) Export(ctx context.Context, commonDir, session string) error {
+// That work is filed under each of the tree's own commits that goes with it.
+func (t Tree) Export(ctx context.Context, commonDir, session string, with ...string) error {
 	if err := t.exportLFS(commonDir); err != nil {
 		return err
 	}
 	return t.eachModule(ctx, func(m module) error {
 		if store := m.ownStore(commonDir); store != "" {
-			if err := errors.Join(m.exportLFS(store), m.exportCommits(ctx, store, session)); err != nil {
+			if err := errors.Join(m.exportLFS(store), m.exportCommits(ctx, store, session, with)); err != nil {
 				return fmt.Errorf("cannot save the submodule %s: %w", m.name(), err)
 			}
 		}
@@ -321,7 +322,7 @@ func (t Tree) Export(ctx context.Context, commonDir, session string) error {
 	})
 }
 
-func (m module) exportCommits(ctx context.Context, store, session string) error {
+func (m module) exportCommits(ctx context.Context, store, session string, with []string) error {
 	base := m.notes().Base
 	s, err := m.Snapshot(ctx, cmp.Or(base, "HEAD"))
 	tip := cmp.Or(s.Commit, s.Head)
@@ -342,7 +343,40 @@ func (m module) exportCommits(ctx context.Context, store, session string) error 
 	if err := repo.Unpack(ctx, pack); err != nil {
 		return err
 	}
-	return repo.UpdateRefs("orch: import "+session, git.SetRef("refs/orch/workers/"+session+"/"+git.Short(tip), tip))
+	refs := []git.RefUpdate{git.SetRef("refs/orch/workers/"+session+"/"+git.Short(tip), tip)}
+	for _, outer := range slices.Compact(slices.Sorted(slices.Values(with))) {
+		if git.IsID(outer) {
+			refs = append(refs, git.SetRef(withinRef(outer), tip))
+		}
+	}
+	return repo.UpdateRefs("orch: import "+session, refs...)
+}
+
+// withinRef names, in a store, what the submodule held when the whole tree was saved as a commit.
+func withinRef(outer string) string { return "refs/orch/within/" + outer }
+
+// restoreModules puts back what the submodules of a new tree held when its snapshot was taken.
+func (t Tree) restoreModules(ctx context.Context, snapshot string) error {
+	return t.eachModule(ctx, func(m module) error {
+		if !m.filled() {
+			return nil
+		}
+		tip, err := m.repo.With("GIT_DIR="+m.store(), "GIT_WORK_TREE="+m.store()).Resolve(ctx, withinRef(snapshot))
+		if err != nil || tip == "" {
+			return err
+		}
+		message, err := m.repo.Message(ctx, tip)
+		if err != nil {
+			return err
+		}
+		if !strings.HasPrefix(message, snapshotSubject) { // it was all committed
+			return m.repo.Detach(ctx, tip)
+		}
+		if err := m.repo.Detach(ctx, tip+"^"); err != nil {
+			return err
+		}
+		return m.restore(ctx, tip, m.Commit)
+	})
 }
 
 // removableModules returns the submodules whose loss would lose nothing, and their git directories:

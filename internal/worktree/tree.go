@@ -6,7 +6,9 @@ package worktree
 import (
 	"context"
 	"os"
+	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"orch/internal/failpoint"
@@ -112,6 +114,9 @@ func (t Tree) finish(ctx context.Context, s Start) error {
 		if err := t.restore(ctx, s.Saved, s.Base); err != nil {
 			return err
 		}
+		if err := t.restoreModules(ctx, s.Saved); err != nil {
+			return err
+		}
 	}
 	return t.note(notes{Base: s.Base, Pristine: s.Saved == "" && s.Commit == s.Base})
 }
@@ -176,7 +181,7 @@ func (t Tree) markTarget(target, commit string) error {
 // Reset makes a check tree hold the commit and the included files, and nothing else.
 // Files that did not change keep their times, so that build caches stay warm.
 func (t Tree) Reset(ctx context.Context, s Start) error {
-	if t.Exists() && t.distrust() == nil && t.fill(ctx, s) == nil {
+	if t.Exists() && t.distrust() == nil && t.fill(ctx, s) == nil && t.widen(ctx, s) == nil {
 		return t.trust(ctx)
 	}
 	// The last check may have done anything to the tree, and it holds nobody's work.
@@ -186,7 +191,32 @@ func (t Tree) Reset(ctx context.Context, s Start) error {
 	if _, err := t.Create(ctx, s); err != nil {
 		return err
 	}
+	if err := t.widen(ctx, s); err != nil {
+		return err
+	}
 	return t.trust(ctx)
+}
+
+// widen adds to a sparse tree the folders outside its set in which the work has written, so that nothing lands unseen by the checks.
+func (t Tree) widen(ctx context.Context, s Start) error {
+	if s.Source.Sparse == nil || s.Base == "" {
+		return nil
+	}
+	changes, err := t.repo.Diff(ctx, s.Base, s.Commit)
+	if err != nil {
+		return err
+	}
+	var paths []string
+	for _, c := range changes {
+		switch dir := path.Dir(c.Path); {
+		case c.Deleted || t.has(c.Path):
+		case dir == ".":
+			paths = append(paths, c.Path)
+		default:
+			paths = append(paths, dir)
+		}
+	}
+	return t.repo.Unhooked().RestoreFiles(ctx, s.Commit, slices.Compact(paths))
 }
 
 // Lacks reports whether path is a file that the work itself should have supplied in

@@ -57,7 +57,7 @@ func openTask(ctx context.Context, b *screen, card api.Card) *taskPane {
 		p.tab = checksTab
 	}
 	p.follow(&card)
-	go p.refresh(api.TaskRef{InRun: api.InRun{Run: card.Run}, Key: card.Key})
+	go p.refresh(api.TaskRef{InRun: api.InRun{Run: card.Run}, Key: card.Key}, card.ID)
 	return p
 }
 
@@ -84,7 +84,7 @@ func (p *taskPane) markStale() {
 
 func (p *taskPane) change(fn func()) { p.board.post(p.life, func() { fn(); p.lines = nil }) }
 
-func (p *taskPane) refresh(task api.TaskRef) {
+func (p *taskPane) refresh(task api.TaskRef, id int64) {
 	for rest := time.Duration(0); !proc.Within(rest, p.life.Done()); rest = time.Second {
 		select {
 		case <-p.stale:
@@ -94,7 +94,7 @@ func (p *taskPane) refresh(task api.TaskRef) {
 		detail, err := client.Call(p.life, p.board.Client, api.ShowTask, "", api.ShowRequest{TaskRef: task})
 		p.change(func() { p.detail, p.trouble = detail, err })
 		if detail.Session != "" {
-			diff, err := board.ReadDiff(p.life, p.board.Client, detail.Session)
+			diff, err := board.ReadDiff(p.life, p.board.Client, detail.Session, id)
 			p.change(func() { p.diff, p.trouble = &diff, err })
 		}
 	}

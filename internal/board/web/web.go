@@ -59,8 +59,8 @@ func (s *Server) Serve(ctx context.Context) error {
 	route(s, mux, "task", task)
 	route(s, mux, "watch", operation(api.Watch))
 	route(s, mux, "course", operation(api.GetCourse))
-	route(s, mux, "diff", func(ctx context.Context, c *client.Client, req api.SessionRef) (board.Diff, error) {
-		return board.ReadDiff(ctx, c, req.Session)
+	route(s, mux, "diff", func(ctx context.Context, c *client.Client, req api.DiffRequest) (board.Diff, error) {
+		return board.ReadDiff(ctx, c, req.Session, req.Task)
 	})
 	route(s, mux, "act", func(ctx context.Context, c *client.Client, o board.Order) (string, error) {
 		return board.Do(context.WithoutCancel(ctx), c, o) // closing the tab takes nothing back

@@ -55,7 +55,7 @@ function lines(card, file) {
 }
 
 export async function showDiff(body, card, signal) {
-  const diff = card.session ? await call("diff", { session: card.session }, signal) : { files: [] };
+  const diff = card.session ? await call("diff", { session: card.session, task: card.id }, signal) : { files: [] };
   await pointer.down;
   if (signal.aborted || body.querySelector("form") || body.stamp === (body.stamp = JSON.stringify(diff))) return; // a comment is being written
   let shown = 0;
