@@ -2,6 +2,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -62,10 +63,8 @@ func (a *app) root() *cobra.Command {
 		RunE:          a.greet,
 		SilenceErrors: true,
 		SilenceUsage:  true,
-		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
-			err := cmd.ValidateFlagGroups()
-			a.began, a.following.Patient = err == nil, cmd.Flags().Changed("patience")
-			return err
+		PersistentPreRun: func(cmd *cobra.Command, _ []string) {
+			a.began, a.following.Patient = true, cmd.Flags().Changed("patience")
 		},
 	}
 	root.PersistentFlags().StringVarP(&a.dir, "directory", "C", ".", "run as if started in `DIR`")
@@ -105,7 +104,7 @@ func Commands() *cobra.Command { return newApp().root() }
 
 func group(name, summary string, commands ...*cobra.Command) *cobra.Command {
 	// Without a RunE of its own, cobra would answer a mistyped command with help and exit 0.
-	cmd := &cobra.Command{Use: name, Short: summary, Example: commands[0].Example, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	cmd := &cobra.Command{Use: name, Short: summary, Example: commands[0].Example, Args: cobra.NoArgs, RunE: showHelp}
 	cmd.AddCommand(commands...)
 	return cmd
 }
@@ -176,9 +175,16 @@ func (t told) Unwrap() error { return t.error }
 func Main(args []string) int {
 	a := newApp()
 	root := a.root()
-	if root.SetArgs(args); len(args) > 0 && strings.HasPrefix(args[0], cobra.ShellCompRequestCmd) {
+	if len(args) > 0 && args[0] == "help" { // cobra's own exits 0 for a command that does not exist
+		args = slices.Concat(args[1:], []string{"--help"})
+	}
+	switch first := cmp.Or(args...); {
+	case first == "completion":
+		explainCompletion(root)
+	case strings.HasPrefix(first, cobra.ShellCompRequestCmd):
 		a.addCompletions(root)
 	}
+	root.SetArgs(args)
 	if _, _, unknown := root.Find(args); unknown != nil {
 		a.addUsersAgents(root)
 	}
@@ -187,8 +193,8 @@ func Main(args []string) int {
 		return int(status)
 	}
 	if !a.began {
+		err = explainUsage(cmd, args, err)
 		a.json = slices.Contains(args, "--json")
-		err = fault.New(fault.Usage, "%v", err).Then("see `%s --help`", cmd.CommandPath())
 	}
 	failure := fault.From(err)
 	if _, printed := errors.AsType[told](err); !printed {

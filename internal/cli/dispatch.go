@@ -3,6 +3,8 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
+	"strconv"
 
 	"github.com/spf13/cobra"
 
@@ -33,21 +35,26 @@ func (f *taskFlags) bind(cmd *cobra.Command) *cobra.Command {
 	flags.StringVar(&f.Command, "command", "", "a line of `SHELL` to run in place of an agent")
 	flags.StringArrayVar(&f.criteria, "criterion", nil, "an acceptance criterion, as `TEXT`; repeatable")
 	flags.StringArrayVar(&f.Checks, "check", nil, "a line of `SHELL` that must exit 0; repeatable")
-	flags.StringArrayVar(&f.Scope, "scope", nil, "a `GLOB` of the only paths that it may change; repeatable")
+	flags.StringArrayVar(&f.Scope, "scope", nil, "let it change only paths that match a `GLOB`; repeatable")
 	flags.StringArrayVar(&f.Guards, "guard", nil, "a `GLOB` of files that its checks rest on; only you can land a change to one; repeatable")
-	flags.StringArrayVar(&f.AllowCommands, "allow-command", nil, "the first `WORDS` of one of the only commands that its agent may run; repeatable")
-	flags.StringArrayVar(&f.Needs, "needs", nil, "the `KEY` of a task that must be promoted first; repeatable")
+	flags.StringArrayVar(&f.AllowCommands, "allow-command", nil, "let its agent run only commands that begin with these `WORDS`; repeatable")
+	flags.StringSliceVar(&f.Needs, "needs", nil, "the `KEYS` of the tasks that must be promoted first, as A,B; repeatable")
 	flags.StringVar(&f.Target, "target", "", "the `BRANCH` that it is for; created if missing")
-	flags.StringVar(&f.Base, "base", "", "the `REF` at which a new --target starts or, with none, the task")
+	flags.StringVar(&f.Base, "base", "", "the `REF` at which a new --target starts; with no --target, where the task starts")
 	flags.StringVar(&f.From, "from", "", "start on the unpromoted work of the task `KEY`, or on a ref")
 	flags.StringVar(&f.Review, "review", "", "the `AGENT` that judges its diff before it is accepted")
 	flags.StringArrayVar(&f.Attach, "attach", nil, "a `FILE` to give its worker; repeatable")
 	flags.StringVar(&f.Run, "run", "", "the `RUN` to join; by default the standing one")
-	flags.IntVar(&f.Attempts, "attempts", 0, "give it up to `N` attempts")
+	flags.Func("attempts", "give it up to `N` attempts", func(text string) (err error) {
+		if f.Attempts, err = strconv.Atoi(text); err == nil && f.Attempts == 0 { // which would be taken for the default
+			return errors.New("give at least 1")
+		}
+		return err
+	})
 	flags.StringVar(&f.Timeout, "timeout", "", "end an attempt after this `DURATION`")
 	flags.StringVar(&f.CheckTimeout, "check-timeout", "", "end each --check after this `DURATION`")
-	flags.BoolVar(&f.ReadOnly, "read-only", false, "it must change no file")
-	flags.BoolVar(&f.AllowEmpty, "allow-empty", false, "it may change no file")
+	flags.BoolVar(&f.ReadOnly, "read-only", false, "it must change no file; its report is its result")
+	flags.BoolVar(&f.AllowEmpty, "allow-empty", false, "accept its work even if no file has changed")
 	return grantFlags(cmd, &f.Granting)
 }
 

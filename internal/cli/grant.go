@@ -23,7 +23,7 @@ func mandateFlag(cmd *cobra.Command, g *api.Granting, usage string) *cobra.Comma
 
 // grantFlags let a command name a Mandate, or give the limits of a new one.
 func grantFlags(cmd *cobra.Command, g *api.Granting) *cobra.Command {
-	return limitFlags(mandateFlag(cmd, g, "act under the Mandate `ID`"), g)
+	return limitFlags(mandateFlag(cmd, g, "act under the budget that orch mandate create gave this `ID`"), g)
 }
 
 func limitFlags(cmd *cobra.Command, g *api.Granting) *cobra.Command {
@@ -40,8 +40,9 @@ func limitFlags(cmd *cobra.Command, g *api.Granting) *cobra.Command {
 	}
 	limit(work.FlagAttempts, "allow `N` attempts in all", func(l *api.Limits, text string) error { return count(&l.MaxAttempts, text) })
 	limit("max-workers", "allow `N` workers at once", func(l *api.Limits, text string) error { return count(&l.MaxWorkers, text) })
-	limit(work.FlagTokens, "allow `N` tokens in all, such as 500k or 20M", func(l *api.Limits, text string) error {
-		return count(&l.MaxTokens, strings.NewReplacer("k", "000", "m", "000000").Replace(strings.ToLower(text)))
+	limit(work.FlagTokens, "allow `N` tokens in all, such as 500k or 20M", func(l *api.Limits, text string) (err error) {
+		l.MaxTokens, err = work.ParseTokens(text)
+		return err
 	})
 	limit(work.FlagCost, "allow this many US `DOLLARS` in all", func(l *api.Limits, text string) error {
 		dollars, err := strconv.ParseFloat(strings.TrimPrefix(text, "$"), 64)
@@ -61,9 +62,9 @@ func limitFlags(cmd *cobra.Command, g *api.Granting) *cobra.Command {
 		l.Tools = append(l.Tools, strings.Split(text, ",")...)
 		return nil
 	})
-	limit(work.FlagWrites, "allow `N` writes with those tools in all; 0 is read-only", func(l *api.Limits, text string) error { return count(&l.MaxWriteCalls, text) })
-	limit("max-concurrent-calls", "allow `N` calls to them at once", func(l *api.Limits, text string) error { return count(&l.MaxConcurrent, text) })
-	limit("rate", "allow calls to them at this `RATE`, such as 30/m", func(l *api.Limits, text string) (err error) {
+	limit(work.FlagWrites, "allow `N` writes with outside tools in all; 0 is read-only", func(l *api.Limits, text string) error { return count(&l.MaxWriteCalls, text) })
+	limit("max-concurrent-calls", "allow `N` calls to outside tools at once", func(l *api.Limits, text string) error { return count(&l.MaxConcurrent, text) })
+	limit("rate", "allow calls to outside tools at this `RATE`, such as 30/m", func(l *api.Limits, text string) (err error) {
 		l.Rate, err = work.ParseRate(text)
 		return err
 	})

@@ -67,7 +67,10 @@ func (a *app) printProposal(p propose.Proposal, files []propose.File, dry bool) 
 		a.out.Printf("No checks were found in the tracked files. List yours under `checks` in orch.yaml.\n")
 	}
 	a.out.Printf("\n")
-	next := "orch check"
+	first, next := "", "orch check"
+	if len(p.Checks) == 0 {
+		next = "edit orch.yaml, then orch check"
+	}
 	for _, f := range files {
 		switch {
 		case f.Written:
@@ -77,9 +80,9 @@ func (a *app) printProposal(p propose.Proposal, files []propose.File, dry bool) 
 			a.out.Printf("%s exists and is left alone. It could hold:\n", f.Name)
 		case dry:
 			a.out.Printf("%s would hold:\n", f.Name)
-			next = "orch init, then orch check"
+			first = "orch init, then "
 		}
 		a.out.Block("  ", f.Content)
 	}
-	a.out.Printf("Next: %s\n", next)
+	a.out.Printf("Next: %s%s\n", first, next)
 }

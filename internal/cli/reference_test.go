@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"mvdan.cc/sh/v3/shell"
 
 	"orch/internal/api"
@@ -34,10 +35,29 @@ func TestReferenceIsCurrent(t *testing.T) {
 
 func reference() string {
 	var b strings.Builder
-	root := newApp().root()
-	b.WriteString("# Commands\n\n<!-- Written by `go test ./internal/cli -update`. -->\n\nEvery command takes:\n\n")
-	fmt.Fprintf(&b, "```\n%s```\n", root.PersistentFlags().FlagUsages())
-	describe(&b, root)
+	a := newApp()
+	root := a.root()
+	b.WriteString("# Commands\n\n<!-- Written by `go test ./internal/cli -update`. -->\n\n`orch COMMAND --help` prints the same. Every command takes:\n\n")
+	fmt.Fprintf(&b, "```\n%s```\n\nEach one that changes a project's state also takes [`--request-id ID`](scripting.md#request-ids).\n", root.PersistentFlags().FlagUsages())
+
+	// Flags that many commands have are listed once, at the end.
+	budget := limitFlags(&cobra.Command{}, &api.Granting{})
+	shared := []flagSet{{"Task flags", new(taskFlags).bind(&cobra.Command{})}, {"Seat flags", a.seatFlags(&cobra.Command{}, &api.SeatRequest{})}, {"Budget flags", budget}}
+	for _, group := range append(root.Groups(), &cobra.Group{Title: "Plumbing"}) {
+		fmt.Fprintf(&b, "\n## %s\n", strings.TrimSuffix(group.Title, ":"))
+		for _, cmd := range root.Commands() {
+			if cmd.GroupID == group.ID {
+				describe(&b, cmd, shared)
+			}
+		}
+	}
+	for _, set := range shared {
+		flags, also := ownFlags(set.holder, shared[len(shared)-1:])
+		if set.holder == budget {
+			flags, also = budget.Flags().FlagUsages(), ""
+		}
+		fmt.Fprintf(&b, "\n## %s\n\n```\n%s```\n%s", set.title, flags, also)
+	}
 
 	b.WriteString("\n## MCP tools\n\n| Tool | For | Description |\n|---|---|---|\n")
 	for _, tool := range slices.Concat(api.Tools(api.Chair, true, true), api.Tools(api.Worker, true, true), api.Tools(api.Root, true, true)) {
@@ -46,20 +66,58 @@ func reference() string {
 	return b.String()
 }
 
-func describe(b *strings.Builder, parent *cobra.Command) {
-	for _, cmd := range parent.Commands() {
-		switch {
-		case cmd.Hidden:
-		case cmd.HasSubCommands():
-			describe(b, cmd)
-		default:
-			fmt.Fprintf(b, "\n## %s %s\n\n%s.\n\n```\n%s\n", parent.CommandPath(), cmd.Use, cmd.Short, strings.TrimSpace(cmd.Example))
-			if flags := cmd.LocalFlags().FlagUsages(); flags != "" {
-				b.WriteString("\n" + flags)
+type flagSet struct {
+	title  string
+	holder *cobra.Command
+}
+
+// ownFlags lists a command's flags, less the shared sets that it has whole, to which also links.
+func ownFlags(cmd *cobra.Command, shared []flagSet) (flags, also string) {
+	listed := map[string]bool{"request-id": true}
+	var links []string
+	for _, set := range shared {
+		var names []string
+		whole := true
+		set.holder.Flags().VisitAll(func(f *pflag.Flag) {
+			own := cmd.Flags().Lookup(f.Name)
+			names, whole = append(names, f.Name), whole && own != nil && own.Usage == f.Usage
+		})
+		if whole {
+			title := strings.ToLower(set.title)
+			links = append(links, fmt.Sprintf("the [%s](#%s)", title, strings.ReplaceAll(title, " ", "-")))
+			for _, name := range names {
+				listed[name] = true
 			}
-			b.WriteString("```\n")
 		}
 	}
+	rest := pflag.NewFlagSet("", pflag.ContinueOnError)
+	cmd.LocalFlags().VisitAll(func(f *pflag.Flag) {
+		if !listed[f.Name] {
+			rest.AddFlag(f)
+		}
+	})
+	if len(links) > 0 {
+		also = "\nAlso " + strings.Join(links, " and ") + ".\n"
+	}
+	return rest.FlagUsages(), also
+}
+
+func describe(b *strings.Builder, cmd *cobra.Command, shared []flagSet) {
+	if cmd.Hidden {
+		return
+	}
+	for _, sub := range cmd.Commands() {
+		describe(b, sub, shared)
+	}
+	if cmd.HasSubCommands() {
+		return
+	}
+	flags, also := ownFlags(cmd, shared)
+	if flags != "" {
+		flags = "\n" + flags
+	}
+	example := strings.ReplaceAll(strings.TrimSpace(cmd.Example), "\n  ", "\n")
+	fmt.Fprintf(b, "\n### %s %s\n\n%s.\n\n```\n%s\n%s```\n%s", cmd.Parent().CommandPath(), cmd.Use, cmd.Short, example, flags, also)
 }
 
 // firstCall finds the first orch command of an example, or nothing.

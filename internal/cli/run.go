@@ -72,9 +72,7 @@ func (a *app) run() *cobra.Command {
 	})
 	cmd.Flags().BoolVar(&detach, "detach", false, "start the Run and return; follow it later with orch resume")
 	a.endingFlags(grantFlags(cmd, &req.Granting), &req.Unattended)
-	cmd.MarkFlagsMutuallyExclusive("detach", "deadline")
-	cmd.MarkFlagsMutuallyExclusive("detach", "out")
-	a.tmuxFlag(cmd).MarkFlagsMutuallyExclusive("detach", "tmux")
+	refuseTogether(a.tmuxFlag(cmd), "detach", "deadline", "out", "tmux")
 	return a.dryFlag(a.patienceFlag(forceFlag(flags.bind(cmd), &req.Forcing)))
 }
 

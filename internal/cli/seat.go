@@ -22,10 +22,7 @@ func (a *app) seatFlags(cmd *cobra.Command, req *api.SeatRequest) *cobra.Command
 	flags.StringVar(&req.Run, "run", "", "the `RUN` to take over, or with --task to look in")
 	flags.StringVar(&req.Task, "task", "", "be the worker of the task `KEY`, not the Chair")
 	forceFlag(grantFlags(cmd, &req.Granting), &req.Forcing)
-	cmd.MarkFlagsMutuallyExclusive("task", "force-chair")
-	cmd.MarkFlagsMutuallyExclusive("task", "target")
-	a.tmuxFlag(cmd).MarkFlagsMutuallyExclusive("task", "tmux")
-	return cmd
+	return refuseTogether(a.tmuxFlag(cmd), "task", "force-chair", "target", "tmux")
 }
 
 // agentSeat is `orch claude`, and the same for any other agent that has a TUI.
@@ -41,8 +38,7 @@ func (a *app) agentSeat(name string) *cobra.Command {
 		},
 	}, &req)
 	cmd.Flags().BoolVar(&req.Continue, "continue", false, "open the last Chair's conversation")
-	cmd.MarkFlagsMutuallyExclusive("task", "continue")
-	return cmd
+	return refuseTogether(cmd, "task", "continue")
 }
 
 // builtInSeats are those that help lists.

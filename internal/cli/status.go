@@ -44,7 +44,7 @@ func (a *app) status() *cobra.Command {
 		})
 	}), &req.Run)
 	cmd.Flags().BoolVar(&all, "all", false, "say what needs you in each of your projects, and what has happened since you last looked")
-	cmd.MarkFlagsMutuallyExclusive("all", "run")
+	refuseTogether(cmd, "all", "run")
 	return cmd
 }
 

@@ -53,7 +53,7 @@ func (a *app) trialInit() *cobra.Command {
 			if _, missing := os.Lstat(path); err == nil && missing == nil {
 				err = fault.New(fault.Usage, "%s exists, and is left alone", out).Then("name another file with --out")
 			}
-			if err != nil {
+			if err := cmp.Or(err, a.texts(&choices.Task)); err != nil {
 				return err
 			}
 			if cmd.Flags().Changed("setup") {
@@ -88,12 +88,13 @@ func (a *app) trialInit() *cobra.Command {
 	cmd.Flags().StringArrayVar(&choices.Files, "file", nil, "the `PATH` from the root of one of the verifier's files; by default the commit's tests; repeatable")
 	cmd.Flags().StringVar(&choices.Run, "check", "", "the line of `SHELL` that runs the verifier")
 	cmd.Flags().StringVar(&setup, "setup", "", "the line of `SHELL` that makes a tree ready, or '' for none; by default the base's own")
-	cmd.Flags().StringVar(&choices.Task, "task", "", "the task's `TEXT`; by default the commit's message")
+	cmd.Flags().StringVar(&choices.Task, "prompt", "", "the task's spec, as `TEXT` or -; by default the commit's message")
+	cmd.Flags().StringVar(&choices.Task, "task", "", "the earlier name of --prompt")
+	cmd.Flags().Lookup("task").Hidden = true
 	cmd.Flags().StringVar(&root.Agent, "agent", "claude", "the root's `AGENT`")
 	cmd.Flags().StringVar(&root.Model, "model", "", "the root's exact `MODEL`")
 	cmd.Flags().StringVar(&out, "out", "trial.yaml", "the `FILE` to write")
-	cmd.MarkFlagsOneRequired("from-commit")
-	return cmd
+	return requireOne(cmd, "from-commit")
 }
 
 func (a *app) trialRun() *cobra.Command {

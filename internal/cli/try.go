@@ -101,7 +101,7 @@ func (a *app) taskEdit() *cobra.Command {
 	flags.StringArrayVar(&req.Scope, "scope", nil, "each `GLOB` that it may now change, or '' for all")
 	flags.StringArrayVar(&req.Guards, "guard", nil, "each `GLOB` that now guards its checks, or '' for none")
 	flags.StringSliceVar(&req.Needs, "needs", nil, "the `KEYS` of the tasks that must now be promoted first, or '' for none")
-	cmd.MarkFlagsOneRequired("prompt", "context", "agent", "criterion", "check", "scope", "guard", "needs")
+	requireOne(cmd, "prompt", "context", "agent", "criterion", "check", "scope", "guard", "needs")
 	return runFlag(cmd, &req.Run)
 }
 

@@ -158,6 +158,7 @@ func (a *app) workerRead() *cobra.Command {
 	})
 	cmd.Flags().Int64Var(&req.Cursor, "cursor", 0, "go on from the `CURSOR` that an earlier read gave")
 	cmd.Flags().IntVar(&req.Limit, "limit", 0, "print at most `N` entries")
+	cmd.SuggestFor = []string{"log", "logs", "transcript"}
 	return cmd
 }
 

@@ -65,6 +65,7 @@ func (a *app) worktreePromote() *cobra.Command {
 		})
 	})
 	cmd.Flags().StringVar(&req.Target, "target", "", "the `BRANCH` for work that was dispatched from a detached HEAD")
+	cmd.SuggestFor = []string{"merge", "land"}
 	return cmd
 }
 

@@ -8,8 +8,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/dustin/go-humanize"
-
 	"orch/internal/api"
 	"orch/internal/config"
 	"orch/internal/fault"
@@ -147,8 +145,7 @@ func (b Budget) terms() (t work.Terms, err error) {
 		return t, fault.New(fault.Usage, "the trial has no budget")
 	}
 	if b.MaxTokens != "" {
-		n, unit, err := humanize.ParseSI(strings.NewReplacer("K", "k", "m", "M", "_", "").Replace(b.MaxTokens))
-		if t.MaxTokens = new(int64(n)); err != nil || unit != "" || n < 1 {
+		if t.MaxTokens, err = work.ParseTokens(b.MaxTokens); err != nil || *t.MaxTokens < 1 {
 			return t, fault.New(fault.Usage, "max_tokens cannot be %s", userfile.Quote(b.MaxTokens))
 		}
 	}

@@ -82,7 +82,7 @@ func (b bench) fromCommit(ctx context.Context, commit string, c Choices) (p Prob
 	case len(c.Files) == 0:
 		return p, fault.New(fault.Usage, "%s changes no file that looks like a test", p.Key).Then("name a commit that has tests, or name them with --file")
 	case p.Task == "":
-		return p, fault.New(fault.Usage, "%s has no message to make a task of", p.Key).Then("say what is to be done with --task TEXT")
+		return p, fault.New(fault.Usage, "%s has no message to make a task of", p.Key).Then("say what is to be done with --prompt TEXT")
 	}
 	if err := b.addSettings(ctx, &p); err != nil {
 		return p, err

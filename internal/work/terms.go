@@ -4,9 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/dustin/go-humanize"
 
 	"orch/internal/fault"
 )
@@ -55,6 +58,15 @@ func (r Rate) Window() time.Duration { return time.Duration(r.Seconds) * time.Se
 
 func (r Rate) String() string {
 	return fmt.Sprintf("%d/%s", r.Count, map[int64]string{1: "s", 60: "m", 3600: "h", 86400: "d"}[r.Seconds])
+}
+
+// ParseTokens reads a number of tokens such as 500k or 1.5M.
+func ParseTokens(text string) (*int64, error) {
+	n, unit, err := humanize.ParseSI(strings.NewReplacer("K", "k", "m", "M", "_", "").Replace(text))
+	if err != nil || unit != "" || n != math.Trunc(n) && n < 1e3 || n >= math.MaxInt64 {
+		return nil, errors.New("give a whole number, such as 500k or 1.5M")
+	}
+	return new(int64(math.Round(n))), nil
 }
 
 // ParseRate reads a rate such as 30/m.
