@@ -99,26 +99,27 @@ func TestShort(t *testing.T) {
 	orch := build(t, "-tags", "failpoints")
 	var sum totals
 	var rounds sync.WaitGroup // they mostly wait, so more run at once than t.Parallel would allow
+	scripts := map[string]script{"batches": batchSweep(), "far": farSweep()}
 	for part := range sweeps {
-		rounds.Go(func() {
-			t.Run(fmt.Sprint("sweep=", part), func(t *testing.T) { sum.play(t, orch, sweep(part, sweeps), "-run Short") })
-		})
+		scripts[fmt.Sprint("sweep=", part)] = sweep(part, sweeps)
 	}
-	for _, seed := range []uint64{2, 4} {
+	for name, s := range scripts {
+		rounds.Go(func() { t.Run(name, func(t *testing.T) { sum.play(t, orch, s, "-run Short/"+name) }) })
+	}
+	seeds := []uint64{2, 4}
+	for _, seed := range seeds {
 		rounds.Go(func() { sum.playSeed(t, orch, seed) })
 	}
-	rounds.Go(func() {
-		t.Run("spares", func(t *testing.T) {
-			hits := killSpares(t, orch)
-			sum.mu.Lock()
-			defer sum.mu.Unlock()
-			sum.hits = append(sum.hits, hits...)
+	scenes := map[string]func(*round){"spares": (*round).killSpares, "claim": (*round).killClaim}
+	for name, scene := range scenes {
+		rounds.Go(func() {
+			t.Run(name, func(t *testing.T) { sum.play(t, orch, script{scene: scene}, "-run Short/"+name) })
 		})
-	})
+	}
 	rounds.Wait()
 	t.Log(&sum)
 	for _, point := range failpoint.All() {
-		if !slices.ContainsFunc(sum.hits, func(k kill) bool { return k.point == point }) {
+		if sum.rounds == len(scripts)+len(seeds)+len(scenes) && !slices.ContainsFunc(sum.hits, func(k kill) bool { return k.point == point }) {
 			t.Errorf("%s never fired", point)
 		}
 	}

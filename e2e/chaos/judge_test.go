@@ -3,6 +3,7 @@
 package chaos
 
 import (
+	"database/sql"
 	"fmt"
 	"io/fs"
 	"path/filepath"
@@ -28,6 +29,11 @@ const (
 	miscounted    breach = "the ledger and what happened disagree"
 	badLanding    breach = "the store and the target disagree"
 	badTarget     breach = "the target moved to a tree that fails"
+	blamed        breach = "a task went back for another's fault"
+	untold        breach = "a worker was not told of its conflicts"
+	badUndo       breach = "an undo took back too much or too little"
+	unreleased    breach = "a promoted worker's tree or branch is left"
+	revived       breach = "a place that was given up was used again"
 	lostWork      breach = "a worker's file is lost"
 	trespass      breach = "the user's checkout is disturbed"
 	staleLock     breach = "a git lock is left"
@@ -53,7 +59,7 @@ func tally[T comparable](values []T) map[T]int {
 }
 
 func (r *round) judgeRestart() {
-	if prompts := r.notes("prompted"); r.rebooted && len(prompts) > r.prompts {
+	if prompts := r.notes("prompted"); r.rebooted && len(prompts) > r.prompts && !r.far() { // a far worker is taken to have survived
 		r.violate(restarted, "with no resume: %v", prompts[r.prompts:])
 	}
 }
@@ -80,6 +86,9 @@ func (r *round) judgeWorkers() {
 	for _, n := range r.notes("overlapped") {
 		r.violate(overlap, "%s found an earlier process of its task alive", n.what)
 	}
+	for _, n := range r.notes("untold") {
+		r.violate(untold, "%s", n.what)
+	}
 	for n, count := range tally(r.notes("prompted")) {
 		if count > 1 {
 			r.violate(promptedTwice, "%s had %s (resumes.attempt) %d times", n.task, n.what, count)
@@ -90,7 +99,7 @@ func (r *round) judgeWorkers() {
 // judgeAttempts keeps the many attempts that tasks have from hiding failures of orch's own making.
 func (r *round) judgeAttempts() {
 	for which, causes := range map[string][]victim{"LIKE": {keeper, either}, "NOT LIKE": {worker, gitCall}} {
-		endings := r.column(`SELECT ending FROM attempt WHERE ending != '' AND ending NOT LIKE 'interrupted%' AND ending ` + which + ` '%keeper died'`)
+		endings := r.column(`SELECT ending FROM attempt WHERE ending != '' AND ending NOT LIKE 'interrupted%' AND ending NOT LIKE 'its place on %' AND ending NOT LIKE 'its environment %' AND ending ` + which + ` '%keeper died'`)
 		if kills := r.count(causes...); len(endings) > kills {
 			r.violate(wasted, "%d kills of %q, and the endings %q", kills, causes, endings)
 		}
@@ -166,8 +175,42 @@ func (r *round) judgeTarget() {
 		}
 	}
 	for _, t := range r.tasks {
-		if slices.Contains(t.traits, "conflicts") && !slices.Contains(listed, "listed/"+t.key) {
+		if t.has("conflicts") && !slices.Contains(listed, "listed/"+t.key) {
 			r.violate(lostWork, "a merge dropped the line of %s", t.key)
+		}
+	}
+}
+
+// judgeBlame requires that a red batch or a conflict sent back only work that can cause one.
+func (r *round) judgeBlame() {
+	for trait, why := range map[string]string{"conflicts": "it conflicts with", "clashes": "merged with"} {
+		for _, key := range r.column(`SELECT task FROM event WHERE text LIKE '` + why + ` %back to its worker'`) {
+			if !slices.ContainsFunc(r.tasks, func(t task) bool { return t.key == key && t.has(trait) }) && (trait == "conflicts" || r.count(worker) == 0) {
+				r.violate(blamed, "%s, which never %s", key, trait)
+			}
+		}
+	}
+}
+
+// judgeReleased requires that, unasked, orch removes the tree and the branch of each worker that has left nothing but what landed.
+func (r *round) judgeReleased() {
+	if !await(patience/2, 40*time.Millisecond, func() bool {
+		if len(r.find(hub)) == 0 { // with no work left, no standby starts one
+			r.orch("status").succeeds()
+		}
+		var due bool
+		err := r.ask(`SELECT EXISTS (SELECT 1 FROM worker WHERE state != 'pruned' AND NOT kept)`, func(rows *sql.Rows) error { return rows.Scan(&due) })
+		return err == nil && !due
+	}) {
+		r.violate(unreleased, "%v", r.column(`SELECT session || ' is ' || state FROM worker WHERE state != 'pruned' AND NOT kept`))
+		return
+	}
+	kept := r.column(`SELECT session FROM worker WHERE kept`)
+	for _, t := range r.tasks {
+		if branch := r.git("branch", "--list", "orch/"+t.key); slices.Contains(kept, t.key) && !t.has("lingers") {
+			r.violate(unreleased, "%s: %v", t.key, r.column(`SELECT text FROM event WHERE text LIKE 'its tree is kept%' AND task = '`+t.key+`'`))
+		} else if slices.Contains(kept, t.key) == (branch == "") {
+			r.violate(unreleased, "the kept are %v, and the branch of %s is %q", kept, t.key, branch)
 		}
 	}
 }

@@ -188,9 +188,13 @@ func (m *machine) processes() (all []process) {
 			p.kind = standby
 		case begins("orch keeper"):
 			p.kind = keeper
+		case begins("orch place keep"):
+			p.kind = farKeeper
+		case begins("orch place"):
+			p.kind = link
 		case begins("orch seat"):
 			p.kind = chair
-		case begins("orch run"), begins("orch resume"), begins("orch worktree"):
+		case begins("orch run"), begins("orch resume"), begins("orch worktree"), begins("orch undo"):
 			p.kind = command
 		case slices.Contains(p.argv, m.shop.Log):
 			p.kind = outside

@@ -4,6 +4,7 @@ package chaos
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 )
@@ -16,6 +17,8 @@ type round struct {
 
 	typed, seat *job
 	resumes     int
+	promoted    progress // how the Run stood at the last promote by hand
+	promotedAt  int      // and how many kills had hit
 
 	weighed  int  // how many of the hits excuse has seen
 	guarded  bool // a standby has been seen since the user last set work going
@@ -27,12 +30,21 @@ type round struct {
 func newRound(t *testing.T, orch string, s script) *round {
 	r := &round{killer: killer{machine: newMachine(t, orch)}, script: s}
 	r.env = r.env.With("CHAOS_RESUMES=0")
-	r.write("plan.yaml", s.plan())
+	if r.write("plan.yaml", s.plan()); s.far() {
+		r.addFarm()
+	}
 	return r
 }
 
 func (r *round) play() {
-	r.runPlan()
+	if r.scene != nil {
+		r.scene(r)
+		r.disarm()
+		return
+	}
+	if r.runPlan(); len(r.violations) == 0 {
+		r.judgeReleased()
+	}
 	r.disarm()
 	r.write("shared/over", "")
 	if len(r.violations) == 0 {
@@ -46,6 +58,10 @@ func (r *round) play() {
 		return
 	}
 	r.judgeTarget()
+	r.judgeBlame()
+	if len(r.undoing) > 0 {
+		r.takeBack()
+	}
 	r.tidy()
 	r.judgeRest()
 	r.judgeLocks()
@@ -93,8 +109,8 @@ func (r *round) attend(now progress, still time.Duration) {
 	guarded := !r.guarded && now.busy && !now.paused && len(r.find(standby)) > 0 && r.current(now)
 	r.weigh()
 	if guarded {
-		if r.guarded, r.excused = true, false; !r.follows {
-			r.typed.end() // resume cannot detach
+		if r.guarded, r.excused = true, false; !r.follows && r.typed != nil && r.typed.Args[1] == "resume" {
+			r.typed.end() // it cannot detach
 		}
 	}
 	if r.chaired && now.run != "" && !r.seat.running() {
@@ -113,19 +129,40 @@ func (r *round) attend(now progress, still time.Duration) {
 		}
 	case now.paused && !now.busy:
 		if r.current(now) {
+			if r.weigh(); !r.mayPause() {
+				r.violate(stalled, "the Run was paused, though there was nothing like a reboot")
+			}
 			r.resume(now.run)
 		}
 	case !now.busy:
-		for _, t := range r.storedTasks() {
-			if t.state != "promoted" {
-				r.violate(stalled, "%s is left %s: %s", t.key, t.state, t.reason)
-			}
-		}
+		r.goOn(now)
 	case still > 300*time.Millisecond && r.deserted() && r.deserted() && r.current(now):
 		if r.weigh(); !r.mayPause() {
 			r.violate(stalled, "no process is left to go on with the Run")
 		}
 		r.typed = r.orch("status")
+	}
+}
+
+// goOn is for a Run that waits for its user: to promote by hand, or to look at a task whose place was lost too often.
+func (r *round) goOn(now progress) {
+	tasks := r.storedTasks()
+	accepted := r.column(`SELECT session FROM task WHERE state = 'accepted' ORDER BY id`)
+	switch {
+	case !r.current(now):
+	case r.far() && slices.ContainsFunc(tasks, r.mayBeHeld):
+		r.resume(now.run)
+	case r.byHand && len(accepted) > 0:
+		if r.promoted == now && r.promotedAt == len(r.hits) {
+			r.violate(stalled, "a promote of %v changed nothing, with no kill to disturb it", accepted)
+		}
+		r.typed, r.promoted, r.promotedAt = r.orch(append([]string{"worktree", "promote"}, accepted...)...), now, len(r.hits)
+	default:
+		for _, t := range tasks {
+			if t.state != "promoted" {
+				r.violate(stalled, "%s is left %s: %s", t.key, t.state, t.reason)
+			}
+		}
 	}
 }
 
@@ -160,9 +197,6 @@ func (r *round) mayPause() bool {
 }
 
 func (r *round) resume(run string) {
-	if r.weigh(); !r.mayPause() {
-		r.violate(stalled, "the Run was paused, though there was nothing like a reboot")
-	}
 	r.judgeRestart()
 	r.resumes++
 	r.env = r.env.With(fmt.Sprint("CHAOS_RESUMES=", r.resumes))
@@ -174,8 +208,8 @@ func (r *round) tidy() {
 	for _, session := range r.restored { // most have been released, and a prune must have some to be killed in
 		r.orch("worktree", "restore", session).succeeds()
 	}
-	r.insist(func() bool { return true }, "worktree", "prune")
-	r.insist(func() bool { return len(r.column(`SELECT session FROM worker WHERE state != 'pruned'`)) == 0 }, "worktree", "prune", "--force")
+	r.insist(&r.tidying, always, "worktree", "prune")
+	r.insist(&r.tidying, func() bool { return len(r.column(`SELECT session FROM worker WHERE state != 'pruned'`)) == 0 }, "worktree", "prune", "--force")
 	r.judgeSwept()
 	r.judgeRest()
 	if r.judgeLocks(); len(r.violations) > 0 {
@@ -183,18 +217,20 @@ func (r *round) tidy() {
 	}
 	r.judgeSaved()
 	for _, session := range r.restored {
-		r.insist(func() bool { return true }, "worktree", "restore", session)
+		r.insist(&r.tidying, always, "worktree", "restore", session)
 		r.judgeRestored(session)
 	}
 }
 
-// insist repeats a command until it has done its job. A try that no kill disturbs has to.
-func (r *round) insist(done func() bool, args ...string) {
+func always() bool { return true }
+
+// insist repeats a command until it has done its job, and spends one of the kills on each try. A try that none disturbs has to succeed.
+func (r *round) insist(kills *[]kill, done func() bool, args ...string) {
 	for {
 		before := len(r.hits)
 		var next []kill
-		if len(r.tidying) > 0 {
-			next, r.tidying = r.tidying[:1], r.tidying[1:]
+		if len(*kills) > 0 {
+			next, *kills = (*kills)[:1], (*kills)[1:]
 		}
 		if len(next) > 0 && next[0].point != "" {
 			r.strike(next[0])

@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"testing"
 	"time"
 
 	"orch/internal/failpoint"
@@ -16,8 +15,7 @@ import (
 var sparePoints = []failpoint.Point{failpoint.SpareHalfMade, failpoint.SpareTaken}
 
 // killSpares kills the keeper that makes a spare, and then the one that takes the next. The worker must get a whole tree.
-func killSpares(t *testing.T, orch string) []kill {
-	r := newRound(t, orch, script{})
+func (r *round) killSpares() {
 	for _, k := range at(sparePoints...) {
 		r.strike(k)
 	}
@@ -28,16 +26,13 @@ func killSpares(t *testing.T, orch string) []kill {
 		return err == nil && now.run != "" && len(r.column(`SELECT path FROM spare WHERE made != 0`)) > 0
 	}
 	if !await(patience, 20*time.Millisecond, ready) {
-		t.Fatalf("no spare was made:\n%s", read(r.path("repo/.git/orch/hub.log")))
+		r.t.Fatal("no spare was made")
 	}
 	if !r.orch("dispatch", "--wait", "--name", "w", "--command", `test -z "$(git status --porcelain)" && test -s work/user`).succeeds() {
-		t.Errorf("the worker failed:\n%s", read(r.path("terminal")))
+		r.violate(stalled, "the worker that got a spare failed")
 	}
-	r.insist(func() bool { return true }, "worktree", "prune")
-	if r.judgeSwept(); len(r.violations) > 0 {
-		t.Errorf("%v", r.violations)
-	}
-	return r.hits
+	r.insist(&r.tidying, always, "worktree", "prune")
+	r.judgeSwept()
 }
 
 // judgeSwept is for when all is pruned. Whatever was killed, no spare, no half-made tree and nothing that was thrown away stays.

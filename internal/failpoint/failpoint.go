@@ -21,9 +21,21 @@ const (
 	FilesSwitched Point = "files-switched" // and the index is not
 	IndexSwitched Point = "index-switched" // and the target is not
 	TargetMoved   Point = "target-moved"   // and the store does not know
+	LandingNoted  Point = "landing-noted"  // and nothing has moved
+	BatchRed      Point = "batch-red"      // and its culprit is not yet found
+	BatchLanded   Point = "batch-landed"   // and a task that it left out has not gone back
 	TreeRemoved   Point = "tree-removed"
+	BranchDropped Point = "branch-dropped" // and the store does not know
 	CallPermitted Point = "call-permitted" // and not sent
 	CallAnswered  Point = "call-answered"  // and the store does not know
+)
+
+// In the hub, for a worker on another machine.
+const (
+	SlotTaken    Point = "slot-taken" // and its place is not claimed
+	PlaceClaimed Point = "place-claimed"
+	SealFetched  Point = "seal-fetched"  // and no ref holds it
+	PlaceRemoved Point = "place-removed" // and the store does not know
 )
 
 // In a keeper.
@@ -46,6 +58,7 @@ func All() []Point {
 	return []Point{
 		BeforeCommit, AfterCommit, BeforeAnswer, KeeperStarted, TreePrepared, PromptSent, ReportSealed, ObjectsCopied, RefsUpdated,
 		TargetLocked, IndexLocked, FilesSwitched, IndexSwitched, TargetMoved, TreeRemoved, CallPermitted, CallAnswered,
+		LandingNoted, BatchRed, BatchLanded, BranchDropped, SlotTaken, PlaceClaimed, SealFetched, PlaceRemoved,
 		TreeHalfMade, TurnAsked, TurnNoted, TurnBegun, TurnOver, TreeSealed, TreeMerging, TreeSetAside, SpareHalfMade, SpareTaken,
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"orch/internal/failpoint"
 	"orch/internal/fault"
 	"orch/internal/keeper"
 	"orch/internal/proc"
@@ -131,6 +132,9 @@ func (p *Promoter) check(ctx context.Context, m *merger, chain []*entry) error {
 			e.checks = passed[i]
 		}
 		return nil
+	}
+	if len(chain) > 1 {
+		failpoint.BatchRed.Pass()
 	}
 	for i, r := range failed { // the target's own failure is no excuse once work ahead in the batch has mended it
 		failed[i].RedBase = r.RedBase && !slices.ContainsFunc(chain[:len(chain)-1], func(e *entry) bool {

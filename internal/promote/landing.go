@@ -68,6 +68,7 @@ func (p *Promoter) move(ctx context.Context, job work.Job, l landing) error {
 	if err != nil {
 		return err
 	}
+	failpoint.LandingNoted.Pass()
 	return p.finish(context.WithoutCancel(ctx), job, l)
 }
 

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"orch/internal/api"
+	"orch/internal/failpoint"
 	"orch/internal/fault"
 	"orch/internal/git"
 	"orch/internal/mail"
@@ -38,6 +39,7 @@ func (q *queue) settle(ctx context.Context, batch []*entry) error {
 	}
 	for _, e := range batch {
 		if e.failure != nil {
+			failpoint.BatchLanded.Pass()
 			if err := q.refuse(ctx, e); err != nil {
 				return err
 			}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"orch/internal/awake"
+	"orch/internal/failpoint"
 	"orch/internal/fault"
 	"orch/internal/git"
 	"orch/internal/keeper"
@@ -34,6 +35,7 @@ func (p *Pool) Seal(ctx context.Context, link *keeper.Link, job work.Job, summar
 	if err := copyObjects(ctx, repo, link, []string{seal.Commit}, []string{w.Head, w.Base}); err != nil {
 		return seal, err
 	}
+	failpoint.SealFetched.Pass()
 	return seal, repo.UpdateRefs("orch: import "+w.Session, git.SetRef(pin(w, sealedPin), seal.Commit))
 }
 

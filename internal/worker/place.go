@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 
+	"orch/internal/failpoint"
 	"orch/internal/keeper"
 	"orch/internal/launch"
 	"orch/internal/remote"
@@ -117,7 +118,9 @@ func (h *Hold) claim(ctx context.Context, w *work.Worker, tell func(launch.State
 		if err != nil {
 			return err
 		}
+		failpoint.SlotTaken.Pass()
 		if err = choices[i].Claim(ctx, h.job, w.Head != ""); err == nil {
+			failpoint.PlaceClaimed.Pass()
 			w.Site = choices[i].Site.Name
 			return h.pool.update(*w, work.WorkerEvent, "has a place on "+choices[i].String(), func(*work.Worker) {})
 		}
@@ -177,6 +180,7 @@ func (h *Hold) giveUp(ctx context.Context, w work.Worker) error {
 	place := h.tether.place
 	h.untie()
 	place.Remove(ctx)
+	failpoint.PlaceRemoved.Pass()
 	return h.pool.update(w, work.WorkerEvent, "", func(w *work.Worker) { w.Site = "" })
 }
 

@@ -225,6 +225,7 @@ func (p *pruner) remove(ctx context.Context, saved keeper.Saved, keep kept) erro
 	if err := dropBranch(ctx, p.repo, w); err != nil {
 		return err
 	}
+	failpoint.BranchDropped.Pass()
 	event := "pruned"
 	if keep.commit != "" {
 		event += "; its work is saved at " + pin(w, keep.name)

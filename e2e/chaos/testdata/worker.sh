@@ -12,7 +12,8 @@ while read -r line; do
 	case $line in "# Attempt "*) attempt=${line#"# Attempt "} attempt=${attempt%% *} ;; esac
 done <"$ORCH_PROMPT_FILE"
 # A resume may give out a number again, if the store never heard that its prompt was delivered.
-note prompted "$CHAOS_RESUMES.$attempt"
+# So may a hub that has lost a far keeper.
+if has far; then note prompted "$CHAOS_RESUMES.$attempt@$PPID"; else note prompted "$CHAOS_RESUMES.$attempt"; fi
 id=$ORCH_TASK.$CHAOS_RESUMES.$attempt.$$
 
 exec 9>"$CHAOS/$ORCH_TASK.running"
@@ -24,6 +25,7 @@ if has rival; then
 	until [ -e "$CHAOS/t0.running" ] && [ -e "$CHAOS/t1.running" ]; do sleep 0.05; done
 fi
 
+if grep -q '^<<<<<<<' list && ! grep -qx list "$ORCH_PROMPT_FILE"; then note untold "$id"; fi
 write "$id.first"
 state=fine
 if has clashes; then
