@@ -116,6 +116,7 @@ func (p Place) Remove(ctx context.Context) error {
 	if err := errors.Join(err, ctx.Err()); err != nil {
 		return err
 	}
+	_ = os.Rename(spec.Tree, spec.Tree+".removed") // or half of it could pass for the worker's files, if this is cut short
 	return errors.Join(worktree.RemoveAll(p.home.Runtime), worktree.RemoveAll(p.home.State))
 }
 

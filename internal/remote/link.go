@@ -120,7 +120,7 @@ func (ps *Places) Visit(ctx context.Context, job work.Job, turn int, spec keeper
 		}
 		var failures []error
 		for _, p = range choices {
-			if err = p.Claim(ctx, work.Job{}, false); err == nil {
+			if err = p.Claim(ctx, work.Job{}); err == nil {
 				return nil
 			}
 			failures = append(failures, err)

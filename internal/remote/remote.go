@@ -144,18 +144,22 @@ func (p Place) lock() (unlock func()) {
 }
 
 // Claim has a keeper started in the place. The store must already say that its worker has it.
-// With anew, a place of that name that could not be removed goes first, since the work has moved on from it.
-func (p Place) Claim(ctx context.Context, job work.Job, anew bool) error {
-	defer p.lock()()
+func (p Place) Claim(ctx context.Context, job work.Job) error {
 	within := 2*launch.Linger + job.Definition.Timeout*time.Duration(job.Task.MaxAttempts)
-	err := p.ask(ctx, claimPatience, func(ctx context.Context) error {
-		if anew {
-			if err := p.Site.Remove(ctx, p.Place); err != nil {
-				return err
-			}
-		}
+	return p.change(ctx, func(ctx context.Context) error {
 		return p.Site.Claim(ctx, launch.Claim{Place: p.Place, Task: job.Task.Key, Attempt: job.Task.Attempts + 1, Within: within})
 	})
+}
+
+// Clear goes before a Claim. It removes a place of that name that was given up, since the work has moved on from it.
+func (p Place) Clear(ctx context.Context) error {
+	return p.change(ctx, func(ctx context.Context) error { return p.Site.Remove(ctx, p.Place) })
+}
+
+// change makes one step of a claim, and holds its failure against the site.
+func (p Place) change(ctx context.Context, step func(context.Context) error) error {
+	defer p.lock()()
+	err := p.ask(ctx, claimPatience, step)
 	if err != nil {
 		p.all.mu.Lock()
 		defer p.all.mu.Unlock()

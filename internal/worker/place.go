@@ -99,7 +99,7 @@ func (h *Hold) settleIn(ctx context.Context) error {
 func (h *Hold) reclaim(ctx context.Context, w work.Worker) error {
 	place := h.tether.place
 	h.untie()
-	if err := place.Claim(ctx, h.job, false); err != nil {
+	if err := place.Claim(ctx, h.job); err != nil {
 		return err
 	}
 	_, err := h.farLink(ctx, w)
@@ -113,13 +113,22 @@ func (h *Hold) claim(ctx context.Context, w *work.Worker, tell func(launch.State
 		return err
 	}
 	var failures []error
+	var cleared []string // sites
 	for len(choices) > 0 {
-		i, err := h.takeSlot(ctx, *w, choices, tell)
-		if err != nil {
+		i, err := h.takeSlot(ctx, *w, choices, cleared, tell)
+		switch {
+		case errors.Is(err, errUncleared):
+			if err = choices[i].Clear(ctx); err == nil {
+				cleared = append(cleared, choices[i].Site.Name)
+				continue
+			}
+		case err != nil:
 			return err
+		default:
+			failpoint.SlotTaken.Pass()
+			err = choices[i].Claim(ctx, h.job)
 		}
-		failpoint.SlotTaken.Pass()
-		if err = choices[i].Claim(ctx, h.job, w.Head != ""); err == nil {
+		if err == nil {
 			failpoint.PlaceClaimed.Pass()
 			w.Site = choices[i].Site.Name
 			return h.pool.update(*w, work.WorkerEvent, "has a place on "+choices[i].String(), func(*work.Worker) {})
@@ -135,15 +144,22 @@ func (h *Hold) claim(ctx context.Context, w *work.Worker, tell func(launch.State
 	return remote.Unclaimed(w.On, failures)
 }
 
-var errNoSlot = errors.New("no slot is free")
+var (
+	errNoSlot    = errors.New("no slot is free")
+	errUncleared = errors.New("an earlier place may be there")
+)
 
-// takeSlot waits for a site with room, and stores it as the worker's.
-func (h *Hold) takeSlot(ctx context.Context, w work.Worker, choices []remote.Place, tell func(launch.State)) (chosen int, err error) {
+// takeSlot waits for a site with room, and stores it as the worker's. If the worker has worked before, the site
+// must have been cleared, since from then on any hub takes what it finds there for the worker's place.
+func (h *Hold) takeSlot(ctx context.Context, w work.Worker, choices []remote.Place, cleared []string, tell func(launch.State)) (chosen int, err error) {
 	for {
 		freed := h.pool.DB.Changed(store.Slots)
 		err = h.pool.DB.Write(func(tx *store.Tx) (err error) {
 			if chosen, err = roomiest(tx.Reader, choices); err != nil {
 				return err
+			}
+			if w.Head != "" && !slices.Contains(cleared, choices[chosen].Site.Name) {
+				return errUncleared
 			}
 			return tx.UpdateWorker(w.Session, func(w *work.Worker) { w.Site = choices[chosen].Site.Name })
 		})
