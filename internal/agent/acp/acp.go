@@ -120,7 +120,7 @@ func start(ctx context.Context, l agent.Launch, p Profile, sink agent.Sink) (*se
 	if err := s.open(ctx, l, setup); err != nil {
 		child.Stop()
 		<-s.done
-		if refusal, ok := errors.AsType[*rpcError](err); ok && refusal.Code == authRequired {
+		if refusal, ok := errors.AsType[*agent.RPCError](err); ok && refusal.Code == authRequired {
 			err = fault.New(fault.AgentLoggedOut, "agent %s is not logged in: %s", l.Agent.Name, work.Headline(refusal.Error(), 300)).
 				Then("run `%s` and log in, or choose another agent", l.Agent.Command)
 		}
@@ -210,7 +210,7 @@ func (s *session) open(ctx context.Context, l agent.Launch, setup *Setup) error 
 // create asks once more after an internal error, which OpenCode can give on a busy machine. At worst that leaves an empty session.
 func (s *session) create(ctx context.Context, params sessionParams, opened *openedSession) error {
 	err := s.call(ctx, "session/new", params, opened)
-	if refusal, ok := errors.AsType[*rpcError](err); ok && refusal.Code == internalError {
+	if refusal, ok := errors.AsType[*agent.RPCError](err); ok && refusal.Code == internalError {
 		err = s.call(ctx, "session/new", params, opened)
 	}
 	if err == nil && opened.SessionID == "" {
@@ -222,7 +222,7 @@ func (s *session) create(ctx context.Context, params sessionParams, opened *open
 // load wants the replay that the protocol promises, since an agent may load an unknown session as an empty one.
 func (s *session) load(ctx context.Context, params sessionParams, opened *openedSession) error {
 	err := s.call(ctx, "session/load", params, opened)
-	if refusal, ok := errors.AsType[*rpcError](err); ok && refusal.Code != authRequired {
+	if refusal, ok := errors.AsType[*agent.RPCError](err); ok && refusal.Code != authRequired {
 		return &lostError{work.Headline(refusal.Error(), 200)}
 	}
 	s.mu.Lock()

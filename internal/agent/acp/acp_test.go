@@ -125,6 +125,17 @@ func TestAStumblingAgentStillShowsItsEdit(t *testing.T) {
 	}
 }
 
+func TestNullLeavesAFieldAsItWas(t *testing.T) {
+	entries := runTurn(t, agent.Launch{Agent: program(`
+	*session/prompt*)
+		update '{"sessionUpdate":"tool_call","toolCallId":"c","kind":"read","locations":[{"path":"a"}],"content":[{"content":{"text":"Its text"}}]}'
+		update '{"sessionUpdate":"tool_call_update","toolCallId":"c","status":"completed","kind":null,"locations":null,"content":null}'
+		say '"result":{"stopReason":"end_turn"}';;`)})
+	if !slices.Equal(entries, []string{"tool Read: a", "result Its text"}) {
+		t.Errorf("the transcript is %q", entries)
+	}
+}
+
 // The agent ends its turn only if it has been cancelled, and its request has been answered so.
 func TestRefusalReachesTheModel(t *testing.T) {
 	for call, reason := range map[string]string{

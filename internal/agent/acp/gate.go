@@ -27,7 +27,7 @@ func (r permissionRequest) option(kind string) string {
 
 // onPermission answers for the gate, and never with "always", which the agent would save.
 // A tool's result leads to the next model call, so leave to run it also waits for the budget.
-func (s *session) onPermission(m incoming) {
+func (s *session) onPermission(m agent.Incoming) {
 	var r permissionRequest
 	agent.Decode(m.Params, &r)
 	t := s.turn
@@ -74,7 +74,7 @@ func (s *session) choose(id json.RawMessage, option string) {
 	if answer.Outcome.Outcome, answer.Outcome.OptionID = "selected", option; option == "" {
 		answer.Outcome.Outcome = "cancelled"
 	}
-	s.post(outgoing{ID: id, Result: answer})
+	s.post(agent.Outgoing{ID: id, Result: answer})
 }
 
 // withdraw answers the open permission requests. An agent would wait for them even after a cancel.

@@ -92,6 +92,6 @@ func (s *session) onDrain(id json.RawMessage) {
 			default:
 			}
 		}
-		s.post(outgoing{ID: id, Result: answer})
+		s.post(agent.Outgoing{ID: id, Result: answer})
 	}()
 }

@@ -154,7 +154,7 @@ func (s *session) ping(ctx context.Context, written <-chan struct{}) error {
 		method, params.SessionID, params.ModeID = "session/set_mode", s.id, s.profile.Mode
 	}
 	err := s.call(ctx, method, params, nil)
-	if _, answered := errors.AsType[*rpcError](err); answered {
+	if _, answered := errors.AsType[*agent.RPCError](err); answered {
 		return nil
 	}
 	return err
@@ -166,7 +166,7 @@ func (s *session) prompt(t *turn, text string) (written <-chan struct{}) {
 	}
 	t.prompt, t.text, t.stopped = uuid.NewString(), text, make(chan struct{})
 	t.replied, t.cancelled, t.cutOff = false, false, false
-	return s.post(outgoing{ID: t.prompt, Method: "session/prompt", Params: turnParams{SessionID: s.id, Prompt: blocks(text)}})
+	return s.post(agent.Outgoing{ID: t.prompt, Method: "session/prompt", Params: turnParams{SessionID: s.id, Prompt: blocks(text)}})
 }
 
 func (s *session) Interrupt(context.Context) error {
@@ -204,7 +204,7 @@ const cancelAgain = time.Second
 
 // cancel asks the agent to give up its prompt.
 func (s *session) cancel(t *turn) {
-	notice := outgoing{Method: "session/cancel", Params: turnParams{SessionID: s.id}}
+	notice := agent.Outgoing{Method: "session/cancel", Params: turnParams{SessionID: s.id}}
 	if !t.cancelled {
 		t.cancelled, t.cutOff = true, !s.scribe.busy()
 		s.post(notice)
@@ -238,7 +238,7 @@ func (s *session) whenAllowed(t *turn, next func()) {
 }
 
 // onStop takes the answer to a prompt.
-func (s *session) onStop(t *turn, m incoming) {
+func (s *session) onStop(t *turn, m agent.Incoming) {
 	var answer struct {
 		StopReason string
 		Usage      *tokens

@@ -112,16 +112,25 @@ func (s *scribe) merge(fields json.RawMessage) *toolCall {
 		s.calls = map[string]*toolCall{}
 	}
 	c := cmp.Or(s.calls[head.ToolCallID], &toolCall{})
-	known := c.RawInput
-	c.RawInput = nil
-	if agent.Decode(fields, c); known != nil && len(c.RawInput) <= len("null") { // none, or an empty one
-		c.RawInput = known
+	known := *c
+	c.RawInput, c.RawOutput, c.Content, c.Locations = nil, nil, nil, nil
+	if agent.Decode(fields, c); known.RawInput != nil && len(c.RawInput) <= len("null") { // none, or an empty one
+		c.RawInput = known.RawInput
 	}
+	c.RawOutput, c.Content, c.Locations = updated(known.RawOutput, c.RawOutput), updated(known.Content, c.Content), updated(known.Locations, c.Locations)
 	if diffs := slices.DeleteFunc(c.content(), func(part content) bool { return part.Type != "diff" }); len(diffs) > 0 {
 		c.diffs = diffs
 	}
 	s.calls[head.ToolCallID] = c
 	return c
+}
+
+// updated returns a field's latest value. In the protocol, null leaves it as it was.
+func updated(was, now json.RawMessage) json.RawMessage {
+	if now == nil || string(now) == "null" {
+		return was
+	}
+	return now
 }
 
 // follow records a call once it runs with its input, and its result once it has one.

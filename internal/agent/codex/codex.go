@@ -80,7 +80,7 @@ func connect(ctx context.Context, l agent.Launch, sink agent.Sink, turnstile *tu
 		child.Stop()
 		return nil, err
 	}
-	child.Write(request{Method: "initialized"})
+	child.Write(agent.Outgoing{Method: "initialized"})
 	return s, nil
 }
 
@@ -94,7 +94,7 @@ func (s *session) open(ctx context.Context, l agent.Launch) (provider string, er
 		params := newThreadParams(l, s.turnstile.config())
 		params.ThreadID, params.ExcludeTurns = l.Conversation, true
 		err := s.load(ctx, "thread/resume", params, &opened)
-		if _, refused := errors.AsType[*rpcError](err); !refused {
+		if _, refused := errors.AsType[*agent.RPCError](err); !refused {
 			s.thread = opened.Thread.ID
 			return opened.ModelProvider, err
 		}

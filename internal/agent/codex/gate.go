@@ -26,12 +26,12 @@ type approval struct {
 
 // onApproval answers for the gate. A decline has no text, so the reason goes
 // ahead of it as a steer, which the model reads with the tool's result.
-func (s *session) onApproval(m message) {
+func (s *session) onApproval(m agent.Incoming) {
 	var a approval
 	agent.Decode(m.Params, &a)
 	call, why := s.objection(m.Method, a)
 	if why == "" {
-		s.Tell(message{ID: m.ID, Result: json.RawMessage(`{"decision":"accept"}`)})
+		s.Tell(agent.Outgoing{ID: m.ID, Result: json.RawMessage(`{"decision":"accept"}`)})
 		return
 	}
 	go func() {
@@ -39,7 +39,7 @@ func (s *session) onApproval(m message) {
 		defer cancel()
 		text := fmt.Sprintf("orch refused %s: %s", call, why)
 		_ = s.call(ctx, "turn/steer", turnParams{ThreadID: a.ThreadID, Expected: a.TurnID, Input: []input{{"text", text}}}, nil)
-		s.Write(message{ID: m.ID, Result: json.RawMessage(`{"decision":"decline"}`)})
+		s.Write(agent.Outgoing{ID: m.ID, Result: json.RawMessage(`{"decision":"decline"}`)})
 	}()
 }
 

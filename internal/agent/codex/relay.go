@@ -58,11 +58,11 @@ func (r *relay) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 }
 
 // pass copies messages until either side fails, and then hangs up on the receiver.
-func pass(ctx context.Context, from, to *websocket.Conn, see func(message)) {
+func pass(ctx context.Context, from, to *websocket.Conn, see func(agent.Incoming)) {
 	for {
 		kind, frame, err := from.Read(ctx)
 		if err == nil {
-			var m message
+			var m agent.Incoming
 			agent.Decode(frame, &m)
 			see(m)
 			err = to.Write(ctx, kind, frame)
@@ -74,7 +74,7 @@ func pass(ctx context.Context, from, to *websocket.Conn, see func(message)) {
 	}
 }
 
-func (r *relay) onRequest(m message) {
+func (r *relay) onRequest(m agent.Incoming) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	switch m.Method {
@@ -88,7 +88,7 @@ func (r *relay) onRequest(m message) {
 	}
 }
 
-func (r *relay) onAnswer(m message) {
+func (r *relay) onAnswer(m agent.Incoming) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if m.Method != "" || !r.opening[string(m.ID)] {

@@ -4,47 +4,15 @@ import (
 	"context"
 	"encoding/json"
 
-	"github.com/google/uuid"
-
 	"orch/internal/agent"
 )
 
-// request is a notification if it has no ID.
-type request struct {
-	ID     string `json:"id,omitempty"`
-	Method string `json:"method"`
-	Params any    `json:"params,omitempty"`
-}
-
-// message is any frame from Codex, or an answer to one.
-type message struct {
-	ID     json.RawMessage `json:"id"`
-	Method string          `json:"method,omitempty"`
-	Params json.RawMessage `json:"params,omitempty"`
-	Result json.RawMessage `json:"result,omitempty"`
-	Error  *rpcError       `json:"error,omitempty"`
-}
-
-type rpcError struct {
-	Code    int    `json:"code"`
-	Message string `json:"message"`
-}
-
-func (e *rpcError) Error() string { return e.Message }
-
-const methodNotFound = -32601
-
 func (s *session) call(ctx context.Context, method string, params, result any) error {
-	id := uuid.NewString()
-	answer, err := s.Ask(ctx, id, request{ID: id, Method: method, Params: params})
-	if err == nil && result != nil {
-		agent.Decode(answer, result)
-	}
-	return err
+	return s.Call(ctx, agent.Outgoing{Method: method, Params: params}, result)
 }
 
 func (s *session) handle(frame []byte) {
-	var m message
+	var m agent.Incoming
 	agent.Decode(frame, &m)
 	switch {
 	case m.Method == "":
@@ -64,7 +32,7 @@ func (s *session) handle(frame []byte) {
 }
 
 // refusal says no to a request, in the request's own terms where it has any.
-func refusal(m message) message {
+func refusal(m agent.Incoming) agent.Outgoing {
 	var result string
 	switch m.Method {
 	case "item/permissions/requestApproval":
@@ -74,7 +42,7 @@ func refusal(m message) message {
 	case "mcpServer/elicitation/request":
 		result = `{"action":"decline"}`
 	default:
-		return message{ID: m.ID, Error: &rpcError{methodNotFound, "orch does not answer " + m.Method}}
+		return m.Refusal()
 	}
-	return message{ID: m.ID, Result: json.RawMessage(result)}
+	return agent.Outgoing{ID: m.ID, Result: json.RawMessage(result)}
 }

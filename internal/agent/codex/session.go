@@ -72,7 +72,7 @@ func (s *session) Steer(ctx context.Context, text string) error {
 func (s *session) prompt(ctx context.Context, method, turn, text string) error {
 	id := promptPrefix + uuid.NewString()
 	params := turnParams{ThreadID: s.thread, Expected: turn, MessageID: id, Input: []input{{"text", text}}}
-	_, err := s.Ask(ctx, id, request{ID: id, Method: method, Params: params})
+	_, err := s.Ask(ctx, id, agent.Outgoing{ID: id, Method: method, Params: params})
 	return err
 }
 
@@ -112,23 +112,19 @@ func (s *session) setRunning(turn string) {
 	s.turn = turn
 }
 
-func (s *session) onAnswer(m message) {
-	var id string
-	agent.Decode(m.ID, &id)
-	switch {
-	case m.Error != nil:
-		s.Answer(id, nil, m.Error)
-	case strings.HasPrefix(id, promptPrefix):
-		// The answer to a steer can trail the end of its turn.
-		var steered struct{ TurnID string }
-		if agent.Decode(m.Result, &steered); steered.TurnID != "" && steered.TurnID != s.running() {
-			s.Answer(id, nil, agent.ErrNoTurn)
-			return
-		}
-		s.prompts = append(s.prompts, id)
-	default:
-		s.Answer(id, m.Result, nil)
+func (s *session) onAnswer(m agent.Incoming) {
+	id := m.Answers()
+	if m.Error != nil || !strings.HasPrefix(id, promptPrefix) {
+		s.Settle(m)
+		return
 	}
+	// The answer to a steer can trail the end of its turn.
+	var steered struct{ TurnID string }
+	if agent.Decode(m.Result, &steered); steered.TurnID != "" && steered.TurnID != s.running() {
+		s.Answer(id, nil, agent.ErrNoTurn)
+		return
+	}
+	s.prompts = append(s.prompts, id)
 }
 
 type turn struct {

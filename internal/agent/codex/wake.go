@@ -3,10 +3,11 @@ package codex
 import (
 	"context"
 	"fmt"
-	"strconv"
 
 	"github.com/coder/websocket"
 	"github.com/coder/websocket/wsjson"
+
+	"orch/internal/agent"
 )
 
 // wake starts a turn in the person's thread, or joins the one that runs. It has a
@@ -21,7 +22,7 @@ func (r *relay) wake(ctx context.Context, text string) error {
 		return fmt.Errorf("reach Codex: %w", err)
 	}
 	defer conn.CloseNow() //nolint:errcheck // nothing is left to lose
-	for _, req := range []request{
+	for _, req := range []agent.Outgoing{
 		{ID: "hello", Method: "initialize", Params: hello},
 		{Method: "initialized"},
 		{ID: "wake", Method: "turn/start", Params: turnParams{ThreadID: thread, Input: []input{{"text", text}}}},
@@ -34,16 +35,16 @@ func (r *relay) wake(ctx context.Context, text string) error {
 }
 
 // exchange sends a request and waits for its answer, passing over all else.
-func exchange(ctx context.Context, conn *websocket.Conn, req request) error {
-	if err := wsjson.Write(ctx, conn, req); err != nil || req.ID == "" {
+func exchange(ctx context.Context, conn *websocket.Conn, req agent.Outgoing) error {
+	if err := wsjson.Write(ctx, conn, req); err != nil || req.ID == nil {
 		return err
 	}
 	for {
-		var m message
+		var m agent.Incoming
 		switch err := wsjson.Read(ctx, conn, &m); {
 		case err != nil:
 			return err
-		case m.Method != "" || string(m.ID) != strconv.Quote(req.ID):
+		case m.Method != "" || m.Answers() != req.ID:
 		case m.Error != nil:
 			return m.Error
 		default:
