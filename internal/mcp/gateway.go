@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"log"
 	"strings"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -36,7 +37,7 @@ func offer(ctx context.Context, c *client.Client, server *sdk.Server) bool {
 			o.Description += "\n(Each call needs the user's approval.)"
 		}
 		described := &sdk.Tool{Name: toolName(o.Name), Description: o.Description, InputSchema: o.Schema, Annotations: &sdk.ToolAnnotations{ReadOnlyHint: o.ReadOnly}}
-		server.AddTool(described, func(ctx context.Context, req *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
+		addOutside(server, described, func(ctx context.Context, req *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
 			receipt, err := client.Call(ctx, c, api.CallTool, "", api.ToolRequest{Tool: o.Name, Arguments: req.Params.Arguments})
 			if err != nil {
 				return failed(err), nil
@@ -45,6 +46,16 @@ func offer(ctx context.Context, c *client.Client, server *sdk.Server) bool {
 		})
 	}
 	return len(offers.Tools) > 0
+}
+
+// addOutside leaves out a tool whose schema MCP forbids, as for a misplaced x-mcp-header. The SDK says so only by a panic.
+func addOutside(server *sdk.Server, tool *sdk.Tool, handler sdk.ToolHandler) {
+	defer func() {
+		if flaw := recover(); flaw != nil {
+			log.Printf("the tool %s is left out: %v", tool.Name, flaw)
+		}
+	}()
+	server.AddTool(tool, handler)
 }
 
 // outcome is the server's own answer if there is one, and otherwise says what the agent can do.

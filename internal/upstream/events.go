@@ -21,6 +21,7 @@ func (r *eventReader) all(stream io.Reader) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
 		lines := bufio.NewScanner(stream)
 		lines.Buffer(nil, maxMessage)
+		lines.Split(eventLines())
 		var data []byte
 		id, kind := r.lastID, ""
 		for len(data) <= maxMessage && lines.Scan() {
@@ -31,7 +32,7 @@ func (r *eventReader) all(stream io.Reader) iter.Seq2[[]byte, error] {
 				}
 				data, kind = nil, ""
 			}
-			field, value, _ := bytes.Cut(lines.Bytes(), []byte(":"))
+			field, value, _ := bytes.Cut(bytes.TrimPrefix(lines.Bytes(), []byte("\uFEFF")), []byte(":"))
 			switch value = bytes.TrimPrefix(value, []byte(" ")); string(field) {
 			case "data":
 				data = append(append(data, value...), '\n')
@@ -48,5 +49,23 @@ func (r *eventReader) all(stream io.Reader) iter.Seq2[[]byte, error] {
 		if len(data) > maxMessage || errors.Is(lines.Err(), bufio.ErrTooLong) {
 			yield(nil, errTooLarge)
 		}
+	}
+}
+
+// eventLines ends a line at CR, LF or both, as the format has it. It never waits for the byte after a CR.
+func eventLines() bufio.SplitFunc {
+	afterCR := false
+	return func(data []byte, _ bool) (advance int, line []byte, err error) {
+		start := 0
+		if afterCR && bytes.HasPrefix(data, []byte("\n")) {
+			start = 1
+		}
+		line, _, byLF := bytes.Cut(data[start:], []byte("\n"))
+		line, _, byCR := bytes.Cut(line, []byte("\r"))
+		if !byLF && !byCR {
+			return 0, nil, nil
+		}
+		afterCR = byCR
+		return start + len(line) + 1, line, nil
 	}
 }
