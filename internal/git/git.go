@@ -29,6 +29,8 @@ type Repo struct {
 
 	// Journal is a folder in which to note the ref locks that git may take, or "". See ClearLocks.
 	Journal string
+
+	durable bool
 }
 
 // Error is a git command that ended with a failing status.
@@ -57,10 +59,36 @@ func (r Repo) Unhooked() Repo {
 	return r
 }
 
+// Durable returns the Repo with the refs and loose objects that it writes synced to disk, which git does not do by default.
+func (r Repo) Durable() Repo {
+	r.durable = true
+	return r
+}
+
+// hooksOf lists the hooks that a verb of orch's can run: see githooks(5).
+func hooksOf(verb string) []string {
+	hooks := []string{"reference-transaction", "post-index-change"}
+	switch verb {
+	case "checkout", "restore":
+		return append(hooks, "post-checkout")
+	case "commit", "merge", "cherry-pick":
+		return append(hooks, "pre-commit", "pre-merge-commit", "prepare-commit-msg", "commit-msg", "post-commit", "post-merge")
+	case "gc":
+		return append(hooks, "pre-auto-gc")
+	}
+	return hooks
+}
+
 func (r Repo) spec(args []string) proc.Spec {
 	argv := []string{"git"}
 	if !r.Hooks {
 		argv = append(argv, "-c", "core.hooksPath=/dev/null")
+		for _, hook := range hooksOf(verb(args)) { // those that the configuration defines are in no folder
+			argv = append(argv, "-c", "hook."+hook+".enabled=false")
+		}
+	}
+	if r.durable {
+		argv = append(argv, "-c", "core.fsync=loose-object,reference")
 	}
 	// Without optional locks, looking at a tree never makes someone's commit fail.
 	env := r.Env.With("GIT_OPTIONAL_LOCKS=0", "GIT_TERMINAL_PROMPT=0")

@@ -12,6 +12,9 @@ import (
 	"orch/internal/fault"
 )
 
+// reftablePatience is for a reftable, which has one lock for all refs. git would wait 100 ms for it, and a landing holds it for longer.
+const reftablePatience = "reftable.lockTimeout=60000"
+
 // RefUpdate is one step of a ref transaction.
 type RefUpdate struct{ verb, ref, commit, old string }
 
@@ -54,7 +57,7 @@ func (r Repo) UpdateRefsAfter(why string, first func() error, updates ...RefUpda
 	defer outR.Close()
 	defer outW.Close()
 
-	spec := r.spec([]string{"update-ref", "-m", why, "--stdin"})
+	spec := r.spec([]string{"-c", reftablePatience, "update-ref", "-m", why, "--stdin"})
 	spec.Stdin, spec.Stdout = inR, outW
 	note, err := r.noteLocks(updates)
 	if err != nil {

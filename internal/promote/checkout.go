@@ -17,7 +17,7 @@ import (
 
 // advance moves the target, and the files of each checkout of it. It is safe to repeat.
 func advance(ctx context.Context, p project.Project, job work.Job, l landing) error {
-	repo, ref := p.Repo(job.Env), git.BranchRef(job.Task.Target)
+	repo, ref := p.Repo(job.Env).Durable(), git.BranchRef(job.Task.Target)
 	if l.old == l.new {
 		return alreadyMoved(ctx, repo, ref, l, nil)
 	}

@@ -28,7 +28,7 @@ type merger struct {
 
 // newMerger reads how a job's target stands against some commits. The caller closes the merger's draft.
 func (p *Promoter) newMerger(ctx context.Context, job work.Job, commits []string) (m *merger, err error) {
-	m = &merger{repo: p.project.In(job.Policy.Checkout, job.Env)} // for its attributes and identity
+	m = &merger{repo: p.project.In(job.Policy.Checkout, job.Env).Durable()} // for its attributes and identity
 	if m.draft, err = m.repo.NewDraft(ctx); err != nil {
 		return nil, err
 	}

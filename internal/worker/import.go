@@ -59,6 +59,9 @@ func (p *Pool) bringHome(ctx context.Context, repo git.Repo, link *keeper.Link, 
 	} else if branch.Commit != head {
 		event = fmt.Sprintf("%s was moved or checked out by someone else and is left alone; the work is at %s", w.Branch, pin(w, "head"))
 	}
+	if also.snapshot != nil { // its tree may be removed next
+		repo = repo.Durable()
+	}
 	if err := repo.UpdateRefs("orch: import "+w.Session, updates...); err != nil {
 		return err
 	}

@@ -33,7 +33,7 @@ var infoFiles = []string{"info/exclude", "info/attributes"}
 func staysHere(s git.Setting) bool {
 	isPath := s.Key == "core.hookspath" || s.Key == "core.excludesfile" || s.Key == "core.attributesfile"
 	isHarmless := slices.Contains([]string{"lfs.storage", "user.name", "user.email", "user.useconfigonly"}, s.Key)
-	return hasPrefix(s.Key, "remote.", "lfs.", "user.") && !isHarmless || // git never reads user.password, but many people set it
+	return hasPrefix(s.Key, "remote.", "lfs.", "user.", "hook.") && !isHarmless || // git never reads user.password, but many people set it
 		isPath && (filepath.IsAbs(s.Value) || strings.HasPrefix(s.Value, "~"))
 }
 

@@ -32,7 +32,7 @@ type Source struct {
 // carried are the prefixes of the settings that shape commits and files. Remotes
 // are not among them, so a tree has nowhere to push to.
 var carried = []string{
-	"user.", "author.", "committer.", "filter.", "lfs.", "merge.", "diff.", "i18n.",
+	"user.", "author.", "committer.", "filter.", "lfs.", "merge.", "diff.", "i18n.", "hook.",
 	"core.autocrlf", "core.eol", "core.safecrlf", "core.whitespace",
 	"core.excludesfile", "core.attributesfile", "core.hookspath", "core.sparsecheckoutcone",
 }
