@@ -34,7 +34,9 @@ func (k *killer) strike(next kill) {
 		return
 	}
 	if next.landing {
-		await(4*ambush, time.Millisecond, func() bool { return exists(k.path("repo/.git/refs/heads/main.lock")) })
+		await(4*ambush, time.Millisecond, func() bool {
+			return exists(k.path("repo/.git/refs/heads/main.lock")) || exists(k.path("repo/.git/reftable/tables.list.lock"))
+		})
 		next.delay /= 5
 	}
 	time.Sleep(next.delay)

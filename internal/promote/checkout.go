@@ -121,7 +121,7 @@ func checkoutsOf(ctx context.Context, p project.Project, job work.Job) ([]checko
 
 // separated finds the main checkout of a repository whose git directory is not inside it, or returns "".
 func separated(ctx context.Context, p project.Project, job work.Job) string {
-	if loc, _ := (git.Repo{Dir: p.CommonDir, Env: job.Env}).Locate(ctx); loc.Checkout != "" {
+	if loc, _ := p.Repo(job.Env).Locate(ctx); loc.Checkout != "" && loc.Checkout != p.CommonDir { // with no core.worktree, git names its own folder
 		return loc.Checkout
 	}
 	if gitDir, _ := p.In(job.Policy.Checkout, job.Env).GitDir(ctx); gitDir == p.CommonDir {
