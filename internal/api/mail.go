@@ -1,28 +1,7 @@
 package api
 
 import (
-	"fmt"
-	"time"
-
-	"orch/internal/fault"
-	"orch/internal/proc"
 	"orch/internal/work"
-)
-
-// Operations on seats.
-var (
-	TakeChair = define[SeatRequest, Seated](Info{
-		Name: "seat_chair", Roles: leaders, Effect: Spawns, Repeatable: true,
-		Summary: "Open a seat as the project's Chair",
-	})
-	SeatWorker = define[SeatRequest, Seated](Info{
-		Name: "seat_worker", Roles: leaders, Effect: Starts, Repeatable: true,
-		Summary: "Open a seat as a task's worker",
-	})
-	WatchInbox = define[WatchRequest, Wake](Info{
-		Name: "seat_watch", Roles: anyone,
-		Summary: "Wait until a seat should be woken",
-	})
 )
 
 // Operations on mail.
@@ -67,84 +46,6 @@ var (
 		Summary: "Show that you are still at work; it wakes nobody and proves nothing",
 	})
 )
-
-// Operations on the ledger.
-var (
-	AddPoint = define[PointRequest, work.Point](Info{
-		Name: "ledger_add", Roles: leaders, Effect: Changes,
-		Summary: "Add an open point to the ledger, or a decision",
-		Tools:   chair("Record an open point or, with its resolution, a decision. Later workers are shown both."),
-	})
-	ResolvePoint = define[ResolveRequest, work.Point](Info{
-		Name: "ledger_resolve", Roles: leaders, Effect: Changes,
-		Summary: "Settle an open point, making it a decision",
-		Tools:   chair("Settle an open point."),
-	})
-	ListPoints = define[LedgerRequest, Points](Info{
-		Name: "ledger_list", Roles: anyone,
-		Summary: "List the open points and decisions",
-	})
-)
-
-// Duration is a length of time as users write it, such as 90s.
-type Duration string
-
-// Or returns the duration, or fallback if none was given.
-func (d Duration) Or(fallback time.Duration) (time.Duration, error) {
-	if d == "" {
-		return fallback, nil
-	}
-	parsed, err := time.ParseDuration(string(d))
-	if err != nil || parsed < 0 {
-		return 0, fault.New(fault.Usage, "%q is not a duration", d).Then("write one like 90s or 10m")
-	}
-	return parsed, nil
-}
-
-// SeatRequest opens a seat. Its caller already holds the lock that ID names.
-type SeatRequest struct {
-	Forcing
-	Granting
-	ID         string `json:"id"`
-	Name       string `json:"name"`
-	Tools      bool   `json:"tools,omitempty"`
-	Run        string `json:"run,omitempty"`
-	Target     string `json:"target,omitempty"`
-	Base       string `json:"base,omitempty"`
-	ForceChair bool   `json:"force_chair,omitempty"`
-	Task       string `json:"task,omitempty"`
-	Implicit   bool   `json:"implicit,omitempty"`  // a seat that the caller is already in will do
-	OfParent   bool   `json:"of_parent,omitempty"` // its caller's parent is an agent, whose shell is in the seat too
-	Continue   bool   `json:"continue,omitempty"`  // refuse the seat unless there is a Last
-}
-
-// Seated is an open seat.
-type Seated struct {
-	Seat      work.Seat `json:"seat"`
-	Target    string    `json:"target"`
-	Inherited bool      `json:"inherited,omitempty"` // its Run was there before it
-
-	Mandate *MandateView `json:"mandate,omitempty"`
-	// Last is the latest Chair of the same agent whose conversation can be continued.
-	Last *work.Seat `json:"last,omitempty"`
-
-	// Where and on what a worker's seat works.
-	Dir    string   `json:"dir,omitempty"`
-	Env    proc.Env `json:"env,omitempty"`
-	Prompt string   `json:"prompt,omitempty"`
-}
-
-// WatchRequest waits for a reason to wake a seat that was last woken for the given message.
-type WatchRequest struct {
-	After work.MessageID `json:"after"`
-}
-
-// Wake is what to tell a seat.
-type Wake struct {
-	Text  string         `json:"text"`
-	Last  work.MessageID `json:"last"`
-	Final bool           `json:"final,omitempty"` // there will be no other
-}
 
 // MessageRequest sends mail.
 type MessageRequest struct {
@@ -204,37 +105,6 @@ type Answer struct {
 // HeartbeatRequest is a worker's sign of life.
 type HeartbeatRequest struct {
 	Note string `json:"note,omitempty"`
-}
-
-// PointRequest adds to the ledger.
-type PointRequest struct {
-	Text       string `json:"text"`
-	Resolution string `json:"resolution,omitempty"`
-}
-
-// ResolveRequest settles a point.
-type ResolveRequest struct {
-	ID         string `json:"id"`
-	Resolution string `json:"resolution"`
-}
-
-// LedgerRequest lists the ledger, or only its open points.
-type LedgerRequest struct {
-	Open bool `json:"open,omitempty"`
-}
-
-// Points is a list of the ledger's entries.
-type Points struct {
-	Points []work.Point `json:"points"`
-}
-
-// Unsettled describes a list of open points.
-func (p Points) Unsettled() string {
-	names := make([]string, len(p.Points))
-	for i, point := range p.Points {
-		names[i] = fmt.Sprintf("%s (%s)", point.ID, work.Headline(point.Text, 60))
-	}
-	return fmt.Sprintf("the ledger has %s: %s", work.Count(len(names), "open point"), work.List(names))
 }
 
 // ReplyTo lets an option be picked by its number.

@@ -4,30 +4,7 @@ package api
 
 import (
 	"cmp"
-	"encoding/json"
 	"reflect"
-	"slices"
-
-	"orch/internal/fault"
-	"orch/internal/proc"
-	"orch/internal/work"
-)
-
-// Role is what a caller may do. Each role may do what a lower one may, but for a worker's own acts.
-type Role string
-
-// The roles.
-const (
-	Worker   Role = "worker"
-	Chair    Role = "chair"
-	Operator Role = "operator"
-)
-
-var (
-	anyone   = []Role{Worker, Chair, Operator}
-	leaders  = []Role{Chair, Operator}
-	operator = []Role{Operator}
-	workers  = []Role{Worker}
 )
 
 // Effect is how much an operation does.
@@ -106,68 +83,3 @@ func define[Req, Res any](info Info) Op[Req, Res] {
 
 // Table lists every operation.
 func Table() []*Info { return table }
-
-// Permit returns the refusal for a role that may not call the operation.
-func (i *Info) Permit(role Role) error {
-	switch {
-	case slices.Contains(i.Roles, role):
-		return nil
-	case role == Worker && i.Effect >= Spawns:
-		return fault.New(fault.Denied, "dispatch_worker denied: ORCH_ROLE=worker — %s (use orch msg to the Chair)", work.OnlyChairSpawns)
-	case role == Worker:
-		return fault.New(fault.Denied, "%s denied: ORCH_ROLE=worker — a worker may only do its own task and report", i.Name).
-			Then("use orch msg to the Chair")
-	case slices.Contains(i.Roles, Worker):
-		return fault.New(fault.Denied, "%s denied: only a worker that orch started can do this", i.Name).
-			Then("call it from a task's command, such as one given to `orch dispatch --command`")
-	}
-	return fault.New(fault.Denied, "%s denied: only the operator may do this", i.Name).Then("ask the user to do it in their own terminal")
-}
-
-// Call is one request to the hub.
-type Call struct {
-	Op      string
-	Args    json.RawMessage
-	Request string // the id of a request that changes something
-	Named   bool   `json:",omitempty"` // the user chose that id
-	Version Version
-
-	Key   string // from the runtime folder
-	As    Role   // the highest role that the caller claims
-	Seat  string `json:",omitempty"` // the one that its environment names
-	Agent bool   `json:",omitempty"` // a model will read the answer
-
-	Conversation string `json:",omitempty"` // a seated agent's own id for the one that it is in
-
-	// Env and Order are what the caller's own process found, if the operation's Effect calls for them.
-	Env   proc.Env    `json:",omitempty"`
-	Order *work.Order `json:",omitempty"`
-
-	// Problem is why there is no Order. The hub returns it unless it has a refusal or a receipt to give first.
-	Problem *fault.Error `json:",omitempty"`
-}
-
-// Caller is who made a request, as the hub has established it.
-type Caller struct {
-	Role    Role
-	PID     int
-	Agent   bool // a model will read the answer
-	Request string
-	Version Version
-	Env     proc.Env
-	Order   *work.Order
-	Forced  bool // past the ledger
-
-	Mandate string // a Chair's, or the one that the operator names
-	Draft   *Draft // the one that the operator grants with the request
-
-	Seat string
-	Run  string // a seated Chair's
-
-	// A worker's keeper or seat vouches for these.
-	Session string
-	Attempt int64
-}
-
-// Name is the caller as the sender of mail.
-func (c Caller) Name() string { return cmp.Or(c.Session, string(c.Role)) }

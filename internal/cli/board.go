@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"html"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"runtime"
 	"syscall"
@@ -48,7 +47,7 @@ func (a *app) board() *cobra.Command {
 		case err != nil:
 			return err
 		case serve.on:
-			ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+			ctx, stop := untilSignalled(ctx)
 			defer stop()
 			return a.serveBoard(ctx, req.Run, serve)
 		case a.json:

@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"os/signal"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -95,7 +93,7 @@ func (a *app) runDemo(ctx context.Context, scratch demo.Scratch, keep bool) erro
 
 // serveDemo shows a Run that needs a person on the web board, until they stop it.
 func (a *app) serveDemo(ctx context.Context, scratch demo.Scratch, serve webFlags) error {
-	listening, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	listening, stop := untilSignalled(ctx)
 	defer stop()
 	p, err := plan.Read(scratch.Plan)
 	if err != nil {

@@ -44,7 +44,7 @@ func (a *app) hubStop() *cobra.Command {
 	})
 }
 
-// untilSignalled is the life of a background process. Handling the signals also gives
+// untilSignalled is the life of a command that serves until it is stopped. Handling the signals also gives
 // its children their defaults back, if it was started with them ignored.
 func untilSignalled(ctx context.Context) (context.Context, context.CancelFunc) {
 	return signal.NotifyContext(ctx, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)

@@ -1,15 +1,12 @@
 package hub
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
-	"os"
 
 	"orch/internal/api"
 	"orch/internal/host"
 	"orch/internal/mail"
-	"orch/internal/status"
 	"orch/internal/store"
 	"orch/internal/work"
 )
@@ -62,7 +59,7 @@ func (h *hub) grant(ctx context.Context, from *api.Caller, g api.Grant) (err err
 // route gives each operation of the table to the capability that does it.
 func (h *hub) route() {
 	h.handlers = map[string]handler{}
-	view := status.Viewer{DB: h.db, Home: h.home, Seats: h.seats, Pool: h.workers}
+	view := h.view()
 	office := &mail.Office{DB: h.db, Seated: h.seats.Alive}
 	hosts := &host.Service{DB: h.db, Home: h.home, Gateway: h.gateway, Mandates: h.scheduler.Mandates, Operate: h.serve}
 
@@ -99,35 +96,9 @@ func (h *hub) route() {
 	handle(h, api.ListWorkers, view.Workers)
 	handle(h, api.ShowWorker, view.Worker)
 	handle(h, api.ReadWorker, view.Transcript)
-	handle(h, api.StopWorker, func(ctx context.Context, from api.Caller, req api.SessionRef) (api.WorkerDetail, error) {
-		if err := h.scheduler.StopWorker(ctx, from, req); err != nil {
-			return api.WorkerDetail{}, err
-		}
-		return view.Worker(ctx, from, req)
-	})
-	handle(h, api.SettleWorker, func(ctx context.Context, from api.Caller, req api.SettleRequest) (result api.Settled, err error) {
-		if err := h.scheduler.Settle(ctx, from, req); err != nil {
-			return result, err
-		}
-		if req.Destroy {
-			pruned, err := h.workers.Prune(ctx, from, api.PruneRequest{Sessions: []string{req.Session}, Force: true})
-			if err != nil {
-				return result, err
-			}
-			result.Pruning = &pruned.Worktrees[0]
-		}
-		result.WorkerDetail, err = view.Worker(ctx, from, api.SessionRef{Session: req.Session})
-		return result, err
-	})
-	handle(h, api.ReleaseWorker, func(ctx context.Context, from api.Caller, req api.SessionRef) (api.Pruning, error) {
-		if err := h.workers.Unwatched(req.Session); err != nil {
-			return api.Pruning{}, err
-		}
-		if err := h.scheduler.Dismiss(ctx, req.Session); err != nil {
-			return api.Pruning{}, err
-		}
-		return h.workers.Release(ctx, from, req)
-	})
+	handle(h, api.StopWorker, h.stopWorker)
+	handle(h, api.SettleWorker, h.settleWorker)
+	handle(h, api.ReleaseWorker, h.releaseWorker)
 	handle(h, api.UseTerminal, h.workers.UseTerminal)
 	handle(h, api.SubmitTask, h.scheduler.Submit)
 	handle(h, api.Watch, view.Watch)
@@ -136,26 +107,13 @@ func (h *hub) route() {
 	handle(h, api.Diff, h.workers.Diff)
 	handle(h, api.Locate, h.workers.Locate)
 	handle(h, api.Check, h.scheduler.Check)
-	handle(h, api.SurveyTrees, func(ctx context.Context, from api.Caller, req api.None) (api.Trees, error) {
-		trees, err := h.workers.Survey(ctx, from, req)
-		return trees, cmp.Or(err, h.radar.Survey(ctx, from, trees.Worktrees))
-	})
+	handle(h, api.SurveyTrees, h.surveyTrees)
 	handle(h, api.Promote, h.promoter.Promote)
 	handle(h, api.Undo, h.promoter.Undo)
 	handle(h, api.Prune, h.workers.Prune)
 	handle(h, api.Restore, h.workers.Restore)
 
-	handle(h, api.TakeChair, func(ctx context.Context, from api.Caller, req api.SeatRequest) (api.Seated, error) {
-		seated, err := h.seats.TakeChair(ctx, from, req)
-		if err == nil {
-			err = h.scheduler.Branch(ctx, from, req.Target)
-		}
-		if err == nil {
-			next := work.Task{Target: cmp.Or(seated.Target, from.Order.Target)}
-			h.workers.Expect(work.Job{Task: next, Policy: from.Order.Policy, Env: from.Env}, seated.Seat.ID)
-		}
-		return seated, err
-	})
+	handle(h, api.TakeChair, h.takeChair)
 	handle(h, api.SeatWorker, h.scheduler.SeatWorker)
 	handle(h, api.WatchInbox, office.Watch)
 	handle(h, api.SendMessage, office.Send)
@@ -199,12 +157,6 @@ func (h *hub) route() {
 
 	handle(h, api.ShowReceipt, h.showRequest)
 	handle(h, api.Examine, view.Leftovers)
-	handle(h, api.HubStatus, func(context.Context, api.Caller, api.None) (api.Hub, error) {
-		return api.Hub{Running: true, PID: os.Getpid()}, nil
-	})
-	handle(h, api.StopHub, func(context.Context, api.Caller, api.None) (api.Hub, error) {
-		h.standby.retire(h.workers.Keepers())
-		h.stop()
-		return api.Hub{PID: os.Getpid()}, nil
-	})
+	handle(h, api.HubStatus, h.describe)
+	handle(h, api.StopHub, h.retire)
 }

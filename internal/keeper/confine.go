@@ -3,6 +3,7 @@ package keeper
 import (
 	"path/filepath"
 	"slices"
+	"time"
 
 	"orch/internal/proc"
 	"orch/internal/project"
@@ -66,4 +67,21 @@ func (k *keeper) confinedEnv(env proc.Env) proc.Env {
 		return env
 	}
 	return sandbox.Steer(env, k.spec.temp(), k.spec.Sandbox.Write)
+}
+
+func (k *keeper) confinement() confinement {
+	k.mu.Lock()
+	confined := k.confined
+	k.mu.Unlock()
+	return confined()
+}
+
+// restSoon lets go of the sandbox's rules once a burst of calls is over. The caller holds busy.
+func (k *keeper) restSoon() {
+	if k.rest != nil {
+		k.rest.Stop()
+	}
+	if box := k.confinement().box; box != nil {
+		k.rest = time.AfterFunc(500*time.Millisecond, box.Rest)
+	}
 }

@@ -1,16 +1,12 @@
 package keeper
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
-	"slices"
-	"strings"
 	"sync"
-	"time"
 
 	"orch/internal/awake"
 	"orch/internal/failpoint"
@@ -39,23 +35,6 @@ func (k *keeper) setEnv(env Variables) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.env, k.confined = env, sync.OnceValue(func() confinement { return k.confineTo(k.spec.Tree) })
-}
-
-func (k *keeper) confinement() confinement {
-	k.mu.Lock()
-	confined := k.confined
-	k.mu.Unlock()
-	return confined()
-}
-
-// restSoon lets go of the sandbox's rules once a burst of calls is over. The caller holds busy.
-func (k *keeper) restSoon() {
-	if k.rest != nil {
-		k.rest.Stop()
-	}
-	if box := k.confinement().box; box != nil {
-		k.rest = time.AfterFunc(500*time.Millisecond, box.Rest)
-	}
 }
 
 func (k *keeper) tree() worktree.Tree { return worktree.At(k.spec.Tree, k.environ(), k.confinement()) }
@@ -116,57 +95,6 @@ func (k *keeper) prepare(ctx context.Context, p Preparation) (done Prepared, err
 
 	done.Failure, err = k.setUp(ctx, tree, p)
 	return done, err
-}
-
-func (k *keeper) check(ctx context.Context, c work.Check) (work.Result, error) {
-	result, err := k.run(ctx, c)
-	return result, errors.Join(err, k.sweep())
-}
-
-func (k *keeper) run(ctx context.Context, c work.Check) (work.Result, error) {
-	return k.runIn(ctx, k.spec.Tree, c)
-}
-
-func (k *keeper) runIn(ctx context.Context, dir string, c work.Check) (work.Result, error) {
-	var output proc.Excerpt
-	start := time.Now()
-	p, err := proc.Start(proc.Spec{Argv: proc.Shell(c.Run), Dir: dir, Env: k.environ(), Sandbox: k.confinement(), Output: &output})
-	if err != nil {
-		return work.Result{Check: c.Run, Outcome: work.CouldNotRun, Detail: err.Error()}, nil
-	}
-	limited, cancel := awake.WithTimeout(ctx, c.Timeout)
-	defer cancel()
-	exit, stopped := p.Wait(limited)
-	took := time.Since(start)
-	p.Drain()
-
-	result := work.Result{Check: c.Run, Outcome: work.CheckFailed, Detail: exit.String(), Output: output.String(), Took: took}
-	switch starved := ranOutOfMemory(); {
-	case stopped != nil:
-		result.Outcome, result.Detail = work.TimedOut, "after "+c.Timeout.String()
-	case exit.OK():
-		result.Outcome, result.Detail, result.Output = work.Passed, "", ""
-	case starved:
-		result.Outcome, result.Detail = work.CouldNotRun, "its container ran out of memory"
-	case exit.Code == 126 || exit.Code == 127: // the shell's words for "cannot execute" and "not found"
-		if said := work.LastLine(result.Output); !k.blamesWork(ctx, c, said) {
-			result.Outcome, result.Detail = work.CouldNotRun, cmp.Or(said, result.Detail)
-		}
-	}
-	if advice := k.confinement().explain(result.Output); advice != "" {
-		result.Detail += "; " + advice
-	}
-	return result, ctx.Err()
-}
-
-// blamesWork reports whether what a shell could not run is a file that the work should
-// have supplied, such as ./test.sh, and not a program that the machine lacks.
-func (k *keeper) blamesWork(ctx context.Context, c work.Check, said string) bool {
-	return slices.ContainsFunc(strings.Fields(c.Run), func(word string) bool {
-		word = strings.Trim(word, `"';()`)
-		isFile := strings.Contains(word, "/") || strings.Contains(said, "No such file")
-		return isFile && strings.Contains(said, " "+word+":") && k.tree().Lacks(ctx, word)
-	})
 }
 
 func (k *keeper) seal(ctx context.Context, message string) (work.Seal, error) {

@@ -6,49 +6,75 @@ import (
 	"unicode"
 
 	"orch/internal/fault"
+	"orch/internal/gate"
 	"orch/internal/plan"
 	"orch/internal/work"
 )
 
-// None is the request of an operation that takes no arguments.
-type None struct{}
-
-// Forcing is part of each request that can start a worker.
-type Forcing struct {
-	Force bool `json:"force,omitempty" jsonschema:"Start despite the ledger's open points"`
-}
-
-// Forced reports whether the request is to pass the ledger.
-func (f Forcing) Forced() bool { return f.Force }
-
-// InRun is part of each request that is about one Run. A Chair's is by default its own,
-// and anyone else's the one that changed last.
-type InRun struct {
-	Run string `json:"run,omitempty"`
-}
-
-// Default sets the Run, unless the request names one.
-func (r *InRun) Default(run string) { r.Run = cmp.Or(r.Run, run) }
-
-// PlanRequest submits a plan, or the file that holds one.
-type PlanRequest struct {
-	Forcing
-	Granting
-	File       string     `json:"file"`
-	Plan       *plan.Plan `json:"plan,omitempty"`
-	Unattended bool       `json:"unattended,omitempty"`
-}
-
-// Submitted returns the plan, if it is valid.
-func (r PlanRequest) Submitted() (plan.Plan, error) {
-	if r.Plan != nil {
-		return *r.Plan, r.Plan.Validate()
-	}
-	if r.File == "-" { // standard input may be an MCP client's
-		return plan.Plan{}, fault.New(fault.Usage, "the plan must be a file").Then("write it to one, and pass its path")
-	}
-	return plan.Read(r.File)
-}
+// Operations on tasks.
+var (
+	Dispatch = define[TaskRequest, Dispatched](Info{
+		Name: "dispatch_worker", Roles: leaders, Effect: Starts,
+		Summary: "Give one task to one worker; its work is checked but not promoted",
+		Tools:   chair("Start a worker on one task, in its own git worktree, and return at once.", "run", "check_timeout", "allow_empty", "base", "allow_commands"),
+	})
+	AddTask = define[TaskRequest, Dispatched](Info{
+		Name: "task_add", Roles: leaders, Effect: Spawns,
+		Summary: "Add a task without starting it",
+		Tools: []Tool{{
+			For: Chair, Bare: true, Hide: []string{"run", "check_timeout", "allow_empty", "base", "allow_commands", "worker", "force"},
+			Text: "Add a task as dispatch_worker does, but start it later with task_run.",
+		}},
+	})
+	RunTasks = define[StartRequest, Begun](Info{
+		Name: "task_run", Roles: leaders, Effect: Starts,
+		Summary: "Start tasks, each as soon as what it needs is promoted",
+		Tools:   chair("Start added or interrupted tasks.", "run"),
+	})
+	ListTasks = define[RunRef, Tasks](Info{
+		Name: "task_list", Roles: anyone,
+		Summary: "List a Run's tasks",
+	})
+	ShowTask = define[ShowRequest, TaskDetail](Info{
+		Name: "task_show", Roles: anyone,
+		Summary: "Show a task with its attempts, reports and check output",
+		Tools:   chair("Show a task's last report, verdict and check output.", "run"),
+	})
+	EditTask = define[EditRequest, work.Task](Info{
+		Name: "task_edit", Roles: leaders, Effect: Spawns,
+		Summary: "Change a task; a worker that has it is told, and spends no attempt",
+		Tools:   []Tool{{For: Chair, Bare: true, Hide: []string{"run"}, Text: "Change a task. Each field that you give replaces the old one. Its worker is told, and goes on."}},
+	})
+	WaiveCheck = define[WaiveRequest, Begun](Info{
+		Name: "task_waive", Roles: operator, Effect: Changes,
+		Summary: "Let one task land without passing one check; the reason shows in its verdict",
+	})
+	RetryTask = define[RetryRequest, Begun](Info{
+		Name: "task_retry", Roles: leaders, Effect: Starts,
+		Summary: "Give a task that has ended, however it did, one more attempt, on the same worker",
+		Tools:   chair("Send a task that has ended back to its worker for one more attempt.", "run"),
+	})
+	RecheckTask = define[TaskRef, Begun](Info{
+		Name: "task_recheck", Roles: leaders, Effect: Spawns,
+		Summary: "Run the checks again on a failed task's reported work, with no agent",
+	})
+	AcceptTask = define[AcceptRequest, work.Task](Info{
+		Name: "task_accept", Roles: leaders, Effect: Changes,
+		Summary: "Accept work that failed only on criteria that have no check, or record your review of accepted work",
+		Tools:   chair("Accept work that failed only on criteria that have no check. It cannot waive a check.", "run"),
+	})
+	CancelTask = define[TaskRef, work.Task](Info{
+		Name: "task_cancel", Roles: leaders, Effect: Changes,
+		Summary: "Cancel a task, stopping its worker and keeping its work",
+		Tools:   chair("Cancel a task and stop its worker. Its work is kept.", "run"),
+	})
+	Report = define[work.Report, Reported](Info{
+		Name: "verify_report", Roles: workers, Effect: Changes,
+		Summary: "Report on your task, once; orch commits your work and checks it",
+		Tools: []Tool{{For: Worker, Text: "Report that your task is finished. Call it once for each attempt, after your last edit, then end your turn. " +
+			"orch commits your worktree and runs the checks itself, so claim only what is true."}},
+	})
+)
 
 // TaskRequest submits one task.
 type TaskRequest struct {
@@ -83,12 +109,6 @@ type TaskRequest struct {
 	CheckTimeout string `json:"check_timeout,omitempty"`
 }
 
-// Criterion is an acceptance criterion of a TaskRequest.
-type Criterion struct {
-	Text  string `json:"text"`
-	Check string `json:"check,omitempty" jsonschema:"Shell command that proves it"`
-}
-
 // Submitted returns a plan of the one task, if it is valid.
 func (r TaskRequest) Submitted() (plan.Plan, error) {
 	if strings.TrimSpace(r.Prompt+r.Command) == "" {
@@ -113,29 +133,18 @@ func (r TaskRequest) Submitted() (plan.Plan, error) {
 	return plan.Plan{Target: r.Target, Base: r.Base, Tasks: []plan.Task{t}}, t.Validate()
 }
 
+// Criterion is an acceptance criterion of a TaskRequest.
+type Criterion struct {
+	Text  string `json:"text"`
+	Check string `json:"check,omitempty" jsonschema:"Shell command that proves it"`
+}
+
 // slug makes a key from a text's first words.
 func slug(text string) string {
 	words := strings.FieldsFunc(strings.ToLower(work.Headline(text, 24)), func(r rune) bool {
 		return !unicode.IsLetter(r) && !unicode.IsDigit(r)
 	})
 	return cmp.Or(strings.Join(words[:min(len(words), 3)], "-"), "task")
-}
-
-// RunRef names a Run.
-type RunRef struct{ InRun }
-
-// OverviewRequest asks where a Run stands.
-type OverviewRequest struct {
-	InRun
-	Skip int `json:"skip,omitempty" jsonschema:"Tasks to leave out, to see more"`
-}
-
-// ResumeRequest sets a Run going again.
-type ResumeRequest struct {
-	Forcing
-	Granting
-	InRun
-	Unattended bool `json:"unattended,omitempty"`
 }
 
 // TaskRef names a task. With no Run it is the newest of that key.
@@ -148,12 +157,6 @@ type TaskRef struct {
 type ShowRequest struct {
 	TaskRef
 	Full bool `json:"full,omitempty" jsonschema:"Every attempt, uncut"`
-}
-
-// Selection names tasks of one Run. With no keys it is the whole Run.
-type Selection struct {
-	InRun
-	Keys []string `json:"keys"`
 }
 
 // StartRequest starts the named tasks.
@@ -198,81 +201,55 @@ type WaiveRequest struct {
 	Reason string `json:"reason"`
 }
 
-// CheckRequest asks for the checks to be run: a worker's, or with no session the project's.
-type CheckRequest struct {
-	Session string `json:"session,omitempty"`
-}
-
 // AcceptRequest puts the caller's word to a task's work.
 type AcceptRequest struct {
 	TaskRef
 	Reason string `json:"reason"`
 }
 
-// FollowRequest waits for the selected tasks' events after a given one.
-type FollowRequest struct {
-	Selection
-	After int64 `json:"after"`
-}
-
-// EventsRequest asks for the events after a given one, of one Run or of all.
-type EventsRequest struct {
-	Run   string `json:"run,omitempty"`
-	After int64  `json:"after"`
-	Wait  bool   `json:"wait,omitempty"` // until there is one
-}
-
-// WorkersRequest picks the workers to list.
-type WorkersRequest struct {
-	Run  string `json:"run,omitempty"`
-	Live bool   `json:"live,omitempty"`
-	Fast bool   `json:"fast,omitempty"` // from the store alone, with no look at any tree
-}
-
-// SessionRef names a worker.
-type SessionRef struct {
+// Dispatched is one new task. It has a worker unless it was only added.
+type Dispatched struct {
+	Run     string `json:"run"`
+	Task    string `json:"task"`
 	Session string `json:"session"`
+	Branch  string `json:"branch"`
+	Path    string `json:"path"` // "" on another machine
+	On      string `json:"on,omitempty"`
+	Target  string `json:"target"`
+	Base    string `json:"base"`           // the target's tip now; a task that has to wait starts from the tip then
+	From    string `json:"from,omitempty"` // what it starts on instead
+	Mandate string `json:"mandate,omitempty"`
+	After   int64  `json:"after"`
+	Unseen  Unseen `json:"unseen,omitzero"`
+
+	Terminal bool `json:"terminal_managed,omitempty"`
 }
 
-// SettleRequest ends a worker for good.
-type SettleRequest struct {
-	Session string `json:"session"`
-	Reason  string `json:"reason"`
-	Force   bool   `json:"force,omitempty"`   // without proof of its death
-	Destroy bool   `json:"destroy,omitempty"` // its tree too, once that is saved
+// Decisions are what the gates would say of a request.
+type Decisions struct {
+	Decisions []gate.Decision `json:"decisions"`
+	Refusal   *fault.Error    `json:"-"`
 }
 
-// RequestRef names a request.
-type RequestRef struct {
-	ID string `json:"id"`
+// Tasks is a list of tasks.
+type Tasks struct {
+	Tasks []work.Task `json:"tasks"`
 }
 
-// ReadRequest asks for a stretch of a transcript.
-type ReadRequest struct {
-	Session string `json:"session"`
-	Cursor  int64  `json:"cursor,omitempty"`
-	Limit   int    `json:"limit,omitempty"`
+// TaskDetail is everything about one task.
+type TaskDetail struct {
+	work.Task
+	Needs      []string        `json:"needs"`
+	Definition work.Definition `json:"definition"`
+	Result     string          `json:"result,omitempty"` // of a read-only task that is done, in Markdown
+	History    []work.Attempt  `json:"history"`
+	Feedback   string          `json:"feedback,omitempty"` // what its next attempt would be told
+
+	Submission *Submission `json:"submission,omitempty"` // in place of a History, if it is terminal-managed
 }
 
-// DiffRequest asks for a stretch of a worker's changes.
-type DiffRequest struct {
-	Session string   `json:"session"`
-	Task    int64    `json:"task,omitempty"` // an earlier task of a worker that was reused
-	Stat    bool     `json:"stat,omitempty" jsonschema:"Only the files' names and sizes"`
-	Paths   []string `json:"paths,omitempty"`
-	Cursor  int      `json:"cursor,omitempty"`
-	Limit   int      `json:"limit,omitempty"`
-}
-
-// PromoteRequest lands workers' accepted work, in the order given.
-type PromoteRequest struct {
-	Sessions []string `json:"sessions"`
-	Target   string   `json:"target,omitempty" jsonschema:"Only for work dispatched from a detached HEAD"`
-}
-
-// PruneRequest removes the named workers' trees or, with no names, all that can go.
-type PruneRequest struct {
-	Sessions []string `json:"sessions,omitempty"`
-	Force    bool     `json:"force,omitempty"`
-	DryRun   bool     `json:"dry_run,omitempty"`
+// Reported answers a worker's report.
+type Reported struct {
+	Commit string `json:"commit,omitempty"`
+	Next   string `json:"next"`
 }
