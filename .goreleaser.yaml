@@ -17,6 +17,7 @@ builds:
 archives:
   - files:
       - README.md
+      - CHANGELOG.md
       - deploy
       - docs
       - schema
@@ -36,6 +37,7 @@ nfpms:
       - {src: build/completions/_orch, dst: /usr/share/zsh/vendor-completions/_orch}
       - {src: build/completions/orch.fish, dst: /usr/share/fish/vendor_completions.d/orch.fish}
       - {src: README.md, dst: /usr/share/doc/orch/README.md}
+      - {src: CHANGELOG.md, dst: /usr/share/doc/orch/CHANGELOG.md}
       - {src: docs/*, dst: /usr/share/doc/orch/docs/}
 
 checksum:

@@ -81,7 +81,10 @@ func (a *app) trialInit() *cobra.Command {
 					}
 					a.facts(console.Row{"set-up", setup}, console.Row{"verifier", p.Verifier.Run}, console.Row{"hidden", work.List(p.Verifier.Files)})
 				}
-				a.out.Printf("Wrote %s. Name the root's model there, and make sure that each task says all that its tests ask for.\nNext: orch trial run %s\n", out, work.ShellWord(out))
+				if a.out.Printf("Wrote %s. Make sure that each task says all that its tests ask for.\n", out); root.Model == "" {
+					a.out.Printf("Name the root's model there too.\n")
+				}
+				a.out.Printf("Next: orch trial run %s\n", work.ShellWord(out))
 			})
 		})
 	cmd.Flags().StringArrayVar(&revs, "from-commit", nil, "the `REV` whose parent is the base, and whose message is the task; repeatable")

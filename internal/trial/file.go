@@ -98,7 +98,7 @@ func (f *File) validateAgents(file *userfile.File) error {
 		all = append(all, &f.Children[i])
 	}
 	for _, id := range all {
-		switch id.Agent = strings.ToLower(id.Agent); {
+		switch id.Agent, id.Model = strings.ToLower(strings.TrimSpace(id.Agent)), strings.TrimSpace(id.Model); {
 		case id.Agent == "":
 			return file.Errorf(file.Line(id), "no agent is named").Then("write `root: {agent: claude, model: NAME}`, and each child in the same way")
 		case !strings.ContainsAny(id.Model, "0123456789"): // an alias such as "sonnet" moves, and is not what the agent reports
@@ -130,14 +130,29 @@ func (f *File) validateProblems(file *userfile.File) error {
 		switch p.Key = strings.ToLower(p.Key); {
 		case !problemKey().MatchString(p.Key) || slices.ContainsFunc(f.Problems[:i], func(other Problem) bool { return other.Key == p.Key }):
 			return file.Errorf(line, "%s cannot be a problem's key", userfile.Quote(p.Key)).Then("give each its own, of letters, digits and dashes")
-		case p.Base == "" || strings.TrimSpace(p.Task) == "" || v.From == "" || len(v.Files) == 0:
-			return file.Errorf(line, "%s needs a base, a task, and a verifier with from, files and run", p.Key).Then("see what `orch trial init` writes")
+		case p.missing() != "":
+			return file.Errorf(line, "%s has no `%s`", p.Key, p.missing()).Then("give it a base, a task, and a verifier with from, files and run, as `orch trial init` does")
 		}
 		if err := cmp.Or(plan.ValidateChecks(file, p.Checks), plan.ValidateShell(file, &v.Run, &v.Timeout, file.Line(v))); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// missing names the first required field that is empty.
+func (p Problem) missing() string {
+	switch {
+	case p.Base == "":
+		return "base"
+	case strings.TrimSpace(p.Task) == "":
+		return "task"
+	case p.Verifier.From == "":
+		return "verifier.from"
+	case len(p.Verifier.Files) == 0:
+		return "verifier.files"
+	}
+	return ""
 }
 
 func (b Budget) terms() (t work.Terms, err error) {
