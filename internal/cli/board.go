@@ -2,11 +2,6 @@ package cli
 
 import (
 	"context"
-	"fmt"
-	"html"
-	"os"
-	"path/filepath"
-	"runtime"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -17,7 +12,6 @@ import (
 	"orch/internal/board/web"
 	"orch/internal/console"
 	"orch/internal/fault"
-	"orch/internal/proc"
 )
 
 // webFlags say how to serve a board.
@@ -80,26 +74,7 @@ func (a *app) serveBoard(ctx context.Context, run string, f webFlags) error {
 	}
 	offer("The board is open until Ctrl-C, at")
 	if !f.noOpen && a.out.Terminal && !a.json {
-		defer a.openBrowser(server)()
+		defer server.OpenBrowser()()
 	}
 	return server.Serve(ctx)
-}
-
-// openBrowser hands the link over in a private file, since any worker can read a command's arguments.
-func (a *app) openBrowser(server *web.Server) (tidy func()) {
-	opener := "open"
-	if runtime.GOOS != "darwin" {
-		if opener = "xdg-open"; a.env.Get("DISPLAY")+a.env.Get("WAYLAND_DISPLAY") == "" { // it would start a text browser
-			return func() {}
-		}
-	}
-	p, _ := a.client().Project()
-	home, _ := p.Home()
-	page := filepath.Join(home.Runtime, fmt.Sprint("board-", os.Getpid(), ".html"))
-	tidy = func() { os.Remove(page) }
-	redirect := `<!doctype html><meta http-equiv="refresh" content="0;url=` + html.EscapeString(server.Link(tidy)) + `">`
-	if os.WriteFile(page, []byte(redirect), 0o600) == nil {
-		_, _ = proc.Start(proc.Spec{Argv: []string{opener, page}, Env: os.Environ()}) // the link is printed too
-	}
-	return tidy
 }

@@ -2,16 +2,13 @@ package cli
 
 import (
 	"context"
-	"slices"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sync/errgroup"
 
 	"orch/internal/api"
 	"orch/internal/client"
 	"orch/internal/console"
 	"orch/internal/fault"
-	"orch/internal/project"
 	"orch/internal/render"
 	"orch/internal/work"
 )
@@ -34,43 +31,18 @@ func (a *app) hasBeenUsed() bool {
 	return err == nil && used
 }
 
-// projectDigest is one of the user's projects, or why it could not be asked.
-type projectDigest struct {
-	api.Digest
-	Error *fault.Error `json:"error,omitempty"`
-}
-
-// statusOfAll asks each of the user's projects that may have something to say.
+// statusOfAll is `orch status --all`.
 func (a *app) statusOfAll(ctx context.Context) error {
 	if a.role() != api.Operator {
 		return fault.New(fault.Denied, "only the operator may look across projects, since a role belongs to one").Then("leave out --all")
 	}
-	enrolled, err := project.Enrolled(a.env)
+	all, quiet, err := client.Digests(ctx, a.env)
 	if err != nil {
 		return err
 	}
-	all := make([]projectDigest, len(enrolled))
-	var asking errgroup.Group
-	asking.SetLimit(8)
-	for i, e := range enrolled {
-		asking.Go(func() error {
-			if e.Quiet {
-				return nil
-			}
-			d, err := client.Call(ctx, client.New(ctx, e.CommonDir, a.env, api.Operator), api.GetDigest, "", api.DigestRequest{})
-			if all[i].Digest = d; err != nil {
-				all[i].Path, all[i].Error = e.CommonDir, fault.From(err)
-			}
-			return nil
-		})
-	}
-	_ = asking.Wait()
-	all = slices.DeleteFunc(all, func(d projectDigest) bool { return d.Quiet() && d.Error == nil })
-	slices.SortStableFunc(all, func(a, b projectDigest) int { return len(b.Needs) - len(a.Needs) })
-	quiet := len(enrolled) - len(all)
 	return a.finish(struct {
-		Projects []projectDigest `json:"projects"`
-		Quiet    int             `json:"quiet_projects"`
+		Projects []client.ProjectDigest `json:"projects"`
+		Quiet    int                    `json:"quiet_projects"`
 	}{all, quiet}, nil, func() {
 		for _, d := range all {
 			if a.out.Printf("%s\n", console.Cyan.Paint(d.Path)); d.Error != nil {

@@ -3,15 +3,14 @@ package cli
 import (
 	"cmp"
 	"context"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"orch/internal/api"
-	"orch/internal/client"
 	"orch/internal/console"
 	"orch/internal/fault"
+	"orch/internal/follow"
 	"orch/internal/render"
 	"orch/internal/terminal"
 	"orch/internal/work"
@@ -105,7 +104,7 @@ func (a *app) taskSubmit() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		d, err := a.awaitVerdict(ctx, begun)
+		d, err := follow.Verdict(ctx, a.client(), begun)
 		if err != nil {
 			return err
 		}
@@ -121,23 +120,6 @@ func (a *app) taskSubmit() *cobra.Command {
 	cmd.Flags().StringVar(&req.Summary, "summary", "", "what was done, as `TEXT` or -, for the commit's message")
 	cmd.Flags().IntSliceVar(&req.Met, "met", nil, "vouch for the criterion `N`, which has no check; repeatable")
 	return runFlag(cmd, &req.Run)
-}
-
-func (a *app) awaitVerdict(ctx context.Context, begun api.Begun) (api.TaskDetail, error) {
-	ref := api.TaskRef{InRun: api.InRun{Run: begun.Run}, Key: begun.Tasks[0]}
-	for events := (api.EventsRequest{Run: begun.Run, After: begun.After, Wait: true}); ; {
-		d, err := client.Call(ctx, a.client(), api.ShowTask, "", api.ShowRequest{TaskRef: ref})
-		if err != nil || d.Submission != nil || !d.Busy() {
-			return d, err
-		}
-		for news := false; !news; {
-			p, err := client.Call(ctx, a.client(), api.ListEvents, "", events)
-			if err != nil {
-				return d, err
-			}
-			events.After, news = p.Next, slices.ContainsFunc(p.Events, func(e work.Event) bool { return e.Task == ref.Key })
-		}
-	}
 }
 
 func refusedWork(d api.TaskDetail) *fault.Error {

@@ -59,43 +59,52 @@ func Order(ctx context.Context, p project.Project, env proc.Env, pl plan.Plan) (
 		if t.From == "" && !order.Pinned { // there is no new target to start there
 			t.From = pl.Base
 		}
-		task := work.NewTask{
-			Key: t.Key, Needs: t.Needs, Attempts: work.DefaultCommandAttempts, Promote: work.Auto, Definition: t.Definition(),
-		}
-		task.Definition.Squash = strings.EqualFold(string(cmp.Or(pl.Landing, conf.Landing)), string(work.AsSquash))
-		task.Title = cmp.Or(t.Title, work.DefaultTitle(task.Definition))
-		if task.Definition.On, err = agents.launcher(cmp.Or(t.On, pl.On)); err != nil {
+		task, err := newTask(t, pl, conf, order, agents)
+		if err != nil {
 			return order, err
-		}
-		if t.Command == "" {
-			task.Definition.Model = pl.ModelOf(t)
-			if task.Agent, err = agents.pick(t.Agent, task.Definition.Model, task.Definition.On); err != nil {
-				return order, err
-			}
-			task.Attempts = work.DefaultAgentAttempts
-			if len((work.Job{Definition: task.Definition, Run: work.Run{Checks: order.Checks}, Policy: policy}).Checks()) == 0 {
-				task.Promote = work.Manual
-			}
-		}
-		if t.Review != "" && t.ReadOnly {
-			return order, fault.New(fault.Usage, "a read-only task has no change for %s to review", t.Review).Then("leave out its review, or add a second read-only task that needs it")
-		}
-		if agents.user.IsTerminal(t.Review) {
-			return order, fault.New(fault.Usage, "%s is terminal-managed, so it has no way to give a review", t.Review).Then("choose another agent for it")
-		}
-		if t.Review != "" {
-			if task.Definition.Review, err = agents.pick(t.Review, "", ""); err != nil {
-				return order, err
-			}
 		}
 		if task.Attachments, err = attach(p.Checkout, t.Attach, &room, hidden); err != nil {
 			return order, err
 		}
-		task.Attempts = cmp.Or(t.Attempts, pl.Attempts, conf.Attempts, task.Attempts)
-		task.Promote = cmp.Or(t.Promote, pl.Promote, task.Promote)
 		order.Tasks = append(order.Tasks, task)
 	}
 	return order, cmp.Or(resolveFroms(ctx, repo, pl, order.Tasks), agents.check(ctx))
+}
+
+// newTask fills in what a task leaves to its plan, to the project and to orch.
+func newTask(t plan.Task, pl plan.Plan, conf config.Project, order work.Order, agents *agents) (task work.NewTask, err error) {
+	task = work.NewTask{
+		Key: t.Key, Needs: t.Needs, Attempts: work.DefaultCommandAttempts, Promote: work.Auto, Definition: t.Definition(),
+	}
+	task.Definition.Squash = strings.EqualFold(string(cmp.Or(pl.Landing, conf.Landing)), string(work.AsSquash))
+	task.Title = cmp.Or(t.Title, work.DefaultTitle(task.Definition))
+	if task.Definition.On, err = agents.launcher(cmp.Or(t.On, pl.On)); err != nil {
+		return task, err
+	}
+	if t.Command == "" {
+		task.Definition.Model = pl.ModelOf(t)
+		if task.Agent, err = agents.pick(t.Agent, task.Definition.Model, task.Definition.On); err != nil {
+			return task, err
+		}
+		task.Attempts = work.DefaultAgentAttempts
+		if len((work.Job{Definition: task.Definition, Run: work.Run{Checks: order.Checks}, Policy: order.Policy}).Checks()) == 0 {
+			task.Promote = work.Manual
+		}
+	}
+	if t.Review != "" && t.ReadOnly {
+		return task, fault.New(fault.Usage, "a read-only task has no change for %s to review", t.Review).Then("leave out its review, or add a second read-only task that needs it")
+	}
+	if agents.user.IsTerminal(t.Review) {
+		return task, fault.New(fault.Usage, "%s is terminal-managed, so it has no way to give a review", t.Review).Then("choose another agent for it")
+	}
+	if t.Review != "" {
+		if task.Definition.Review, err = agents.pick(t.Review, "", ""); err != nil {
+			return task, err
+		}
+	}
+	task.Attempts = cmp.Or(t.Attempts, pl.Attempts, conf.Attempts, task.Attempts)
+	task.Promote = cmp.Or(t.Promote, pl.Promote, task.Promote)
+	return task, nil
 }
 
 // setBase says where a new target starts. With no target named, the base is only where tasks start.

@@ -209,11 +209,7 @@ func (o *Office) Reply(ctx context.Context, from api.Caller, req api.ReplyReques
 }
 
 func answer(tx *store.Tx, from api.Caller, q question, text string) error {
-	w, err := tx.Worker(q.session)
-	if err != nil {
-		return err
-	}
-	task, err := tx.Task(w.Task)
+	task, err := tx.TaskOf(q.session)
 	if err != nil {
 		return err
 	}

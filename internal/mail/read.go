@@ -226,11 +226,7 @@ func farewell(r *store.Reader, from api.Caller) (string, error) {
 		}
 		return "orch: another Chair has taken over this Run. Do no more with it.", nil
 	}
-	w, err := r.Worker(from.Session)
-	if err != nil {
-		return "", err
-	}
-	t, err := r.Task(w.Task)
+	t, err := r.TaskOf(from.Session)
 	if err != nil || t.Seat == from.Seat && !ended(t.State) {
 		return "", err
 	}

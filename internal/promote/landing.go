@@ -154,7 +154,7 @@ func (p *Promoter) Recover(ctx context.Context) error {
 		l.parts, err = store.All(r, func(part *part) []any {
 			return []any{&part.task, &part.parent, &part.landed, &l.old, &l.new, &l.act, &l.request}
 		},
-			`SELECT task, iif(landed = '', new, parent), iif(landed = '', new, landed), old, new, act, request FROM landing ORDER BY place`) // an older orch left those empty
+			`SELECT task, parent, landed, old, new, act, request FROM landing ORDER BY place`)
 		if len(l.parts) == 0 {
 			return work.Job{}, err
 		}

@@ -163,13 +163,7 @@ func (s *Scheduler) Settle(ctx context.Context, from api.Caller, req api.SettleR
 
 // Dismiss stops a worker that is only finishing its turn. It leaves one whose task is active.
 func (s *Scheduler) Dismiss(ctx context.Context, session string) error {
-	t, err := store.Read(s.DB, func(r *store.Reader) (work.Task, error) {
-		w, err := r.Worker(session)
-		if err != nil {
-			return work.Task{}, err
-		}
-		return r.Task(w.Task)
-	})
+	t, err := store.Read(s.DB, func(r *store.Reader) (work.Task, error) { return r.TaskOf(session) })
 	if err != nil || t.State.Active() || t.State == work.Ready {
 		return err
 	}

@@ -47,6 +47,15 @@ func (r *Reader) noWorker(name string) error {
 	}
 }
 
+// TaskOf returns the task that a worker has now, or had last.
+func (r *Reader) TaskOf(session string) (work.Task, error) {
+	w, err := r.Worker(session)
+	if err != nil {
+		return work.Task{}, err
+	}
+	return r.Task(w.Task)
+}
+
 // AddWorker stores a new worker and sets its id. No two have the same folded name.
 func (tx *Tx) AddWorker(w *work.Worker, folded string) (err error) {
 	w.ID, err = tx.Insert(`INSERT INTO worker (`+workerColumns+`, folded) VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
@@ -130,11 +139,7 @@ func (r *Reader) OpenAttempt(session string, attempt int64) (t work.Task, a work
 		return t, a, fault.New(fault.Denied, "only a worker's own agent or command can do this").
 			Then("run it with the environment that orch gave the task")
 	}
-	w, err := r.Worker(session)
-	if err != nil {
-		return t, a, err
-	}
-	if t, err = r.Task(w.Task); err != nil {
+	if t, err = r.TaskOf(session); err != nil {
 		return t, a, err
 	}
 	a, err = r.LastAttempt(t.ID)

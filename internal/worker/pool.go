@@ -112,11 +112,7 @@ func (p *Pool) mux(w work.Worker) wire.Mux {
 	keeper.Meter.Handle(mux, func(_ context.Context, total work.Usage) (keeper.Metered, error) { return p.Meter(w.Session, total) })
 	keeper.Tell.Handle(mux, func(_ context.Context, n keeper.Notice) (wire.None, error) {
 		return wire.None{}, p.DB.Write(func(tx *store.Tx) error {
-			now, err := tx.Worker(w.Session)
-			if err != nil {
-				return err
-			}
-			t, err := tx.Task(now.Task)
+			t, err := tx.TaskOf(w.Session)
 			if err != nil || n.Urgent {
 				return cmp.Or(err, mail.Escalate(tx, t, w.Session+": "+n.Text))
 			}

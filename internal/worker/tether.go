@@ -125,11 +125,7 @@ func (p *Pool) teller(w work.Worker) func(launch.State) {
 			health = work.Health{Condition: work.Progressing}
 		}
 		_ = p.DB.Write(func(tx *store.Tx) error { // it is only shown
-			now, err := tx.Worker(w.Session)
-			if err != nil {
-				return err
-			}
-			t, err := tx.Task(now.Task)
+			t, err := tx.TaskOf(w.Session)
 			if err != nil {
 				return err
 			}
