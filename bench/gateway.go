@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -21,14 +22,7 @@ func gateway(m *machine) table {
 		note: "A write to a stdio server that answers at once, from an MCP client through a Chair's `orch mcp`. " +
 			"The floor is the same client's call straight to that server, and two syncs: one for the permit and one for the outcome.",
 	}
-	fake, config := filepath.Join(m.bin(), "fake"), filepath.Join(m.root, ".config", "orch", "config.yaml")
-	out, err := exec.CommandContext(m.ctx, "go", "build", "-o", fake, "orch/e2e/upstreams/fake").CombinedOutput()
-	m.expect(err == nil, "cannot build the server: %s", out)
-	before, err := os.ReadFile(config)
-	m.check(err)
-	m.check(os.WriteFile(config, fmt.Appendf(before, "tools: {shop: {command: %s}}\n", fake), 0o600))
-	defer func() { m.check(os.WriteFile(config, before, 0o600)) }()
-
+	defer m.addServers()()
 	r := m.smallRepo()
 	mandate := decode[api.MandateView](r.orch("mandate", "create", "--tool", "shop", "--max-write-calls", "1000000", "--rate", "1000000/h", "--json")).ID
 	diskSync, done := r.syncer()
@@ -57,4 +51,18 @@ func gateway(m *machine) table {
 		})
 	})
 	return t
+}
+
+// tui is a terminal-managed agent that adds a file for each line that it is given.
+const tui = `while printf '> '; read -r line; do echo "$line" >>"$ORCH_TASK"; echo noted; done`
+
+// addServers gives the user an outside tool server, whose echo needs approval, and a terminal-managed agent.
+func (m *machine) addServers() (remove func()) {
+	fake, config := filepath.Join(m.bin(), "fake"), filepath.Join(m.root, ".config", "orch", "config.yaml")
+	out, err := exec.CommandContext(m.ctx, "go", "build", "-o", fake, "orch/e2e/upstreams/fake").CombinedOutput()
+	m.expect(err == nil, "cannot build the server: %s", out)
+	before, err := os.ReadFile(config)
+	m.check(errors.Join(err, os.WriteFile(filepath.Join(m.bin(), "tui"), []byte("#!/bin/sh\n"+tui), 0o700), os.WriteFile(config,
+		fmt.Appendf(before, "tools: {shop: {command: %s, approve: [echo]}}\nagents: {tui: {driver: terminal, command: tui, ready: '^>$', idle_after: 200ms}}\n", fake), 0o600)))
+	return func() { m.check(os.WriteFile(config, before, 0o600)) }
 }

@@ -39,11 +39,13 @@ type machine struct {
 	env     proc.Env
 	pipe    *pipe
 	large   *repo // made once, when first needed
+	aged    *[2]repo
+	rest    func() // ends the old project's live workers
 	names   int
 }
 
 func newMachine(ctx context.Context, opts options) *machine {
-	m := &machine{options: opts}
+	m := &machine{options: opts, rest: func() {}}
 	m.ctx, m.fail = context.WithCancelCause(ctx)
 	m.check(m.setUp())
 	return m

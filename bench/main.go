@@ -26,6 +26,8 @@ type suite struct {
 
 var suites = []suite{
 	{"commands", commands},
+	{"tools", tools},
+	{"endpoints", endpoints},
 	{"history", history},
 	{"dispatch", dispatch},
 	{"huge", hugeDispatch},
@@ -42,6 +44,9 @@ var suites = []suite{
 	{"recovery", recovery}, // its workers stay
 	{"scale", scale},       // and so do these
 }
+
+// tours are the suites that share a new project and an old one.
+var tours = []string{"commands", "tools", "endpoints"}
 
 func main() {
 	if err := run(); err != nil {
@@ -90,6 +95,9 @@ func run() error {
 	for _, s := range suites {
 		if !m.ok() || !slices.Contains(picked, s.name) {
 			continue
+		}
+		if !slices.Contains(tours, s.name) {
+			m.rest()
 		}
 		if t := s.measure(m); m.ok() {
 			fmt.Printf("\n%s", t)

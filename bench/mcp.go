@@ -4,14 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
+	"os/exec"
 	"strings"
 	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
-
-	"orch/internal/api"
-	"orch/internal/work"
 )
 
 // A chair calls the tools of a live `orch mcp`, as an agent would.
@@ -27,8 +24,7 @@ func (r repo) asChair(use func(chair)) { r.connect([]string{"orch", "mcp"}, use)
 func (r repo) connect(argv []string, use func(chair)) {
 	ctx, cancel := context.WithTimeout(r.ctx, patience)
 	defer cancel()
-	client := sdk.NewClient(&sdk.Implementation{Name: "bench", Version: "0"}, nil)
-	session, err := client.Connect(ctx, &sdk.CommandTransport{Command: r.command(ctx, argv[0], argv[1:]...)}, nil)
+	session, err := dialMCP(ctx, r.command(ctx, argv[0], argv[1:]...))
 	if err != nil {
 		r.fail(fmt.Errorf("cannot connect to %s: %w", strings.Join(argv, " "), err))
 		return
@@ -37,16 +33,35 @@ func (r repo) connect(argv []string, use func(chair)) {
 	r.check(session.Close())
 }
 
+func dialMCP(ctx context.Context, server *exec.Cmd) (*sdk.ClientSession, error) {
+	return sdk.NewClient(&sdk.Implementation{Name: "bench", Version: "0"}, nil).Connect(ctx, &sdk.CommandTransport{Command: server}, nil)
+}
+
 // call times a tool, which must succeed.
 func (c chair) call(tool string, arguments any) outcome {
+	o, err := c.try(tool, arguments)
+	c.expect(err == nil, "%s: %v", o.line, err)
+	return o
+}
+
+func (c chair) try(tool string, arguments any) (outcome, error) {
 	o := outcome{m: c.machine, line: tool + " over MCP", began: time.Now()}
 	result, err := c.session.CallTool(c.ctx, &sdk.CallToolParams{Name: tool, Arguments: arguments})
 	o.took = time.Since(o.began)
 	if err == nil {
 		o.stdout, err = textOf(result)
 	}
-	c.expect(err == nil, "%s: %v", o.line, err)
-	return o
+	return o, err
+}
+
+// tools names orch's own.
+func (c chair) tools() (names []string) {
+	for tool, err := range c.session.Tools(c.ctx, nil) {
+		if c.check(err); err == nil && !strings.Contains(tool.Name, "__") {
+			names = append(names, tool.Name)
+		}
+	}
+	return names
 }
 
 func textOf(result *sdk.CallToolResult) (string, error) {
@@ -59,16 +74,4 @@ func textOf(result *sdk.CallToolResult) (string, error) {
 		}
 	}
 	return "", errors.New("the result has no text")
-}
-
-// status times the status of a Run whose usual tasks are accepted.
-func (c chair) status() time.Duration {
-	o := c.call("status", api.None{})
-	c.expect(allAccepted(o), "%s gave %s", o.line, o.stdout)
-	return o.took
-}
-
-func allAccepted(status outcome) bool {
-	tasks := decode[api.Overview](status).Tasks
-	return len(tasks) == usualTasks && !slices.ContainsFunc(tasks, func(t api.TaskLine) bool { return t.State != work.Accepted })
 }

@@ -20,10 +20,14 @@ type planFile struct {
 
 // writePlan writes a plan of n independent tasks that each run the command.
 func (m *machine) writePlan(n, jobs int, command string) planFile {
+	return m.writePlanThat("auto", n, jobs, command)
+}
+
+func (m *machine) writePlanThat(promote string, n, jobs int, command string) planFile {
 	name := m.name("plan") + ".yaml"
 	p := planFile{path: filepath.Join(m.root, name)}
 	var b strings.Builder
-	fmt.Fprintf(&b, "objective: Measure orch\njobs: %d\npromote: auto\ntasks:\n", jobs)
+	fmt.Fprintf(&b, "objective: Measure orch\njobs: %d\npromote: %s\ntasks:\n", jobs, promote)
 	for range n {
 		key := m.name("task")
 		p.keys = append(p.keys, key)

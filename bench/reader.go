@@ -2,12 +2,17 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"net"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strconv"
+	"sync"
 	"time"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"orch/internal/api"
 	"orch/internal/client"
@@ -21,6 +26,8 @@ const readerVerb = "reader"
 const (
 	readerTask = wire.Method[wire.None, string]("task")
 	readerRead = wire.Method[api.InboxRequest, reading]("read")
+	readerRun  = wire.Method[[]string, reply]("run")   // orch's arguments
+	readerCall = wire.Method[[2]string, reply]("call") // an MCP tool, and its arguments
 )
 
 // A reading is a worker's call for its mail, timed in the worker.
@@ -29,7 +36,13 @@ type reading struct {
 	Began, Ended time.Time
 }
 
-// serveReader is this program as a worker. It reads its inbox, through its keeper, when it is told to.
+// A reply is what a worker got, and how long that took.
+type reply struct {
+	Text string
+	Took time.Duration
+}
+
+// serveReader is this program as a worker. It reads its inbox, or does more, when it is told to.
 func serveReader(socket string) error {
 	conn, err := project.Dial(socket)
 	if err != nil {
@@ -43,6 +56,23 @@ func serveReader(socket string) error {
 		r.Delivery, err = client.Call(ctx, c, api.ReadInbox, "", req)
 		r.Ended = time.Now()
 		return r, err
+	})
+	readerRun.Handle(mux, func(ctx context.Context, args []string) (reply, error) {
+		began := time.Now()
+		out, err := exec.CommandContext(ctx, "orch", args...).CombinedOutput()
+		if err != nil {
+			err = fmt.Errorf("%w: %s", err, out)
+		}
+		return reply{string(out), time.Since(began)}, err
+	})
+	session := sync.OnceValues(func() (*sdk.ClientSession, error) { return dialMCP(context.Background(), exec.Command("orch", "mcp")) })
+	readerCall.Handle(mux, func(ctx context.Context, call [2]string) (reply, error) {
+		s, err := session()
+		if err != nil {
+			return reply{}, err
+		}
+		o, err := chair{&machine{ctx: ctx}, s}.try(call[0], json.RawMessage(call[1]))
+		return reply{o.stdout, o.took}, err
 	})
 	<-wire.NewPeer(conn, mux).Done()
 	return nil
@@ -58,6 +88,15 @@ type reader struct {
 
 // withReaders keeps n workers running while use does.
 func (r repo) withReaders(n int, use func([]*reader)) {
+	var run string
+	r.startReaders(n, func(command string) {
+		run = decode[api.Begun](r.orch("run", "--detach", "--json", r.writePlan(n, n, command).path)).Run
+	}, use)
+	r.awaitRestOf(run)
+}
+
+// startReaders has start give the command to n workers, which end once use has.
+func (r repo) startReaders(n int, start func(command string), use func([]*reader)) {
 	socket := filepath.Join(r.shared(), r.name("socket"))
 	listener, err := project.Listen(socket)
 	if err != nil {
@@ -67,7 +106,7 @@ func (r repo) withReaders(n int, use func([]*reader)) {
 	defer listener.Close()
 	defer context.AfterFunc(r.ctx, func() { listener.Close() })()
 	r.check(listener.SetDeadline(time.Now().Add(patience)))
-	r.orch("run", "--detach", r.writePlan(n, n, fmt.Sprintf("exec bench %s %s", readerVerb, strconv.Quote(socket))).path)
+	start(fmt.Sprintf("exec bench %s %s", readerVerb, strconv.Quote(socket)))
 
 	var readers []*reader
 	for len(readers) < n && r.ok() {
@@ -85,7 +124,21 @@ func (r repo) withReaders(n int, use func([]*reader)) {
 	for _, w := range readers {
 		w.peer.Close()
 	}
-	r.awaitRest()
+}
+
+func (w *reader) orch(args ...string) outcome {
+	got, err := readerRun.Call(w.ctx, w.peer, args)
+	return w.outcome("orch "+args[0], got, err)
+}
+
+func (w *reader) call(tool, arguments string) outcome {
+	got, err := readerCall.Call(w.ctx, w.peer, [2]string{tool, arguments})
+	return w.outcome(tool, got, err)
+}
+
+func (w *reader) outcome(what string, got reply, err error) outcome {
+	w.expect(err == nil, "%s in %s: %v", what, w.session, err)
+	return outcome{m: w.machine, line: what, stdout: got.Text, took: got.Took}
 }
 
 // next acknowledges the last Delivery, and returns the one after it.

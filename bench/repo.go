@@ -115,8 +115,12 @@ func (r repo) awaitRest() {
 	r.await("the workers to end", func() bool { return len(r.liveWorkers()) == 0 })
 }
 
-func (r repo) liveWorkers() []api.WorkerDetail {
-	return decode[api.Workers](r.orch("worker", "list", "--live", "--json")).Workers
+func (r repo) awaitRestOf(run string) {
+	r.await("the workers to end", func() bool { return len(r.liveWorkers("--run", run)) == 0 })
+}
+
+func (r repo) liveWorkers(flags ...string) []api.WorkerDetail {
+	return decode[api.Workers](r.orch(append([]string{"worker", "list", "--live", "--json"}, flags...)...)).Workers
 }
 
 func (r repo) hubPID() int { return decode[api.Hub](r.orch("hub", "status", "--json")).PID }

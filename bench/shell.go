@@ -2,8 +2,10 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -20,6 +22,14 @@ type shell struct {
 	*machine
 	dir  string
 	vars []string // NAME=value pairs that win over the machine's
+	exit int      // the status that its commands must end with
+}
+
+const anyStatus = -1
+
+func (s shell) exiting(status int) shell {
+	s.exit = status
+	return s
 }
 
 func (m *machine) in(dir string) shell { return shell{machine: m, dir: dir} }
@@ -30,7 +40,7 @@ func (s shell) command(ctx context.Context, program string, args ...string) *exe
 	return cmd
 }
 
-// run times a command from its start to its exit, which must be 0.
+// run times a command from its start to its exit.
 func (s shell) run(program string, args ...string) outcome {
 	ctx, cancel := context.WithTimeout(s.ctx, patience)
 	defer cancel()
@@ -41,8 +51,8 @@ func (s shell) run(program string, args ...string) outcome {
 	err := cmd.Run()
 	o := outcome{m: s.machine, began: began, took: time.Since(began)}
 	o.line, o.stdout = program+" "+strings.Join(args, " "), stdout.String()
-	if err != nil {
-		s.fail(fmt.Errorf("%s: %w\n%.2000s%.2000s", o.line, err, o.stdout, &stderr))
+	if status := cmd.ProcessState.ExitCode(); status < 0 || status != s.exit && s.exit != anyStatus {
+		s.fail(fmt.Errorf("%s: %w\n%.2000s%.2000s", o.line, cmp.Or(err, errors.New("it should have failed")), o.stdout, &stderr))
 	}
 	return o
 }
