@@ -4,10 +4,8 @@ package board
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"orch/internal/api"
@@ -90,13 +88,7 @@ func proved(cards []api.Card) string {
 			}
 		}
 	}
-	var parts []string
-	for _, proof := range []work.Proof{work.Verified, work.Claimed, work.Unmet} {
-		if counts[proof] > 0 {
-			parts = append(parts, fmt.Sprint(counts[proof], " ", proof))
-		}
-	}
-	return strings.Join(parts, ", ")
+	return work.Proofs(counts)
 }
 
 // spend sums what the agents have said. If some have named no cost, the sum says so.

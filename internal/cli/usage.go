@@ -115,7 +115,7 @@ func badValue(cmd *cobra.Command, e *pflag.InvalidValueError) *fault.Error {
 func badArguments(cmd *cobra.Command, args []string) *fault.Error {
 	form := strings.TrimSuffix(cmd.CommandPath(), cmd.Name()) + cmd.Use
 	example, _, _ := strings.Cut(strings.TrimSpace(cmd.Example), "\n")
-	for n := len(args) - 1; n >= 0; n-- {
+	for n := range slices.Backward(args) {
 		if cmd.ValidateArgs(args[:n]) == nil {
 			return fault.New(fault.Usage, "`%s` has no place for %s", form, userfile.Quote(args[n])).Then("put a text of several words in quotes, and follow this example: %s", example)
 		}

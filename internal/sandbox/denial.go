@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"orch/internal/work"
 )
 
 // Explain looks in a program's output for something that the sandbox denied it, and says
@@ -29,12 +31,12 @@ func (b *Box) Explain(output string) string {
 func (b *Box) advise(path string) string {
 	p := b.policy
 	short := func(path string) string {
-		if home := resolve(p.Home); p.Home != "" && home != "/" && in(path, home) {
+		if home := resolve(p.Home); p.Home != "" && home != "/" && work.Under(path, home) {
 			return "~" + strings.TrimPrefix(path, home)
 		}
 		return path
 	}
-	switch secret := slices.IndexFunc(p.Secret, func(s string) bool { return in(path, s) }); {
+	switch secret := slices.IndexFunc(p.Secret, func(s string) bool { return work.Under(path, s) }); {
 	case inAny(path, slices.Concat(p.Private, p.Locked, p.Sealed)):
 		return fmt.Sprintf("the sandbox keeps %s from every worker, and no setting opens it; work in the worktree", short(path))
 	case secret >= 0 && !b.Readable(path):

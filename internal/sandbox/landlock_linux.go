@@ -11,6 +11,8 @@ import (
 	"sync"
 	"unsafe"
 
+	"orch/internal/work"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -74,7 +76,7 @@ func newRules() (r rules, err error) {
 // grant gives the rights to all at or below path, but for the exceptions. Landlock can only allow, so a folder
 // that holds an exception is granted an entry at a time. What cannot be granted stays denied.
 func (r rules) grant(path string, rights uint64, exceptions []string) {
-	exceptions = slices.DeleteFunc(slices.Clone(exceptions), func(e string) bool { return !in(e, path) })
+	exceptions = slices.DeleteFunc(slices.Clone(exceptions), func(e string) bool { return !work.Under(e, path) })
 	if len(exceptions) == 0 {
 		r.add(unix.AT_FDCWD, path, rights)
 		return

@@ -5,11 +5,11 @@ package sandbox
 import (
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 
 	"orch/internal/fault"
 	"orch/internal/proc"
+	"orch/internal/work"
 )
 
 // Settings are the user's own exceptions. Their paths are absolute.
@@ -84,7 +84,7 @@ func (p Policy) unwritable() []string { return slices.Concat(p.Sealed, p.Locked,
 // granted reports whether one of the roots reaches the path without passing an exception.
 func granted(path string, roots, exceptions []string) bool {
 	return slices.ContainsFunc(roots, func(root string) bool {
-		return in(path, root) && !slices.ContainsFunc(exceptions, func(e string) bool { return in(e, root) && in(path, e) })
+		return work.Under(path, root) && !slices.ContainsFunc(exceptions, func(e string) bool { return work.Under(e, root) && work.Under(path, e) })
 	})
 }
 
@@ -120,16 +120,10 @@ var Probe = sync.OnceValues(func() (Support, error) {
 
 const configFile = "~/.config/orch/config.yaml"
 
-// in reports whether path is dir, or lies below it.
-func in(path, dir string) bool {
-	rest, ok := strings.CutPrefix(path, dir)
-	return ok && (rest == "" || rest[0] == '/' || dir == "/")
-}
-
 func inAny(path string, dirs []string) bool {
-	return slices.ContainsFunc(dirs, func(dir string) bool { return in(path, dir) })
+	return slices.ContainsFunc(dirs, func(dir string) bool { return work.Under(path, dir) })
 }
 
 func holdsAny(dir string, paths []string) bool {
-	return slices.ContainsFunc(paths, func(path string) bool { return in(path, dir) })
+	return slices.ContainsFunc(paths, func(path string) bool { return work.Under(path, dir) })
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"orch/internal/work"
 )
 
 // Profile is the policy for macOS's sandbox-exec, with the arguments that give it its paths, so that none
@@ -18,7 +20,7 @@ func (b *Box) Profile() (args []string) {
 		}
 	}
 	below := func(root string, paths []string) []string {
-		return slices.DeleteFunc(paths, func(path string) bool { return !in(path, root) })
+		return slices.DeleteFunc(paths, func(path string) bool { return !work.Under(path, root) })
 	}
 	profile.WriteString("(version 1)\n(allow default)\n(deny file-write*)\n(allow file-write* (subpath \"/dev\"))\n")
 	rule("deny file-read-data", p.unreadable())

@@ -3,19 +3,14 @@
 package terminal
 
 import (
-	"bytes"
 	"context"
 	"regexp"
-	"slices"
 	"strings"
 	"sync"
 	"syscall"
 	"time"
 
-	"github.com/charmbracelet/x/ansi"
-
 	"orch/internal/agent"
-	"orch/internal/fault"
 	"orch/internal/proc"
 	"orch/internal/work"
 )
@@ -204,81 +199,6 @@ func (t *Terminal) Await(ctx context.Context, framed bool, enough func(Status, i
 		v.Text = sight{lines: t.screen.lines()}.text()
 	}
 	return v
-}
-
-// Type gives the program someone's input.
-func (t *Terminal) Type(in Input) error {
-	t.typing.Lock()
-	defer t.typing.Unlock()
-	pieces, err := t.accept(in)
-	for i, piece := range pieces {
-		if i > 0 {
-			time.Sleep(keyGap)
-		}
-		if !t.write([]byte(piece)) {
-			return fault.New(fault.WrongState, "its program is not reading its input").Then("look at its screen, or stop it")
-		}
-	}
-	return err
-}
-
-// accept notes an Input, and returns the bytes for it.
-func (t *Terminal) accept(in Input) (pieces []string, err error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	switch byLines, _ := t.device.discipline(); {
-	case proc.Within(0, t.process.Done()):
-		return nil, fault.New(fault.WrongState, "its program has ended").Then("see what it showed with `orch worker read`")
-	case slices.Contains(t.inputs, in.ID):
-		return nil, nil
-	case byLines && slices.ContainsFunc(strings.Split(in.Text, "\n"), func(line string) bool { return len(line) > maxLineBytes }):
-		return nil, fault.New(fault.Usage, "its program reads by lines, and would lose what is over %d bytes in one", maxLineBytes).Then("put the text in a file, and send the path")
-	}
-	t.inputs = append(t.inputs[max(0, len(t.inputs)-backlog):], in.ID)
-	if size := in.Size.bounded(); in.Size != (Size{}) && size != (Size{t.screen.Width(), t.screen.Height()}) {
-		t.screen.resize(size)
-		err = t.device.resize(size)
-		t.redrawn()
-	}
-
-	if len(in.Raw) > 0 {
-		pieces = append(pieces, string(in.Raw))
-	}
-	if in.Text != "" && t.screen.modes[bracketedPaste] && strings.ContainsAny(in.Text, "\n\t") {
-		pieces = append(pieces, ansi.BracketedPasteStart+in.Text+ansi.BracketedPasteEnd)
-	} else if in.Text != "" {
-		pieces = append(pieces, in.Text)
-	}
-	for _, name := range in.Keys {
-		pieces = append(pieces, key(name, t.screen.modes[cursorKeys]))
-	}
-	if len(pieces) > 0 || in.Deliver {
-		t.typed(in)
-	}
-	return pieces, err
-}
-
-// typed notes that a person or the Chair has typed. The caller holds mu.
-func (t *Terminal) typed(in Input) {
-	if t.activeAt, t.typedAt = time.Now(), time.Now(); in.Deliver {
-		t.vouched = t.screen.lines()
-	}
-	defer wake(&t.stirred)
-	if !t.status.Delivered {
-		t.answered, t.deadline = t.screen.lines(), time.Now().Add(t.settings.ReadyTimeout)
-	}
-	if t.drafting = len(in.Raw) > 0 && !bytes.Contains(in.Raw, []byte("\r")); t.drafting {
-		return
-	}
-	if t.status.Delivered && len(in.Raw) == 0 { // before that it could be a password
-		t.screen.history.settle(t.screen.lines())
-		t.sink.Record(agent.Prompt, strings.TrimSpace(in.Text+" ["+strings.Join(in.Keys, " ")+"]"))
-	}
-	t.status.Inputs++
-	if t.status.Health = (work.Health{Condition: work.Starting}); t.status.Delivered {
-		t.status.Health.Condition = work.Progressing
-	}
-	t.redrawn()
 }
 
 // Send does nothing: a Terminal gives its program the task by itself, once that is ready.

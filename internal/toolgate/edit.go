@@ -35,15 +35,15 @@ func (g Gate) write(l links, name, target string) string {
 	if target == "" {
 		return fmt.Sprintf("%s cannot be followed to a file. Give its real path under %s.", name, g.Tree)
 	}
-	if slices.ContainsFunc(g.Settings, func(s string) bool { return holds(l.resolve(s), target) }) {
+	if slices.ContainsFunc(g.Settings, func(s string) bool { return work.Under(target, l.resolve(s)) }) {
 		return settingsRefusal(name)
 	}
 	tree, temp := l.resolve(g.Tree), l.resolve(g.Temp)
 	// A temp folder or a writable place that holds the tree does not lift the tree's rules.
-	if holds(temp, target) && (!holds(tree, target) || !holds(temp, tree)) {
+	if work.Under(target, temp) && (!work.Under(target, tree) || !work.Under(tree, temp)) {
 		return ""
 	}
-	if !holds(tree, target) {
+	if !work.Under(target, tree) {
 		if g.Writable != nil && g.Writable(target) {
 			return ""
 		}
@@ -73,12 +73,6 @@ func join(dir, path string) string {
 		return path
 	}
 	return dir + "/" + path
-}
-
-// holds reports whether path is dir or lies in it. Both are clean.
-func holds(dir, path string) bool {
-	rest, ok := strings.CutPrefix(path, dir)
-	return ok && dir != "" && (rest == "" || rest[0] == '/' || dir == "/")
 }
 
 const maxLinks, maxPath = 40, 4096 // as in Linux

@@ -4,6 +4,8 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	"orch/internal/work"
 )
 
 func folders(t testing.TB) Gate {
@@ -24,7 +26,7 @@ func folders(t testing.TB) Gate {
 	}
 	return Gate{Tree: root + "/alias", Temp: root + "/temp", Home: root + "/home", Scope: []string{"src"},
 		Settings: []string{root + "/home/.agent", root + "/tree/src/hooks.json"},
-		Writable: func(path string) bool { return !holds(root+"/out", path) && holds(root, path) }}
+		Writable: func(path string) bool { return !work.Under(path, root+"/out") && work.Under(path, root) }}
 }
 
 func TestEdit(t *testing.T) {

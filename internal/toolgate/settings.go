@@ -4,6 +4,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"orch/internal/work"
 )
 
 // guardArguments keeps Settings from any program that might write to them.
@@ -59,8 +61,8 @@ func (j *judge) guard(path string, removes bool) {
 	}
 	target := j.links.resolve(join(j.dir, head))
 	for _, s := range j.settings {
-		hit := holds(s, target)
-		if !hit && holds(target, s) {
+		hit := work.Under(target, s)
+		if !hit && work.Under(s, target) {
 			hit = removes
 			if open {
 				hit = reaches(pattern, strings.TrimPrefix(s[len(target):], "/"), removes)

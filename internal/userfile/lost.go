@@ -1,26 +1,27 @@
 package userfile
 
 import (
-	"regexp"
 	"strings"
 	"unicode/utf8"
+
+	"orch/internal/work"
 
 	"go.yaml.in/yaml/v3"
 )
 
 var (
-	anchoredTag = regexp.MustCompile(`^&[\w-]+\s+!`)
-	issueNumber = regexp.MustCompile(`^#\d+`)
+	anchoredTag = work.Pattern(`^&[\w-]+\s+!`)
+	issueNumber = work.Pattern(`^#\d+`)
 )
 
 // refuseLostText finds where YAML took part of a value for its own syntax. The `!` of
 // `! grep x` leaves no trace in the node, so it looks at the source.
 func (f *File) refuseLostText(n *yaml.Node, source *cursor) error {
 	text := source.seek(n.Line, n.Column)
-	if n.Style&yaml.TaggedStyle != 0 || strings.HasPrefix(text, "!") || n.Anchor != "" && anchoredTag.MatchString(text) {
+	if n.Style&yaml.TaggedStyle != 0 || strings.HasPrefix(text, "!") || n.Anchor != "" && anchoredTag().MatchString(text) {
 		return f.Errorf(n.Line, "YAML takes a leading `!` for a tag, and would drop it").Then(quoteIt)
 	}
-	if n.Kind == yaml.ScalarNode && n.Style == 0 && n.Tag == "!!str" && issueNumber.MatchString(n.LineComment) {
+	if n.Kind == yaml.ScalarNode && n.Style == 0 && n.Tag == "!!str" && issueNumber().MatchString(n.LineComment) {
 		return f.Errorf(n.Line, "YAML takes %s for a comment, and would drop it", Quote(n.LineComment)).
 			Then("%s; for a comment, put a space after the #", quoteIt)
 	}

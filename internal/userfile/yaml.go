@@ -4,9 +4,10 @@ import (
 	"errors"
 	"io"
 	"reflect"
-	"regexp"
 	"strings"
 	"unicode"
+
+	"orch/internal/work"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -56,17 +57,17 @@ func unprintable(r rune) bool {
 }
 
 var (
-	syntaxPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
-	leftOpen     = regexp.MustCompile(`could not find expected ':'|unexpected end of stream|expected ',' or`)
+	syntaxPrefix = work.Pattern(`^yaml: (line \d+: )?`)
+	leftOpen     = work.Pattern(`could not find expected ':'|unexpected end of stream|expected ',' or`)
 )
 
 // syntaxError places the parser's complaint. Its message often names the line before
 // the start of the enclosing block, so the line comes from its own unexported marks.
 func (f *File) syntaxError(parser *yaml.Decoder, err error) error {
-	problem := syntaxPrefix.ReplaceAllString(err.Error(), "")
+	problem := syntaxPrefix().ReplaceAllString(err.Error(), "")
 	mark := []string{"parser", "parser", "problem_mark", "line"}
 	switch {
-	case leftOpen.MatchString(problem):
+	case leftOpen().MatchString(problem):
 		mark[2] = "context_mark"
 	case strings.HasPrefix(problem, "unknown anchor"):
 		mark = []string{"parser", "event", "start_mark", "line"}

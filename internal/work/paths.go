@@ -39,3 +39,9 @@ func (p *Paths) UnmarshalJSON(data []byte) error {
 	}
 	return nil
 }
+
+// Under reports whether path is dir or lies below it. Both are clean, and nothing lies below "".
+func Under(path, dir string) bool {
+	rest, ok := strings.CutPrefix(path, dir)
+	return ok && dir != "" && (rest == "" || rest[0] == '/' || dir == "/")
+}

@@ -199,5 +199,5 @@ func (t Task) CriteriaTally() string {
 	for _, f := range t.Criteria {
 		counts[f.State]++
 	}
-	return tally(counts, Verified, Claimed, Unmet)
+	return Proofs(counts)
 }

@@ -67,6 +67,9 @@ func States(counts map[State]int) string {
 	return tally(counts, Promoted, Done, Accepted, Verifying, Running, Ready, Waiting, Failed, Blocked, Cancelled)
 }
 
+// Proofs describes how many criteria have each degree of proof.
+func Proofs(counts map[Proof]int) string { return tally(counts, Verified, Claimed, Unmet) }
+
 // Kinds describes how many messages there are of each kind.
 func Kinds(counts map[MessageKind]int) string {
 	var parts []string

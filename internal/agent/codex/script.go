@@ -1,21 +1,22 @@
 package codex
 
 import (
-	"regexp"
 	"strings"
+
+	"orch/internal/work"
 )
 
 var (
-	shellCall = regexp.MustCompile(`^\S*sh -l?c `)
-	wordPart  = regexp.MustCompile(`(?s)'[^']*'|"(?:[^"\\]|\\.)*"|[^\s'"\\]+`)
-	escape    = regexp.MustCompile("\\\\([\"\\\\$`])")
+	shellCall = work.Pattern(`^\S*sh -l?c `)
+	wordPart  = work.Pattern(`(?s)'[^']*'|"(?:[^"\\]|\\.)*"|[^\s'"\\]+`)
+	escape    = work.Pattern("\\\\([\"\\\\$`])")
 )
 
 // script finds what the model wrote in a command like `/bin/bash -c 'go test'`.
 // It leaves any other command as it is.
 func script(command string) string {
-	call := shellCall.FindString(command)
-	parts := wordPart.FindAllString(command[len(call):], -1)
+	call := shellCall().FindString(command)
+	parts := wordPart().FindAllString(command[len(call):], -1)
 	if call == "" || call+strings.Join(parts, "") != command {
 		return command
 	}
@@ -24,7 +25,7 @@ func script(command string) string {
 		case '\'':
 			parts[i] = part[1 : len(part)-1]
 		case '"':
-			parts[i] = escape.ReplaceAllString(part[1:len(part)-1], "$1")
+			parts[i] = escape().ReplaceAllString(part[1:len(part)-1], "$1")
 		}
 	}
 	return strings.Join(parts, "")
