@@ -11,9 +11,9 @@ import (
 	"sync"
 	"unsafe"
 
-	"orch/internal/work"
-
 	"golang.org/x/sys/unix"
+
+	"orch/internal/work"
 )
 
 // The versions of Landlock's ABI that brought what orch uses. See landlock(7).

@@ -4,9 +4,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"orch/internal/work"
-
 	"go.yaml.in/yaml/v3"
+
+	"orch/internal/work"
 )
 
 var (

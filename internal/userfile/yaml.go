@@ -7,9 +7,9 @@ import (
 	"strings"
 	"unicode"
 
-	"orch/internal/work"
-
 	"go.yaml.in/yaml/v3"
+
+	"orch/internal/work"
 )
 
 const (
