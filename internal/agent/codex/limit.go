@@ -1,6 +1,7 @@
 package codex
 
 import (
+	"cmp"
 	"strings"
 	"time"
 
@@ -9,6 +10,11 @@ import (
 
 // rateLimits are the windows of a subscription, as of the latest reply.
 type rateLimits struct{ Primary, Secondary agent.Window }
+
+// update keeps a window that an update leaves out, since Codex's are sparse.
+func (l *rateLimits) update(now rateLimits) {
+	l.Primary, l.Secondary = cmp.Or(now.Primary, l.Primary), cmp.Or(now.Secondary, l.Secondary)
+}
 
 // reset is when the last of the full windows opens again, or zero. The error
 // itself gives the time only as prose, to the minute and with no zone.

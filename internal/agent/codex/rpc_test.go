@@ -1,9 +1,11 @@
 package codex
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"orch/internal/agent"
 )
@@ -44,5 +46,16 @@ func TestResumeOutlastsARefreshedLogin(t *testing.T) {
 	child.Listen(s.handle)
 	if _, err := s.open(t.Context(), agent.Launch{Conversation: "old", Tools: agent.MCPServer{Argv: []string{"orch"}}}); err != nil || s.thread != "old" {
 		t.Errorf("opened thread %q: %v", s.thread, err)
+	}
+}
+
+func TestASparseUpdateKeepsTheReset(t *testing.T) {
+	reset := time.Now().Add(time.Hour).Unix()
+	s := &session{sink: agent.Discard{}}
+	for _, limits := range []string{fmt.Sprintf(`{"primary":{"usedPercent":100,"resetsAt":%d}}`, reset), `{"primary":null,"secondary":{"usedPercent":5}}`} {
+		s.handle([]byte(`{"method":"account/rateLimits/updated","params":{"rateLimits":` + limits + `}}`))
+	}
+	if got := s.limits.reset(); got.Unix() != reset {
+		t.Errorf("the reset is %v", got)
 	}
 }

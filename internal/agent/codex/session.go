@@ -190,7 +190,7 @@ func (s *session) onNotification(method string, params json.RawMessage, frame []
 			s.turnstile.admit(s.sink.Proceed)
 		}
 	case "account/rateLimits/updated":
-		s.limits = n.RateLimits
+		s.limits.update(n.RateLimits)
 		agent.TellQuota(s.sink, s.limits.Primary, s.limits.Secondary)
 	case "error":
 		if n.WillRetry { // if not, the turn's end repeats it
