@@ -81,6 +81,10 @@ func (k *keeper) prepare(ctx context.Context, p Preparation) (done Prepared, err
 		if done.Base, done.Conflicts, err = tree.Merge(ctx, p.Start, p.Merge); err != nil {
 			return done, fmt.Errorf("cannot merge the target into the tree: %w", err)
 		}
+	} else if !p.Fresh { // the attempt that was told of them may have been cut short
+		if done.Conflicts, err = tree.Conflicts(ctx); err != nil {
+			return done, err
+		}
 	}
 	if err := errors.Join(tree.Settled(), k.writeAttachments(p.Attachments)); err != nil {
 		return done, err

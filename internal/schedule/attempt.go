@@ -50,8 +50,9 @@ func (s *supervisor) begin(ctx context.Context, job work.Job, last work.Attempt)
 			failedStart(tx, t, work.StageSetup)
 			return tx.Move(t, work.Failed, withOutput(f.String()+", so no worker started", work.LastLine(f.Output)))
 		}
-		if t.Behind && (last.ID != 0 || len(prepared.Conflicts) > 0) {
-			t.Feedback += mergeNote(t.Target, prepared.Conflicts)
+		if t.Behind && last.ID != 0 || len(prepared.Conflicts) > 0 {
+			note := mergeNote(t.Target, prepared.Conflicts)
+			t.Feedback = strings.TrimSuffix(t.Feedback, note) + note // a start that came to nothing leaves its own
 		}
 		if t.Behind = false; last.ID == 0 { // the agent's configuration may have changed
 			manage(t, user)

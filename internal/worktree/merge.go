@@ -96,6 +96,12 @@ func (t Tree) marked(path string) bool {
 	return regexp.MustCompile(`(?m)^(<{7,} HEAD|>{7,} [0-9a-f]{7})`).Match(content)
 }
 
+// Conflicts lists the paths that the worker has yet to resolve.
+func (t Tree) Conflicts(ctx context.Context) ([]string, error) {
+	marked, undecided, err := t.unresolved(ctx)
+	return append(marked, undecided...), err
+}
+
 // unresolved says which conflicts of the last merge are left: those with markers, and those
 // with none, such as in binary or deleted files, on which the worker has not decided.
 func (t Tree) unresolved(ctx context.Context) (marked, undecided []string, err error) {
