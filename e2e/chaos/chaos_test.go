@@ -110,7 +110,7 @@ func TestShort(t *testing.T) {
 	for _, seed := range seeds {
 		rounds.Go(func() { sum.playSeed(t, orch, seed) })
 	}
-	scenes := map[string]func(*round){"spares": (*round).killSpares, "claim": (*round).killClaim}
+	scenes := map[string]func(*round){"spares": (*round).killSpares, "claim": (*round).killClaim, "terminal": (*round).killTerminal}
 	for name, scene := range scenes {
 		rounds.Go(func() {
 			t.Run(name, func(t *testing.T) { sum.play(t, orch, script{scene: scene}, "-run Short/"+name) })

@@ -19,8 +19,7 @@ func (m *machine) addFarm() {
 	m.write("bin/ssh", fmt.Sprintf("#!/bin/sh\nWORK=%q HOSTS=%q exec %q \"$@\"\n", m.root, m.path("hosts"), standIn))
 	m.must(os.Chmod(m.path("bin/ssh"), 0o700))
 	m.write("hosts/one/.config/orch/config.yaml", fmt.Sprintf("sandbox: {write: [%q]}\n", m.path("shared")))
-	const config = ".config/orch/config.yaml"
-	m.write(config, read(m.path(config))+"launchers: {farm: {ssh: {hosts: {one: 4}}, env: [CHAOS, CHAOS_RESUMES]}}\n")
+	m.configure("launchers: {farm: {ssh: {hosts: {one: 4}}, env: [CHAOS, CHAOS_RESUMES]}}\n")
 }
 
 // mayBeHeld reports whether a task is on hold for what kills do to a far worker.
@@ -34,11 +33,6 @@ func (r *round) mayBeHeld(t storedTask) bool {
 // killClaim gives up a place that is out of reach, and kills the hub as it claims the next. The old place must not be taken for that.
 func (r *round) killClaim() {
 	r.addFarm()
-	says := func(query string) {
-		if !await(patience, 20*time.Millisecond, func() bool { return len(r.column(query)) > 0 }) {
-			r.t.Fatalf("nothing came of %s", query)
-		}
-	}
 	typed := r.orch("dispatch", "--name", "w", "--on", "farm", "--command", `test -e $CHAOS/stale && exec touch fresh; touch stale $CHAOS/stale; exec sleep 600`)
 	if !typed.succeeds() || !await(patience, 20*time.Millisecond, func() bool { return exists(r.path("shared/stale")) }) {
 		r.t.Fatal("the worker did not start")
@@ -47,16 +41,15 @@ func (r *round) killClaim() {
 	for _, p := range r.find(link) {
 		r.killOne(p.PID)
 	}
-	says(`SELECT session FROM worker WHERE health LIKE '%unreachable%'`)
+	if !await(patience, 20*time.Millisecond, func() bool { return r.finds(`SELECT 1 FROM worker WHERE health LIKE '%unreachable%'`) }) {
+		r.t.Fatal("the worker never became unreachable")
+	}
 	r.insist(&r.tidying, always, "worker", "settle", "w", "--force", "--reason", "It is out of reach")
 	r.must(os.Remove(r.path("one.down")))
 
 	r.strike(at(failpoint.SlotTaken)[0])
 	r.insist(&r.tidying, always, "task", "retry", "w", "--request-id", "retry")
-	says(`SELECT key FROM task WHERE state = 'accepted' OR held`)
-	if r.column(`SELECT state FROM task`)[0] != "accepted" { // a hub that dies before its standby is up may be taken for a reboot
-		r.insist(&r.tidying, always, "task", "run", "w", "--wait")
-	}
+	r.seeThrough("w")
 	if files := strings.Fields(r.git("diff", "--name-only", "main", "orch/w")); len(files) != 1 || files[0] != "fresh" {
 		r.violate(revived, "the work is %v", files)
 	}

@@ -3,7 +3,6 @@
 package chaos
 
 import (
-	"database/sql"
 	"fmt"
 	"io/fs"
 	"path/filepath"
@@ -194,14 +193,7 @@ func (r *round) judgeBlame() {
 
 // judgeReleased requires that, unasked, orch removes the tree and the branch of each worker that has left nothing but what landed.
 func (r *round) judgeReleased() {
-	if !await(patience/2, 40*time.Millisecond, func() bool {
-		if len(r.find(hub)) == 0 { // with no work left, no standby starts one
-			r.orch("status").succeeds()
-		}
-		var due bool
-		err := r.ask(`SELECT EXISTS (SELECT 1 FROM worker WHERE state != 'pruned' AND NOT kept)`, func(rows *sql.Rows) error { return rows.Scan(&due) })
-		return err == nil && !due
-	}) {
+	if !r.comesTo(`SELECT 1 WHERE NOT EXISTS (SELECT 1 FROM worker WHERE state != 'pruned' AND NOT kept)`) {
 		r.violate(unreleased, "%v", r.column(`SELECT session || ' is ' || state FROM worker WHERE state != 'pruned' AND NOT kept`))
 		return
 	}

@@ -61,7 +61,7 @@ func newMachine(t *testing.T, orch string) *machine {
 	m.must(errors.Join(err, os.CopyFS(m.path("shared"), scripts), os.Mkdir(m.path("bin"), 0o700), os.Mkdir(m.path("points"), 0o700),
 		os.Symlink(orch, m.path("bin/orch")), os.Symlink(git, m.path("bin/git"))))
 	m.write(".gitconfig", gitconfig)
-	m.write(".config/orch/config.yaml", "sandbox: {write: [$CHAOS]}\ntools:\n"+m.shop.YAML("shop"))
+	m.configure("sandbox: {write: [$CHAOS]}\ntools:\n" + m.shop.YAML("shop"))
 
 	for _, file := range []string{"README", "list", "listed/user", "state/user", "work/user"} {
 		m.write("repo/"+file, "fine\n")
@@ -89,6 +89,12 @@ func (m *machine) must(err error) {
 
 func (m *machine) write(name, content string) {
 	m.must(errors.Join(os.MkdirAll(filepath.Dir(m.path(name)), 0o700), os.WriteFile(m.path(name), []byte(content), 0o600)))
+}
+
+// configure adds to the user's configuration.
+func (m *machine) configure(yaml string) {
+	const name = ".config/orch/config.yaml"
+	m.write(name, read(m.path(name))+yaml)
 }
 
 func read(path string) string {

@@ -19,6 +19,7 @@ type bug struct {
 	name, file string
 	edits      map[string]string
 	menu       []kill
+	script     script // played in place of a seed's, if there is no menu
 	want       breach
 }
 
@@ -60,6 +61,27 @@ var bugs = []bug{
 		edits: map[string]string{`Outcome{State: work.CallUnknown, Text: "orch's hub`: `Outcome{State: work.CallNotSent, Text: "orch's hub`},
 		menu:  at(failpoint.CallAnswered), want: overspent,
 	},
+	{
+		name: "an undo that was cut short is made again", file: "promote/undo.go",
+		edits:  map[string]string{"err != nil || len(result.Tasks) > 0": "err != nil"},
+		script: batchSweep(), want: badUndo,
+	},
+	{
+		name: "a red batch sends back more than its culprit", file: "promote/batch.go",
+		edits: map[string]string{"l.old = m.old": `if last := batch[len(batch)-1]; last.failure != nil && len(good) > 1 && good[0].job.Task.Attempts == 1 {
+			for _, e := range good {
+				e.failure = last.failure
+			}
+			return l, nil
+		}
+		l.old = m.old`},
+		script: batchSweep(), want: blamed,
+	},
+	{
+		name: "a release leaves the branch", file: "worker/prune.go",
+		edits:  map[string]string{"dropBranch(ctx, p.repo, w)": "error(nil)"},
+		script: sweep(0, 3), want: unreleased,
+	},
 }
 
 // overlay writes the file for `go build -overlay`.
@@ -97,7 +119,11 @@ func TestPlantedBugs(t *testing.T) {
 			orch, caught := build(t, "-tags", "failpoints", "-overlay", b.overlay(t)), false
 			for seed := uint64(1); seed <= seeds && !caught; seed++ {
 				t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
-					r := newRound(t, orch, generate(seed, b.menu))
+					s := b.script
+					if b.menu != nil {
+						s = generate(seed, b.menu)
+					}
+					r := newRound(t, orch, s)
 					r.play()
 					if i := slices.IndexFunc(r.violations, func(v violation) bool { return v.breach == b.want }); i >= 0 {
 						t.Logf("caught after %d kills: %s: %s", len(r.hits), b.want, r.violations[i].detail)

@@ -156,6 +156,8 @@ func (r *round) goOn(now progress) {
 		if r.promoted == now && r.promotedAt == len(r.hits) {
 			r.violate(stalled, "a promote of %v changed nothing, with no kill to disturb it", accepted)
 		}
+		r.judgeRestart()
+		r.guarded, r.rebooted = false, false // what waits for this work starts once it has landed
 		r.typed, r.promoted, r.promotedAt = r.orch(append([]string{"worktree", "promote"}, accepted...)...), now, len(r.hits)
 	default:
 		for _, t := range tasks {
@@ -219,6 +221,27 @@ func (r *round) tidy() {
 	for _, session := range r.restored {
 		r.insist(&r.tidying, always, "worktree", "restore", session)
 		r.judgeRestored(session)
+	}
+}
+
+// comesTo waits until a query has a row. It starts a hub if there is none, as when one has died with no standby.
+func (r *round) comesTo(query string) bool {
+	return await(patience, 40*time.Millisecond, func() bool {
+		if len(r.find(hub)) == 0 {
+			r.orch("status").succeeds()
+		}
+		return r.finds(query)
+	})
+}
+
+// seeThrough waits until a scene's one task is accepted. It goes on after a hold, since orch may take the kills for a reboot.
+func (r *round) seeThrough(key string) {
+	const accepted = `SELECT 1 FROM task WHERE state = 'accepted'`
+	if r.comesTo(accepted+` OR held`) && !r.finds(accepted) {
+		r.orch("task", "run", key).succeeds()
+	}
+	if !r.comesTo(accepted) {
+		r.violate(stalled, "%+v", r.storedTasks())
 	}
 }
 

@@ -38,6 +38,12 @@ func (m *machine) column(query string) (values []string) {
 	return values
 }
 
+// finds reports whether a query has any row. While a hub recovers the store, it has none.
+func (m *machine) finds(query string) (found bool) {
+	_ = m.ask(query, func(*sql.Rows) error { found = true; return nil })
+	return found
+}
+
 // progress is how the Run stands.
 type progress struct {
 	run    string // "" until it is stored

@@ -9,6 +9,7 @@ import (
 
 	"orch/internal/api"
 	"orch/internal/config"
+	"orch/internal/failpoint"
 	"orch/internal/fault"
 	"orch/internal/keeper"
 	"orch/internal/mail"
@@ -84,6 +85,7 @@ func (s *supervisor) launchTerminal(ctx context.Context, link *keeper.Link, job 
 	if err != nil {
 		return work.StageAgent.Failed(err)
 	}
+	failpoint.PromptSent.Pass()
 	return s.change(job.Task, func(tx *store.Tx, t *work.Task) error {
 		forgetProof(t)
 		return errors.Join(tx.MoveAttempt(&start, work.AttemptWorking), mandate.Count(tx, t), tx.UpdateWorker(t.Session, status.Update),
