@@ -266,6 +266,10 @@ func (r *round) insist(kills *[]kill, done func() bool, args ...string) {
 		if r.collect(); ok && done() {
 			return
 		}
+		if j.running() {
+			r.violate(stalled, "orch %v hangs", args)
+			return
+		}
 		if len(r.hits) == before {
 			r.violate(stalled, "orch %v failed, with no kill to disturb it", args)
 			return
