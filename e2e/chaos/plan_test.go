@@ -145,11 +145,15 @@ func generate(seed uint64, menu []kill) script {
 				t.traits = append(t.traits, trait)
 			}
 		}
+		red := s.byHand && (i == 2 || i == 3) // these two merge cleanly in the first batch, and fail together
+		if red {
+			t.traits = append(slices.DeleteFunc(t.traits, func(trait string) bool { return trait == "conflicts" || trait == "clashes" }), "clashes")
+		}
 		if far && chance(60) {
 			t.traits = append(t.traits, "far")
 		}
 		for _, earlier := range s.tasks {
-			if i >= 2 && chance(30) {
+			if i >= 2 && !red && chance(30) {
 				t.needs = append(t.needs, earlier.key)
 			}
 		}
@@ -171,6 +175,11 @@ func generate(seed uint64, menu []kill) script {
 	}
 	if !s.far() {
 		menu = without(menu, farKeeper, link)
+	}
+	for _, k := range menu { // rounds that can reach these are few
+		if s.byHand && slices.Contains(batchPoints, k.point) || s.far() && (slices.Contains(placePoints, k.point) || k.victim == farKeeper || k.victim == link) {
+			menu = append(slices.Clip(menu), k, k)
+		}
 	}
 	for range 6 * len(s.tasks) {
 		s.during = append(s.during, draw(menu, 30*time.Millisecond))
