@@ -13,7 +13,7 @@ import (
 
 // withheldTools would let a worker start agents, leave its tree or wake itself, all unseen by orch.
 const withheldTools = "Agent,Workflow,SendMessage,ListAgents,EnterWorktree,ExitWorktree," +
-	"CronCreate,CronDelete,CronList,ScheduleWakeup,Monitor"
+	"CronCreate,CronDelete,CronList,ScheduleWakeup,Monitor,RemoteTrigger,ProposeGoal"
 
 // settings keep the user's other sessions from prompting the worker, and leave sandboxing to orch.
 const settings = `{"crossSessionInbound":"refuse","sandbox":{"enabled":false}}`
