@@ -90,8 +90,8 @@ func (r Repo) spec(args []string) proc.Spec {
 	if r.durable {
 		argv = append(argv, "-c", "core.fsync=loose-object,reference")
 	}
-	// Without optional locks, looking at a tree never makes someone's commit fail.
-	env := r.Env.With("GIT_OPTIONAL_LOCKS=0", "GIT_TERMINAL_PROMPT=0")
+	// Without optional locks, looking at a tree never makes someone's commit fail. A full disk is known by its English words.
+	env := r.Env.With("GIT_OPTIONAL_LOCKS=0", "GIT_TERMINAL_PROMPT=0", "LANGUAGE=en")
 	return proc.Spec{Argv: append(argv, args...), Dir: r.Dir, Env: env, Sandbox: r.Sandbox}
 }
 

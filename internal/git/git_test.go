@@ -9,6 +9,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"orch/internal/fault"
 	"orch/internal/proc"
 	"orch/internal/seeded"
 )
@@ -49,4 +50,15 @@ func TestGitReadsTheConfigThatWeWrite(t *testing.T) {
 			rt.Fatalf("git read %q, %v", got, err)
 		}
 	})
+}
+
+func TestAFullDiskIsKnownInAnyLanguage(t *testing.T) {
+	full, err := os.OpenFile("/dev/full", os.O_WRONLY, 0)
+	if err != nil {
+		t.Skip(err)
+	}
+	defer full.Close()
+	if err := outside(t).With("LANG=C.UTF-8", "LANGUAGE=de").stream(t.Context(), nil, full, "version"); !fault.Is(err, fault.BadDisk) {
+		t.Errorf("got %v", err)
+	}
 }

@@ -3,6 +3,7 @@ package git
 import (
 	"encoding/json"
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -28,7 +29,10 @@ func (r Repo) noteLocks(updates []RefUpdate) (*os.File, error) {
 	if r.Journal == "" {
 		return nil, nil
 	}
-	locks := map[string]string{"HEAD.lock": "", "reftable/tables.list.lock": ""} // HEAD's reflog follows its branch
+	locks := map[string]string{
+		"HEAD.lock":                 "",                              // its reflog follows its branch
+		"reftable/tables.list.lock": "0x", "reftable/*.ref.lock": "", // git may compact the tables after any update
+	}
 	for _, u := range updates {
 		if locks[u.ref+".lock"] = u.commit; u.verb == "delete" {
 			locks["packed-refs.lock"], locks["packed-refs.new"] = "", "# pack-refs"
@@ -70,13 +74,16 @@ func clearNoted(note string) {
 	}
 	gitDir := filepath.Dir(filepath.Dir(note))
 	left := map[string]os.FileInfo{}
-	for name, ours := range locks {
-		path := filepath.Join(gitDir, name)
-		info, err := os.Lstat(path)
-		content, _ := os.ReadFile(path)
-		if err == nil && !info.ModTime().Before(noted.ModTime()) && info.ModTime().Sub(noted.ModTime()) < lockingTime &&
-			(len(content) == 0 || ours != "" && strings.HasPrefix(string(content), ours)) {
-			left[path] = info
+	for pattern, ours := range locks {
+		names, _ := fs.Glob(os.DirFS(gitDir), pattern) // a ref's name holds no wildcard
+		for _, name := range names {
+			path := filepath.Join(gitDir, name)
+			info, err := os.Lstat(path)
+			content, _ := os.ReadFile(path)
+			if err == nil && !info.ModTime().Before(noted.ModTime()) && info.ModTime().Sub(noted.ModTime()) < lockingTime &&
+				(len(content) == 0 || ours != "" && strings.HasPrefix(string(content), ours)) {
+				left[path] = info
+			}
 		}
 	}
 	if len(left) == 0 {

@@ -1,6 +1,7 @@
 package git
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -56,5 +57,27 @@ func TestAReftableUpdateWaitsForALanding(t *testing.T) {
 	}, SetRef("refs/a", head))
 	if waited := <-other; err != nil || waited != nil {
 		t.Errorf("the landing: %v; the other: %v", err, waited)
+	}
+}
+
+// These are what a git leaves that is killed as it compacts a reftable.
+func TestAReftablesLocksAreCleared(t *testing.T) {
+	gitDir := filepath.Join(t.TempDir(), "odd[name")
+	repo := Repo{Journal: filepath.Join(gitDir, "orch")}
+	if err := errors.Join(os.MkdirAll(repo.Journal, 0o700), os.Mkdir(filepath.Join(gitDir, "reftable"), 0o700)); err != nil {
+		t.Fatal(err)
+	}
+	note, err := repo.noteLocks(nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	note.Close()
+	for name, content := range map[string]string{"tables.list.lock": "0x01-0x02-a.ref\n", "0x01-0x01-b.ref.lock": ""} {
+		if err := os.WriteFile(filepath.Join(gitDir, "reftable", name), []byte(content), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if repo.ClearLocks(); len(Locks(gitDir)) > 0 {
+		t.Errorf("these are left: %v", Locks(gitDir))
 	}
 }

@@ -14,7 +14,10 @@ func TestEventsWithEachLineEnding(t *testing.T) {
 		for _, r := range []io.Reader{strings.NewReader(stream), iotest.OneByteReader(strings.NewReader(stream))} {
 			var events eventReader
 			var got []string
-			for data := range events.all(r) {
+			for data, err := range events.all(r) {
+				if err != nil {
+					t.Fatal(err)
+				}
 				got = append(got, string(data))
 			}
 			if !slices.Equal(got, []string{"a\nb\n", "c\n"}) || events.lastID != "7" {
