@@ -68,7 +68,7 @@ func (t tourist) overviews() {
 	t.look("", "status", "--all")
 	t.look(key, "task", "list")
 	t.look(string(work.Accepted), "task", "show", key)
-	t.look(key, "events")
+	t.look(key, "events", "--run", run)
 	t.look(key, "worker", "list")
 	t.look("orch/"+key, "worker", "show", key)
 	t.look("hello", "worker", "read", key)

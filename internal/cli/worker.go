@@ -32,6 +32,7 @@ func (a *app) workerList() *cobra.Command {
 	})
 	cmd.Flags().StringVar(&req.Run, "run", "", "only the workers of this `RUN`")
 	cmd.Flags().BoolVar(&req.Live, "live", false, "only those that have processes")
+	cmd.Flags().BoolVar(&req.All, "all", false, "also the pruned workers of Runs before the latest")
 	return cmd
 }
 

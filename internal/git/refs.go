@@ -36,6 +36,15 @@ func (r Repo) Branch(ctx context.Context, name string) (Ref, error) {
 	return refs[0], err
 }
 
+// Exist reports, for each of the full names, whether there is such a ref.
+func (r Repo) Exist(ctx context.Context, refs []string) (found []bool, err error) {
+	out, err := r.feed(ctx, strings.Join(refs, "\n")+"\n", "-c", "core.warnAmbiguousRefs=false", "cat-file", "--batch-check=")
+	for line := range strings.SplitSeq(out, "\n") {
+		found = append(found, !strings.HasSuffix(line, " missing"))
+	}
+	return found, err
+}
+
 // Short abbreviates an object's id for a message.
 func Short(id string) string { return id[:min(len(id), 9)] }
 

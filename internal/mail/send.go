@@ -133,7 +133,7 @@ func noRecipient(r *store.Reader, name string, its work.Task) error {
 
 // chairsRun returns the Run that the operator's mail goes to: the newest Chair's, or else the latest.
 func chairsRun(r *store.Reader) (string, error) {
-	id, err := store.One(r, store.Value[string], `SELECT run FROM seat WHERE open AND task = 0 ORDER BY rowid DESC LIMIT 1`)
+	id, err := store.One(r, store.Value[string], `SELECT run FROM seat INDEXED BY seat_open WHERE open AND task = 0 ORDER BY rowid DESC LIMIT 1`)
 	if !errors.Is(err, store.ErrNoRow) {
 		return id, err
 	}

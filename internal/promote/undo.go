@@ -176,7 +176,7 @@ func holdDependants(tx *store.Tx, of work.Task) error {
 // undoneBy says what a request has taken back. It has no tasks if that is nothing.
 func undoneBy(r *store.Reader, request string) (u api.Undone, err error) {
 	ids, err := store.All(r, func(id *int64) []any { return []any{id, &u.Target, &u.Commit} },
-		`SELECT task, target, left_at FROM landed WHERE undone = ? GROUP BY task ORDER BY min(id)`, request)
+		`SELECT task, target, left_at FROM landed INDEXED BY landed_undone WHERE undone = ? AND undone != '' GROUP BY task ORDER BY min(id)`, request)
 	if err != nil {
 		return u, err
 	}

@@ -87,7 +87,7 @@ func (r *Radar) sweep(ctx context.Context) error {
 // Survey adds to each tree the conflicts that it would meet now.
 func (r *Radar) Survey(ctx context.Context, from api.Caller, trees []api.Tree) error {
 	sides, err := store.Read(r.DB, func(db *store.Reader) ([]*side, error) {
-		return readSides(db, `state != 'pruned' AND (SELECT state FROM task WHERE id = worker.task) NOT IN ('promoted', 'done', 'cancelled')`)
+		return readSides(db, store.Unpruned+` AND (SELECT state FROM task WHERE id = worker.task) NOT IN ('promoted', 'done', 'cancelled')`)
 	})
 	if err != nil {
 		return err

@@ -148,10 +148,23 @@ func resolve(path string) string {
 	return filepath.Join(resolve(filepath.Dir(path)), filepath.Base(path))
 }
 
-func resolveAll(paths []string) (resolved []string) {
+// A resolver resolves many paths, and looks at each folder that they share once.
+type resolver map[string]string
+
+func (r resolver) one(path string) string {
+	if path != "/" && r[path] == "" {
+		if r[path] = filepath.Join(r.one(filepath.Dir(path)), filepath.Base(path)); isLink(r[path]) {
+			r[path] = resolve(r[path])
+		}
+	}
+	return cmp.Or(r[path], path)
+}
+
+// all leaves out the paths that are not absolute.
+func (r resolver) all(paths []string) (resolved []string) {
 	for _, path := range paths {
 		if filepath.IsAbs(path) {
-			resolved = append(resolved, resolve(filepath.Clean(path)))
+			resolved = append(resolved, r.one(filepath.Clean(path)))
 		}
 	}
 	return resolved

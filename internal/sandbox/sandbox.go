@@ -50,20 +50,20 @@ type Box struct {
 // New returns a Box. The policy's symlinks are followed now.
 func New(p Policy) *Box {
 	// A worker could have put a symlink to anywhere at a path that lies in another writable one.
-	asked := slices.Clone(p.Write)
-	writable := resolveAll(asked)
+	asked, links := slices.Clone(p.Write), resolver{}
+	writable := links.all(asked)
 	p.Write = slices.DeleteFunc(slices.Clone(asked), func(path string) bool {
 		for dir := filepath.Dir(path); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-			if slices.Contains(asked, dir) && !holdsAny(resolve(dir), resolveAll(slices.Concat(p.Sealed, p.Locked, p.Private))) {
+			if slices.Contains(asked, dir) && !holdsAny(resolve(dir), links.all(slices.Concat(p.Sealed, p.Locked, p.Private))) {
 				return true
 			}
 		}
 		return isLink(path) && inAny(resolve(filepath.Dir(path)), writable)
 	})
 	for _, list := range []*[]string{&p.Own, &p.Shown, &p.Write, &p.Read, &p.Sealed, &p.Locked, &p.Private, &p.Secret} {
-		*list = resolveAll(*list)
+		*list = links.all(*list)
 	}
-	p.Private = append(p.Private, slices.DeleteFunc(resolveAll(p.Foreign), func(path string) bool { return inAny(path, p.Write) })...)
+	p.Private = append(p.Private, slices.DeleteFunc(links.all(p.Foreign), func(path string) bool { return inAny(path, p.Write) })...)
 	p.Write = slices.DeleteFunc(p.Write, func(path string) bool { return inAny(path, p.Locked) || inAny(path, p.Private) })
 	p.Read = slices.DeleteFunc(p.Read, func(path string) bool { return inAny(path, p.Private) })
 	p.Secret = slices.DeleteFunc(p.Secret, func(path string) bool { return slices.Contains(p.Write, path) || slices.Contains(p.Read, path) })

@@ -18,7 +18,7 @@ import (
 
 // Chairs lists the Chairs that are alive and have not been replaced, oldest first.
 func (g *Registry) Chairs(r *store.Reader) ([]work.Seat, error) {
-	open, err := seats(r, `open AND task = 0 AND id = (SELECT reader FROM run WHERE run.id = seat.run) ORDER BY rowid`)
+	open, err := seats(r, `open AND task = 0 AND id = (SELECT reader FROM run WHERE run.id = seat.run) ORDER BY +rowid`)
 	return slices.DeleteFunc(open, func(s work.Seat) bool { return !g.Alive(s.ID) }), err
 }
 

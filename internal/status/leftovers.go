@@ -43,7 +43,7 @@ func (v Viewer) Leftovers(ctx context.Context, from api.Caller, _ api.None) (api
 		if spares, err = r.Spares(); err != nil {
 			return nil, err
 		}
-		return r.Workers(`TRUE`)
+		return r.Workers(store.Unpruned)
 	})
 	if err != nil {
 		return api.Findings{}, err
@@ -72,7 +72,7 @@ func (v Viewer) Leftovers(ctx context.Context, from api.Caller, _ api.None) (api
 }
 
 func (f *findings) inStore(r *store.Reader) error {
-	open, err := r.Tasks(store.Unended + ` ORDER BY run`)
+	open, err := r.Tasks(`id IN (SELECT id FROM task INDEXED BY task_open WHERE ` + store.Unended + `) ORDER BY run`)
 	for i := 0; i < len(open); {
 		var keys []string
 		run := open[i].Run
@@ -130,7 +130,7 @@ func (v Viewer) inTrees(ctx context.Context, found *findings, workers []work.Wor
 func (v Viewer) findStrays(found *findings, trees []os.DirEntry, workers []work.Worker, spares []work.Spare) {
 	known := map[string]bool{}
 	for _, w := range workers {
-		known[filepath.Base(w.Path)] = w.State != work.WorkerPruned
+		known[filepath.Base(w.Path)] = true
 	}
 	for _, s := range spares {
 		known[filepath.Base(s.Path)] = true

@@ -27,6 +27,6 @@ func (v Viewer) Names(_ context.Context, _ api.Caller, req api.NamesRequest) ([]
 	}
 	return store.Read(v.DB, func(r *store.Reader) ([]api.Name, error) {
 		return store.All(r, func(n *api.Name) []any { return []any{&n.Name, &n.About} },
-			`SELECT name, about FROM (`+all+`) WHERE name >= ?1 AND name < ?1 || char(1114111) ORDER BY age DESC LIMIT 200`, req.Prefix)
+			`SELECT name, about FROM (`+all+`) WHERE substr(name, 1, length(?1)) = ?1 ORDER BY age DESC LIMIT 200`, req.Prefix)
 	})
 }

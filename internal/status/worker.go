@@ -3,6 +3,7 @@ package status
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 
@@ -41,16 +42,22 @@ func (v Viewer) examine(ctx context.Context, d *api.WorkerDetail) {
 
 func (v Viewer) storedWorkers(req api.WorkersRequest) (api.Workers, error) {
 	return store.Read(v.DB, func(r *store.Reader) (result api.Workers, err error) {
-		if req.Run != "" {
-			if _, err := r.Run(req.Run); err != nil {
-				return result, err
-			}
+		run, err := r.FindRun(req.Run)
+		if err != nil && !errors.Is(err, store.ErrNoRow) {
+			return result, err
 		}
-		which := `TRUE ORDER BY id`
-		if req.Live {
-			which = store.Live + ` ORDER BY task`
+		const ofRun = `task IN (SELECT id FROM task WHERE run = ?)`
+		var workers []work.Worker
+		switch {
+		case req.Live:
+			workers, err = r.Workers(store.Live + ` ORDER BY task`)
+		case req.Run != "":
+			workers, err = r.Workers(ofRun+` ORDER BY id`, run.ID)
+		case req.All:
+			workers, err = r.Workers(`TRUE ORDER BY id`)
+		default:
+			workers, err = r.Workers(`id IN (SELECT id FROM worker WHERE `+ofRun+` UNION ALL SELECT id FROM worker WHERE `+store.Unpruned+`) ORDER BY id`, run.ID)
 		}
-		workers, err := r.Workers(which)
 		result.Workers = []api.WorkerDetail{}
 		for _, w := range workers {
 			detail, err := v.detail(r, w)

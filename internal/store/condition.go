@@ -14,4 +14,6 @@ const (
 	Resting = `(state = 'accepted' AND NOT queued OR state = 'ready' AND held AND reason != '` + work.NotStarted + `')`
 	// Live workers may have a process (worker_live).
 	Live = `worker.state IN ('starting', 'working', 'reported')`
+	// Unpruned workers may have a tree (worker_unpruned).
+	Unpruned = `worker.state != 'pruned'`
 )

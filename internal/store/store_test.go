@@ -3,6 +3,7 @@ package store
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -180,5 +181,31 @@ func TestForgetKeepsRecentHistory(t *testing.T) {
 		if must(t, err); got != c.want {
 			t.Errorf("after %s: %s, want %s", c.age, got, c.want)
 		}
+	}
+}
+
+func TestEachEarlierFormatOpensWhole(t *testing.T) {
+	scripts, err := fs.Glob(migrations, "migrations/*.sql")
+	must(t, err)
+	for format := 1; format < len(scripts); format++ {
+		dir := t.TempDir()
+		old, err := connect(filepath.Join(dir, "a store?.db"))
+		must(t, err)
+		for _, name := range scripts[:format] {
+			script, _ := migrations.ReadFile(name)
+			_, err := old.sql.Exec(string(script))
+			must(t, err)
+		}
+		_, err = old.sql.Exec(fmt.Sprintf(`PRAGMA user_version = %d; INSERT INTO event VALUES (7, 1, 'run', 'a', 'task', 'ready', 'kept')`, format))
+		must(t, errors.Join(err, old.sql.Close()))
+
+		db := openIn(t, dir)
+		got, err := Read(db, func(r *Reader) (string, error) {
+			return One(r, Value[string], `SELECT user_version || ' ' || text FROM pragma_user_version, event`)
+		})
+		if want := fmt.Sprint(len(scripts), " kept"); got != want || err != nil {
+			t.Errorf("format %d: got %q and %v, want %q", format, got, err, want)
+		}
+		must(t, db.Close())
 	}
 }

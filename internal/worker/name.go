@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"time"
 	"unicode"
 
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/text/unicode/norm"
 
 	"orch/internal/fault"
@@ -44,29 +46,63 @@ func sessionName(key string) string {
 	return name
 }
 
-// ReadTaken finds the old branches that a worker for the key must not reuse.
+// numbered is the nth name that a key's workers are offered.
+func numbered(key string, n int) string {
+	if n == 1 {
+		return sessionName(key)
+	}
+	return fmt.Sprintf("%s-%d", sessionName(key), n)
+}
+
+// ReadTaken finds the old branches and pins whose names a worker for the key must not reuse.
 func (p *Pool) ReadTaken(ctx context.Context, key string, env proc.Env) (Taken, error) {
-	branches, like := git.BranchRef(branchPrefix), sessionName(key)+"*"
-	// The brackets make a glob, which matches the branch "orch" but not all below it.
-	refs, err := p.Home.Project().Repo(env).Refs(ctx, git.BranchRef("orc[h]"), branches+like, branches+like+"/**", pinPrefix+like+"/*")
-	taken := Taken{}
+	repo, branches, like := p.Home.Project().Repo(env), git.BranchRef(branchPrefix), sessionName(key)+"*"
+	var refs []git.Ref
+	var listing errgroup.Group
+	listing.Go(func() (err error) { // the brackets make a glob, which matches the branch "orch" but not all below it
+		refs, err = repo.Refs(ctx, git.BranchRef("orc[h]"), branches+like, branches+like+"/**")
+		return err
+	})
+	taken, err := pinned(ctx, repo, key)
+	err = cmp.Or(listing.Wait(), err)
 	for _, ref := range refs {
 		if ref.Name == git.BranchRef("orch") {
 			return nil, fault.New(fault.Usage, `the branch "orch" keeps git from making workers' branches, which are named orch/…`).
 				Then("rename it: git branch -m orch NEW-NAME")
 		}
-		name, _, _ := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(ref.Name, branches), pinPrefix), "/")
+		name, _, _ := strings.Cut(strings.TrimPrefix(ref.Name, branches), "/")
 		taken[strings.ToLower(name)] = true
 	}
 	return taken, err
 }
 
+// pinned asks for a key's names one by one, up to a stretch of free ones. To list pins, git would read every earlier worker's.
+func pinned(ctx context.Context, repo git.Repo, key string) (Taken, error) {
+	const stretch = 8
+	taken := Taken{}
+	for asked, last := 0, 0; asked < last+stretch; {
+		var pins []string
+		for n := asked + 1; n <= 4*(asked+stretch/2); n++ {
+			pins = append(pins, pin(work.Worker{Session: numbered(key, n)}, "head"))
+		}
+		found, err := repo.Exist(ctx, pins)
+		if err != nil {
+			return taken, err
+		}
+		for _, exists := range found {
+			if asked++; exists {
+				taken[strings.ToLower(numbered(key, asked))], last = true, asked
+			}
+		}
+	}
+	return taken, nil
+}
+
 // Reserve gives a task its worker, named after its key, with a suffix if that is taken.
 // No name is given twice, because agents keep their conversations by folder.
 func (p *Pool) Reserve(tx *store.Tx, t *work.Task, taken Taken) (work.Worker, error) {
-	name := sessionName(t.Key)
-	t.Session = name
-	for n := 2; ; n++ {
+	for n := 1; ; n++ {
+		t.Session = numbered(t.Key, n)
 		folded := strings.ToLower(t.Session)
 		used, err := store.One(tx.Reader, store.Value[bool], `SELECT EXISTS (SELECT 1 FROM worker WHERE folded = ?)`, folded)
 		if err != nil {
@@ -85,7 +121,6 @@ func (p *Pool) Reserve(tx *store.Tx, t *work.Task, taken Taken) (work.Worker, er
 			}
 			return w, tx.SaveTask(t)
 		}
-		t.Session = fmt.Sprintf("%s-%d", name, n)
 	}
 }
 

@@ -25,7 +25,7 @@ import (
 func (p *Pool) Prune(ctx context.Context, from api.Caller, req api.PruneRequest) (api.Prunings, error) {
 	workers, err := store.Read(p.DB, func(r *store.Reader) ([]work.Worker, error) {
 		if len(req.Sessions) == 0 {
-			return r.Workers(`state != 'pruned' ORDER BY id`)
+			return r.Workers(store.Unpruned + ` ORDER BY id`)
 		}
 		named := make([]work.Worker, len(req.Sessions))
 		for i, session := range req.Sessions {

@@ -21,7 +21,7 @@ import (
 func (p *Pool) Survey(ctx context.Context, from api.Caller, _ api.None) (api.Trees, error) {
 	defer p.Still()()
 	workers, err := store.Read(p.DB, func(r *store.Reader) ([]work.Worker, error) {
-		return r.Workers(`state != 'pruned' AND head != '' ORDER BY id`)
+		return r.Workers(store.Unpruned + ` AND head != '' ORDER BY id`)
 	})
 	result := api.Trees{Worktrees: make([]api.Tree, len(workers))}
 	if err == nil {

@@ -197,13 +197,27 @@ func (t Tree) adopt(ctx context.Context, s Start) (isSetUp bool, err error) {
 	if err := errors.Join(t.write(gitFile("HEAD"), []byte("ref: "+git.BranchRef(s.Branch)+"\n")), t.borrow(s.Source)); err != nil {
 		return false, err
 	}
-	if err := t.checkout(ctx, s); err != nil {
+	if err := t.move(ctx, had.Commit, s); err != nil {
 		return false, err
 	}
 	if err := t.furnish(s); err != nil {
 		return false, err
 	}
 	return false, t.finish(ctx, s)
+}
+
+// move writes only the files that differ. A checkout would look at every one, so it is kept for where a hook or a submodule needs it.
+func (t Tree) move(ctx context.Context, from string, s Start) error {
+	plain := func() bool { return !t.hooked(s.Source) && !t.has(".gitmodules") }
+	if plain() && from != s.Commit {
+		if err := t.repo.SwitchTree(ctx, from, s.Commit); err != nil {
+			return err
+		}
+	}
+	if !plain() {
+		return t.checkout(ctx, s)
+	}
+	return errors.Join(t.repo.UpdateRefs("orch: start", git.SetRef(git.BranchRef(s.Branch), s.Commit)), t.findHooks(s.Source))
 }
 
 // gainedHook reports whether a hook has been put outside the tree. One inside it is set-up's, or shows as a change.
