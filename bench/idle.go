@@ -64,6 +64,7 @@ func idle(m *machine) table {
 		private, largest = append(private, used), max(largest, used)
 	}
 	memory("Resident memory of the hub", m.memory(hub, "Rss"), 30)
+	t.add("Of that, not pages of the binary, which all of orch's processes share", fmt.Sprintf("%.1f MB", float64(m.memory(hub, "Anonymous"))/megabyte), "", "")
 	memory("Private memory of a keeper, median", median(private), 10)
 	memory("Private memory of a keeper, largest", largest, 10)
 

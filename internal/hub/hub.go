@@ -105,6 +105,7 @@ func Serve(ctx context.Context, p project.Project, started io.WriteCloser) error
 	loops.Go(func() { h.radar.Serve(h.life) })
 	loops.Go(func() { h.notifier.Serve(h.life) })
 	loops.Go(h.forget)
+	loops.Go(h.tidy)
 	loops.Go(func() { h.workers.Tend(h.life) })
 	loops.Go(func() { h.scheduler.Verifier.Recover(h.life) })
 	h.mu.Lock()
@@ -210,16 +211,6 @@ func (h *hub) recover(movedFrom string) error {
 		return err
 	}
 	return h.scheduler.AfterReboot()
-}
-
-// forget drops old history: soon after the start, but not during the command that caused it, and then each hour.
-func (h *hub) forget() {
-	for pause := time.Second; !proc.Within(pause, h.life.Done()); pause = time.Hour {
-		h.workers.Forget(time.Now())
-		if err := h.db.Forget(h.life, time.Now()); err != nil {
-			log.Printf("cannot drop old history: %v", err)
-		}
-	}
 }
 
 func (h *hub) accept(listener *net.UnixListener) {
