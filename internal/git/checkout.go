@@ -102,11 +102,20 @@ func (r Repo) Adopt(ctx context.Context, branch, commit string) error {
 
 // RestoreFiles makes the paths as a commit has them, as uncommitted changes, also outside a sparse set.
 func (r Repo) RestoreFiles(ctx context.Context, commit string, paths []string) error {
+	return r.restore(ctx, commit, paths, "--ignore-skip-worktree-bits")
+}
+
+// TakeFiles makes the paths as a commit has them, in the index too. It looks at no other file.
+func (r Repo) TakeFiles(ctx context.Context, commit string, paths []string) error {
+	return r.restore(ctx, commit, paths, "--staged")
+}
+
+func (r Repo) restore(ctx context.Context, commit string, paths []string, how string) error {
 	if len(paths) == 0 {
 		return nil
 	}
 	_, err := r.With("GIT_LITERAL_PATHSPECS=1").feed(ctx, strings.Join(paths, "\x00"),
-		"restore", "--source="+commit, "--ignore-skip-worktree-bits", "--pathspec-from-file=-", "--pathspec-file-nul")
+		"restore", "--source="+commit, "--worktree", how, "--pathspec-from-file=-", "--pathspec-file-nul")
 	return err
 }
 

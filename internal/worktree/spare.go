@@ -119,7 +119,9 @@ const checkoutHook = "post-checkout"
 // hooked reports whether git runs a hook when it fills a new tree like this one.
 func (t Tree) hooked(s Source) bool {
 	hook := filepath.Join(expand(s.Settings.Get("core.hookspath"), t.repo.Env), checkoutHook)
-	return filepath.IsAbs(hook) && exists(hook) || t.has(hook)
+	return filepath.IsAbs(hook) && exists(hook) || t.has(hook) || slices.ContainsFunc(s.Settings, func(s git.Setting) bool {
+		return strings.HasPrefix(s.Key, "hook.") && s.Value == checkoutHook
+	})
 }
 
 // Stock makes a spare. setUp, unless it is nil, is run if that can be done ahead.
@@ -181,8 +183,9 @@ func (t Tree) adopt(ctx context.Context, s Start) (isSetUp bool, err error) {
 	if time.Since(made.ModTime()) >= SpareLife || had.Kind.Files != s.Kind.Files || setUp && (had.Kind.SetUp != s.Kind.SetUp || s.Saved != "" || t.gainedHook(s.Source)) {
 		return false, errUnfit
 	}
+	var changes []git.Change
 	if had.Commit != s.Commit {
-		if changes, err := t.repo.Diff(ctx, had.Commit, s.Commit); err != nil || Outdates(changes, setUp, s.Inputs) {
+		if changes, err = t.repo.Diff(ctx, had.Commit, s.Commit); err != nil || Outdates(changes, setUp, s.Inputs) {
 			return false, errUnfit
 		}
 	}
@@ -197,7 +200,7 @@ func (t Tree) adopt(ctx context.Context, s Start) (isSetUp bool, err error) {
 	if err := errors.Join(t.write(gitFile("HEAD"), []byte("ref: "+git.BranchRef(s.Branch)+"\n")), t.borrow(s.Source)); err != nil {
 		return false, err
 	}
-	if err := t.move(ctx, had.Commit, s); err != nil {
+	if err := t.move(ctx, changes, s); err != nil {
 		return false, err
 	}
 	if err := t.furnish(s); err != nil {
@@ -206,18 +209,22 @@ func (t Tree) adopt(ctx context.Context, s Start) (isSetUp bool, err error) {
 	return false, t.finish(ctx, s)
 }
 
-// move writes only the files that differ. A checkout would look at every one, so it is kept for where a hook or a submodule needs it.
-func (t Tree) move(ctx context.Context, from string, s Start) error {
-	plain := func() bool { return !t.hooked(s.Source) && !t.has(".gitmodules") }
-	if plain() && from != s.Commit {
-		if err := t.repo.SwitchTree(ctx, from, s.Commit); err != nil {
-			return err
-		}
-	}
-	if !plain() {
+// fewChanges bounds a move by path, for which git matches each path against every file.
+const fewChanges = 64
+
+// move writes only the files that differ, where that is sure to end as a checkout does, which looks at every file.
+func (t Tree) move(ctx context.Context, changes []git.Change, s Start) error {
+	has := func(is func(git.Change) bool) bool { return slices.ContainsFunc(changes, is) }
+	// An added path may meet a deleted one: as its folder, or as the same name in another letter case.
+	mixed := has(func(c git.Change) bool { return c.Added }) && has(func(c git.Change) bool { return c.Deleted })
+	if mixed || len(changes) > fewChanges || s.Source.Sparse != nil || t.hooked(s.Source) || t.has(".gitmodules") ||
+		has(func(c git.Change) bool { return c.Submodule || path.Base(c.Path) == checkoutHook }) {
 		return t.checkout(ctx, s)
 	}
-	return errors.Join(t.repo.UpdateRefs("orch: start", git.SetRef(git.BranchRef(s.Branch), s.Commit)), t.findHooks(s.Source))
+	if err := t.repo.Unhooked().TakeFiles(ctx, s.Commit, git.Paths(changes)); err != nil {
+		return err
+	}
+	return errors.Join(t.repo.Unhooked().UpdateRefs("orch: start", git.SetRef(git.BranchRef(s.Branch), s.Commit)), t.findHooks(s.Source))
 }
 
 // gainedHook reports whether a hook has been put outside the tree. One inside it is set-up's, or shows as a change.
