@@ -106,7 +106,7 @@ func TestShort(t *testing.T) {
 	for name, s := range scripts {
 		rounds.Go(func() { t.Run(name, func(t *testing.T) { sum.play(t, orch, s, "-run Short/"+name) }) })
 	}
-	seeds := []uint64{2, 4}
+	seeds := []uint64{3, 4}
 	for _, seed := range seeds {
 		rounds.Go(func() { sum.playSeed(t, orch, seed) })
 	}
