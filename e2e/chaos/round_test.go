@@ -17,8 +17,7 @@ type round struct {
 
 	typed, seat *job
 	resumes     int
-	promoted    progress // how the Run stood at the last promote by hand
-	promotedAt  int      // and how many kills had hit
+	promoted    string // the open tasks, attempts and kills at the last promote by hand
 
 	weighed  int  // how many of the hits excuse has seen
 	guarded  bool // a standby has been seen since the user last set work going
@@ -153,12 +152,13 @@ func (r *round) goOn(now progress) {
 	case r.far() && slices.ContainsFunc(tasks, r.mayBeHeld):
 		r.resume(now.run)
 	case r.byHand && len(accepted) > 0:
-		if r.promoted == now && r.promotedAt == len(r.hits) {
+		stands := fmt.Sprint(now.open, r.column(`SELECT sum(attempts) FROM task`), len(r.hits))
+		if stands == r.promoted {
 			r.violate(stalled, "a promote of %v changed nothing, with no kill to disturb it", accepted)
 		}
 		r.judgeRestart()
 		r.guarded, r.rebooted = false, false // what waits for this work starts once it has landed
-		r.typed, r.promoted, r.promotedAt = r.orch(append([]string{"worktree", "promote"}, accepted...)...), now, len(r.hits)
+		r.typed, r.promoted = r.orch(append([]string{"worktree", "promote"}, accepted...)...), stands
 	default:
 		for _, t := range tasks {
 			if t.state != "promoted" {
