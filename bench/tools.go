@@ -70,7 +70,7 @@ func (c chairing) landing() string {
 
 func (c chairing) mending() string {
 	key := c.name("task")
-	c.use("task_add", key, `{"name":%q,"prompt":"Add a file","command":%q}`, key, addFile+"; orch report --unmet 1")
+	c.use("task_add", key, `{"name":%q,"prompt":"Add a file","command":%q}`, key, addFile+"; orch report --unmet 1 # "+key) // the same work may not fail again and again
 	c.use("task_edit", key, `{"key":%q,"acceptance_criteria":[{"text":"It reads well"}]}`, key)
 	c.use("task_run", key, `{"keys":[%q]}`, key)
 	c.awaitState(key, work.Failed)

@@ -77,6 +77,9 @@ func (r Repo) Touches(ctx context.Context, base, commit string, paths []string) 
 
 // Distance counts the commits that only commit has, and those that only other has.
 func (r Repo) Distance(ctx context.Context, commit, other string) (ahead, behind int, err error) {
+	if commit == other {
+		return 0, 0, nil
+	}
 	out, err := r.output(ctx, "rev-list", "--count", "--left-right", commit+"..."+other, "--")
 	if err == nil {
 		_, err = fmt.Sscan(out, &ahead, &behind)

@@ -6,6 +6,7 @@ import (
 	"os"
 	"runtime"
 	"slices"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 
@@ -37,18 +38,25 @@ func (p *Pool) Survey(ctx context.Context, from api.Caller, _ api.None) (api.Tre
 	}
 	defer link.Close()
 
+	var tips sync.Map // each target's is read once
+	tipOf := func(job work.Job) (string, error) {
+		read, _ := tips.LoadOrStore(cmp.Or(job.Task.Target, job.Policy.Head), sync.OnceValues(func() (string, error) {
+			return Tip(ctx, p.Home.Project().Repo(os.Environ()), job)
+		}))
+		return read.(func() (string, error))()
+	}
 	var group errgroup.Group
 	group.SetLimit(runtime.NumCPU())
 	for i, w := range workers {
 		group.Go(func() (err error) {
-			result.Worktrees[i], err = p.survey(ctx, link, w)
+			result.Worktrees[i], err = p.survey(ctx, link, w, tipOf)
 			return err
 		})
 	}
 	return result, group.Wait()
 }
 
-func (p *Pool) survey(ctx context.Context, link *keeper.Link, w work.Worker) (api.Tree, error) {
+func (p *Pool) survey(ctx context.Context, link *keeper.Link, w work.Worker, tipOf func(work.Job) (string, error)) (api.Tree, error) {
 	var attempts []work.Attempt
 	task, err := store.Read(p.DB, func(r *store.Reader) (_ work.Task, err error) {
 		if attempts, err = r.Attempts(w.Task); err != nil {
@@ -68,7 +76,7 @@ func (p *Pool) survey(ctx context.Context, link *keeper.Link, w work.Worker) (ap
 		return tree, nil //nolint:nilerr // it is this tree's state, not the survey's failure
 	}
 	tree.Bytes = worktree.Size(w.Path)
-	tip, err := Tip(ctx, p.Home.Project().Repo(os.Environ()), work.Job{Task: task, Policy: work.Policy{Head: w.Base}})
+	tip, err := tipOf(work.Job{Task: task, Policy: work.Policy{Head: w.Base}})
 	if err == nil {
 		survey, failure := p.compare(ctx, link, w, tip)
 		if err = failure; err == nil {
