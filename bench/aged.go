@@ -43,7 +43,11 @@ func (m *machine) agedRepo(a age) (r repo, rest func()) {
 }
 
 func (r repo) awaitRelease() {
-	r.await("promoted workers to be released", func() bool { return r.git("branch", "--list", "orch/*").text() == "" })
+	r.await("promoted workers to be released", func() bool {
+		left := strings.Count(r.git("branch", "--list", "orch/*").stdout, "\n")
+		r.pause(time.Duration(left) * 10 * time.Millisecond) // so that the looking does not slow it
+		return left == 0
+	})
 	r.awaitDeletion()
 }
 

@@ -23,6 +23,8 @@ type shell struct {
 	dir  string
 	vars []string // NAME=value pairs that win over the machine's
 	exit int      // the status that its commands must end with
+
+	extra time.Duration // that they may take, beyond the usual patience
 }
 
 const anyStatus = -1
@@ -42,7 +44,7 @@ func (s shell) command(ctx context.Context, program string, args ...string) *exe
 
 // run times a command from its start to its exit.
 func (s shell) run(program string, args ...string) outcome {
-	ctx, cancel := context.WithTimeout(s.ctx, patience)
+	ctx, cancel := context.WithTimeout(s.ctx, patience+s.extra)
 	defer cancel()
 	var stdout, stderr bytes.Buffer
 	cmd := s.command(ctx, program, args...)

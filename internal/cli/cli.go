@@ -51,7 +51,8 @@ func newApp() *app {
 	return a
 }
 
-func (a *app) root() *cobra.Command {
+// root returns the commands that a line which begins with first may need.
+func (a *app) root(first string) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "orch",
 		Short: "Run a team of coding agents on a git repository, and land only what passes",
@@ -69,6 +70,18 @@ func (a *app) root() *cobra.Command {
 	}
 	root.PersistentFlags().StringVarP(&a.dir, "directory", "C", ".", "run as if started in `DIR`")
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON object")
+	// Building all the commands would take a tenth of the time of these, which scripts and orch itself run most.
+	if build := map[string]func() *cobra.Command{
+		"status": a.status, "msg": a.msg, "inbox": a.inbox, "report": a.report, "heartbeat": a.heartbeat, "dispatch": a.dispatch, "keeper": a.keeper,
+	}[first]; build != nil {
+		root.AddCommand(build())
+	} else {
+		a.addAll(root)
+	}
+	return root
+}
+
+func (a *app) addAll(root *cobra.Command) {
 	section := func(title string, commands ...*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
 		for _, cmd := range commands {
@@ -96,11 +109,10 @@ func (a *app) root() *cobra.Command {
 	root.AddCommand(a.mcp(), a.keeper(), a.place(), a.schema(),
 		group("hub", "The project's background process", a.hubStatus(), a.hubStop(), a.hubServe(), a.hubStandby()),
 		group("request", "What became of a command", a.requestShow()))
-	return root
 }
 
 // Commands returns every command, for writing about them.
-func Commands() *cobra.Command { return newApp().root() }
+func Commands() *cobra.Command { return newApp().root("") }
 
 func group(name, summary string, commands ...*cobra.Command) *cobra.Command {
 	// Without a RunE of its own, cobra would answer a mistyped command with help and exit 0.
@@ -174,11 +186,12 @@ func (t told) Unwrap() error { return t.error }
 // Main runs a command line, and returns its exit status.
 func Main(args []string) int {
 	a := newApp()
-	root := a.root()
 	if len(args) > 0 && args[0] == "help" { // cobra's own exits 0 for a command that does not exist
 		args = slices.Concat(args[1:], []string{"--help"})
 	}
-	switch first := cmp.Or(args...); {
+	first := cmp.Or(args...)
+	root := a.root(first)
+	switch {
 	case first == "completion":
 		explainCompletion(root)
 	case strings.HasPrefix(first, cobra.ShellCompRequestCmd):

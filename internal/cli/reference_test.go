@@ -36,7 +36,7 @@ func TestReferenceIsCurrent(t *testing.T) {
 func reference() string {
 	var b strings.Builder
 	a := newApp()
-	root := a.root()
+	root := a.root("")
 	b.WriteString("# Commands\n\n<!-- Written by `go test ./internal/cli -update`. -->\n\n`orch COMMAND --help` prints the same. Every command takes:\n\n")
 	fmt.Fprintf(&b, "```\n%s```\n\nEach one that changes a project's state also takes [`--request-id ID`](scripting.md#request-ids).\n", root.PersistentFlags().FlagUsages())
 
