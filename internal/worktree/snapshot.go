@@ -59,6 +59,9 @@ func (t Tree) Snapshot(ctx context.Context, known string) (Snapshot, error) {
 		return s, err
 	}
 	message := snapshotSubject
+	if t.has(".gitmodules") { // their work is filed under this commit, which two trees that differ only in them would share
+		message += "\n\nSnapshot: " + rand.Text()
+	}
 	if other, _ := t.read(gitFile("MERGE_HEAD")); git.IsID(strings.TrimSpace(string(other))) {
 		message += merging + strings.TrimSpace(string(other))
 	}

@@ -349,7 +349,7 @@ func (m module) exportCommits(ctx context.Context, store, session string, with [
 			refs = append(refs, git.SetRef(withinRef(outer), tip))
 		}
 	}
-	return repo.UpdateRefs("orch: import "+session, refs...)
+	return repo.Durable().UpdateRefs("orch: import "+session, refs...) // the tree may be removed next
 }
 
 // withinRef names, in a store, what the submodule held when the whole tree was saved as a commit.
@@ -369,7 +369,7 @@ func (t Tree) restoreModules(ctx context.Context, snapshot string) error {
 		if err != nil {
 			return err
 		}
-		if !strings.HasPrefix(message, snapshotSubject) { // it was all committed
+		if subject, _, _ := strings.Cut(message, "\n"); subject != snapshotSubject { // it was all committed
 			return m.repo.Detach(ctx, tip)
 		}
 		if err := m.repo.Detach(ctx, tip+"^"); err != nil {
