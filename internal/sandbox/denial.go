@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -37,6 +38,12 @@ func (b *Box) advise(path string) string {
 		return path
 	}
 	switch secret := slices.IndexFunc(p.Secret, func(s string) bool { return work.Under(path, s) }); {
+	case b.cameLate(path):
+		advice := fmt.Sprintf("the sandbox cannot read %s, which appeared or was replaced beside something hidden after this started; try again", short(path))
+		if i := slices.IndexFunc(p.Foreign, func(store string) bool { return work.Under(path, filepath.Dir(filepath.Dir(store))) }); i >= 0 {
+			advice += fmt.Sprintf(", or the user can stop hiding that project's tasks with `sandbox: {read: [%q]}` in %s", short(p.Foreign[i]), configFile)
+		}
+		return advice
 	case inAny(path, slices.Concat(p.Private, p.Locked, p.Sealed)):
 		return fmt.Sprintf("the sandbox keeps %s from every worker, and no setting opens it; work in the worktree", short(path))
 	case secret >= 0 && !b.Readable(path):
@@ -48,4 +55,11 @@ func (b *Box) advise(path string) string {
 		folder = filepath.Dir(folder)
 	}
 	return fmt.Sprintf("the sandbox denies writing %s; use $TMPDIR, or the user can allow it with `sandbox: {write: [%q]}` in %s", short(path), short(folder), configFile)
+}
+
+// cameLate reports whether a file may be read, but is too new for Landlock's rules, which name each file in a folder that holds something hidden.
+func (b *Box) cameLate(path string) bool {
+	info, err := os.Stat(path)
+	return runtime.GOOS == "linux" && err == nil && info.Mode().IsRegular() && info.ModTime().After(b.made) &&
+		b.Readable(path) && holdsAny(filepath.Dir(path), b.policy.unreadable())
 }

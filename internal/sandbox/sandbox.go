@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"time"
 
 	"orch/internal/fault"
 	"orch/internal/proc"
@@ -28,7 +29,7 @@ type Policy struct {
 	Sealed  []string // the user's checkouts, which are never written
 	Locked  []string // the same, and no path in Write can lie inside them: the project's git directory
 	Private []string // orch's own files, which no setting opens
-	Foreign []string // other projects' own files: Private, unless they lie in a path in Write, where nothing new could then be made
+	Foreign []string // other projects' own files: Secret, unless they lie in a path in Write, where nothing new could then be made
 	Secret  []string // credentials, which a setting can open
 
 	Home string
@@ -42,6 +43,7 @@ func (s Settings) Policy(env proc.Env, private []string) Policy {
 // Box is a Policy, ready to be applied.
 type Box struct {
 	policy Policy
+	made   time.Time
 
 	mu    sync.Mutex
 	rules rules // as the OS takes them
@@ -60,14 +62,15 @@ func New(p Policy) *Box {
 		}
 		return isLink(path) && inAny(resolve(filepath.Dir(path)), writable)
 	})
-	for _, list := range []*[]string{&p.Own, &p.Shown, &p.Write, &p.Read, &p.Sealed, &p.Locked, &p.Private, &p.Secret} {
+	for _, list := range []*[]string{&p.Own, &p.Shown, &p.Write, &p.Read, &p.Sealed, &p.Locked, &p.Private, &p.Foreign, &p.Secret} {
 		*list = links.all(*list)
 	}
-	p.Private = append(p.Private, slices.DeleteFunc(links.all(p.Foreign), func(path string) bool { return inAny(path, p.Write) })...)
+	p.Foreign = slices.DeleteFunc(p.Foreign, func(path string) bool { return inAny(path, p.Write) || slices.Contains(p.Read, path) })
+	p.Secret = append(p.Secret, p.Foreign...)
 	p.Write = slices.DeleteFunc(p.Write, func(path string) bool { return inAny(path, p.Locked) || inAny(path, p.Private) })
 	p.Read = slices.DeleteFunc(p.Read, func(path string) bool { return inAny(path, p.Private) })
 	p.Secret = slices.DeleteFunc(p.Secret, func(path string) bool { return slices.Contains(p.Write, path) || slices.Contains(p.Read, path) })
-	return &Box{policy: p}
+	return &Box{policy: p, made: time.Now()}
 }
 
 // Rest drops what the Box has compiled, until its next use. A rule keeps the space of a deleted file from being freed.

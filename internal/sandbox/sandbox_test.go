@@ -1,12 +1,15 @@
 package sandbox
 
 import (
+	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
 
@@ -33,7 +36,7 @@ func TestTheOSAgreesWithThePolicy(t *testing.T) {
 	rapid.Check(t, func(rt *rapid.T) {
 		box := New(Policy{
 			Own: some.Draw(rt, "own"), Shown: some.Draw(rt, "shown"), Write: some.Draw(rt, "write"), Read: some.Draw(rt, "read"),
-			Sealed: some.Draw(rt, "sealed"), Private: some.Draw(rt, "private"), Secret: some.Draw(rt, "secret"),
+			Sealed: some.Draw(rt, "sealed"), Private: some.Draw(rt, "private"), Foreign: some.Draw(rt, "foreign"), Secret: some.Draw(rt, "secret"),
 		})
 		var want, got strings.Builder
 		for _, dir := range dirs {
@@ -48,6 +51,36 @@ func TestTheOSAgreesWithThePolicy(t *testing.T) {
 			rt.Fatalf("%s allowed %q (%v), and the policy says %q", runtime.GOOS, got.String(), err, want.String())
 		}
 	})
+}
+
+func TestAFileReplacedInAnotherProject(t *testing.T) {
+	if _, err := Probe(); err != nil || runtime.GOOS != "linux" {
+		t.Skip("it takes Landlock")
+	}
+	other := resolve(t.TempDir())
+	store, file := filepath.Join(other, ".git", "orch"), filepath.Join(other, "file")
+	if err := os.MkdirAll(store, 0o700); err != nil {
+		t.Fatal(err)
+	}
+	readLate := func(p Policy) (box *Box, said string) {
+		var output strings.Builder
+		box = New(p)
+		run := func(argv ...string) error {
+			_, err := proc.Run(t.Context(), proc.Spec{Argv: argv, Env: proc.Env(os.Environ()).With("LC_ALL=C"), Output: &output, Sandbox: box})
+			return err
+		}
+		if err := errors.Join(run("true"), os.WriteFile(file+".new", []byte("text"), 0o600), os.Rename(file+".new", file),
+			os.Chtimes(file, time.Time{}, time.Now()), run("cat", file)); err != nil {
+			t.Fatal(err)
+		}
+		return box, output.String()
+	}
+	if box, said := readLate(Policy{Foreign: []string{store}}); !strings.Contains(box.Explain(said), fmt.Sprintf("{read: [%q]}", store)) {
+		t.Errorf("cat said %q, and the advice is %q", said, box.Explain(said))
+	}
+	if _, said := readLate(Policy{Foreign: []string{store}, Read: []string{store}}); said != "text" {
+		t.Errorf("with the advice taken, cat said %q", said)
+	}
 }
 
 func TestProfilePassesPathsAsParameters(t *testing.T) {
