@@ -274,16 +274,19 @@ func (l Lab) Verify(id, digest string) (Report, error) {
 	}
 	r := d.report()
 	files, pageErr := published(r)
-	for _, name := range []string{reportFile, pageFile} {
-		if len(problems) == 0 && d.seals[name] != sum(files[name]) {
-			problems = append(problems, name+" is not what the evidence gives")
-		}
-	}
 	if digest != "" && !strings.EqualFold(digest, r.Digest) {
 		problems = append(problems, "its digest is "+r.Digest)
 	}
-	if err = cmp.Or(err, pageErr); err == nil && len(problems) > 0 {
-		err = altered(r.ID, problems...)
+	if err = cmp.Or(err, pageErr); err != nil {
+		return r, err
+	} else if len(problems) > 0 {
+		return r, altered(r.ID, problems...)
 	}
-	return r, err
+	for _, name := range []string{reportFile, pageFile} {
+		if d.seals[name] != sum(files[name]) {
+			return r, altered(r.ID, name+" is not what the evidence gives").
+				Then("it was edited, or another version of orch wrote it; `orch trial run` on the trial's file writes it anew")
+		}
+	}
+	return r, nil
 }

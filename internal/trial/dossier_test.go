@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"orch/internal/fault"
 	"orch/internal/project"
 	"orch/internal/work"
 )
@@ -50,7 +51,7 @@ func TestAResealedVerdictIsNoticed(t *testing.T) {
 		must(t, err)
 		must(t, d.write(map[string][]byte{name: bytes.ReplaceAll(data, []byte("the trial has only one arm"), []byte("the team won"))}))
 		must(t, os.WriteFile(filepath.Join(d.dir, sealsFile), d.listing(), 0o600))
-		if _, err := l.Verify(d.campaign.ID(), d.digest()); err == nil || !strings.Contains(err.Error(), name+" is not what") {
+		if _, err := l.Verify(d.campaign.ID(), d.digest()); err == nil || !strings.Contains(err.Error(), name+" is not what") || !strings.Contains(fault.From(err).Next, "orch trial run") {
 			t.Errorf("with %s forged: %v", name, err)
 		}
 	}
