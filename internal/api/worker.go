@@ -10,7 +10,7 @@ import (
 var (
 	ListWorkers = define[WorkersRequest, Workers](Info{
 		Name: "worker_list", Roles: leaders,
-		Summary: "List the workers",
+		Summary: "List the latest Run's workers, and all others that are not pruned",
 	})
 	ShowWorker = define[SessionRef, WorkerDetail](Info{
 		Name: "worker_show", Roles: leaders,

@@ -61,9 +61,13 @@ func (a *app) complete(cmd *cobra.Command, word, prefix string) (choices []strin
 		kind = api.QuestionName
 	}
 	if kind != "" && a.hasBeenUsed() {
-		names, _ := call(cmd.Context(), a, api.ListNames, api.NamesRequest{Kind: kind, Prefix: prefix})
+		earlier := ""
+		if word == "KEYS" { // as A,B
+			earlier = prefix[:strings.LastIndex(prefix, ",")+1]
+		}
+		names, _ := call(cmd.Context(), a, api.ListNames, api.NamesRequest{Kind: kind, Prefix: prefix[len(earlier):]})
 		for _, n := range names {
-			choices = append(choices, cobra.CompletionWithDesc(n.Name, console.Plain(work.Headline(n.About, 60))))
+			choices = append(choices, cobra.CompletionWithDesc(earlier+n.Name, console.Plain(work.Headline(n.About, 60))))
 		}
 	}
 	return choices, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder

@@ -24,10 +24,10 @@ func (a *app) undo() *cobra.Command {
 			if req.Key == "" {
 				a.out.Printf("Undid the last promote: %s is back at %s\n", u.Target, git.Short(u.Commit))
 			} else {
-				a.out.Printf("Reverted %s: %s is now at %s\n", req.Key, u.Target, git.Short(u.Commit))
+				a.out.Printf("Undid %s: %s is at %s\n", req.Key, u.Target, git.Short(u.Commit))
 			}
 			for _, t := range u.Tasks {
-				a.out.Printf("%s is %s. To have it again: %s\n", t.Key, t.State, t.Next())
+				a.out.Printf("%s is %s: %s. To have it again: %s\n", t.Key, t.State, t.Reason, t.Next())
 			}
 			for _, t := range u.Dependants {
 				a.out.Printf("%s depends on that work, and %s\n", t.Key, dependantFate(t))

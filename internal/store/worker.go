@@ -39,7 +39,7 @@ func (r *Reader) noWorker(name string) error {
 	missing := fault.New(fault.NotFound, "there is no worker %q", name)
 	switch t, err := r.FindTask("", name); {
 	case err != nil:
-		return missing.Then("see the sessions with `orch worker list`")
+		return missing.Then("see the sessions with `orch worker list --all`")
 	case t.Session == "":
 		return missing.Then("the task of that name is %s, and has had no worker; see `orch task show %s`", t.State, work.ShellWord(t.Key))
 	default:
