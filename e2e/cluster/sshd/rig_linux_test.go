@@ -43,6 +43,8 @@ Host build
 	IdentityFile $WORK/user_key
 	UserKnownHostsFile $WORK/known_hosts
 	ForwardAgent yes
+	PermitLocalCommand yes
+	LocalCommand touch $WORK/local-command
 END
 echo "sandbox: {write: [$SIGNALS]}" > far/.config/orch/config.yaml
 echo "launchers: {farm: {ssh: {hosts: {build: 20}, config: $WORK/ssh_config}}}" > home/.config/orch/config.yaml
@@ -73,7 +75,14 @@ func newRig(t *testing.T) *rig {
 		r.net.cut()
 		proc.End(func() []proc.ID { return proc.Marked(mark) })
 	})
-	r.must(`cd "$WORK"` + setUp + "\nssh-agent -a $SSH_AUTH_SOCK")
+	r.must(`cd "$WORK"` + setUp)
+	// An agent hides its environment, and so the mark. It has to stay a child to be ended.
+	agent := exec.CommandContext(t.Context(), "ssh-agent", "-D", "-a", dir+"/agent")
+	if err := agent.Start(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = agent.Wait() })
+	r.until("test -S $SSH_AUTH_SOCK")
 	libraries, _ := filepath.Glob(root + "/server/usr/lib/*-linux-gnu*")
 	go r.net.serve(listener, func() *exec.Cmd {
 		sshd := exec.Command(root+"/server/usr/sbin/sshd", "-i", "-f", dir+"/sshd_config", "-E", dir+"/sshd.log")

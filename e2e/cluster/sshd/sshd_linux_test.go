@@ -41,7 +41,8 @@ func TestPlanOutlivesCutsAndItsHub(t *testing.T) {
 	if sockets := r.must("sort -u $WORK/forwarded"); sockets != "\n" {
 		t.Errorf("the user's keys were forwarded:\n%s", sockets)
 	}
-	if r.must("ssh -F $WORK/ssh_config build 'echo $SSH_AUTH_SOCK'") == "\n" {
+	r.must("test ! -e $WORK/local-command")
+	if r.must("ssh -F $WORK/ssh_config build 'echo $SSH_AUTH_SOCK'; test -e $WORK/local-command") == "\n" {
 		t.Error("this test cannot see forwarded keys")
 	}
 }

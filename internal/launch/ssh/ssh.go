@@ -36,6 +36,7 @@ func (h Host) argv(line string) []string {
 		"BatchMode=yes", // nobody is there to answer
 		// A master's ssh lasts as long as any session that shares it, and ending it would cut them all. The user's own is still used.
 		"ControlMaster=no",
+		"PermitLocalCommand=no", // it would run for each call, and print into the link
 		"ClearAllForwardings=yes", "GSSAPIDelegateCredentials=no", "RemoteCommand=none", "ConnectTimeout=20", "ServerAliveInterval=20",
 	} {
 		argv = append(argv, "-o", option)
