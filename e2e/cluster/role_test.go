@@ -7,6 +7,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
@@ -48,6 +50,33 @@ func TestClaimAndRemoveCanBeRepeated(t *testing.T) {
 	u.must(lifeOfAPlace(t.Context(), u.transport()))
 	if left := u.admin("get", "pods", "--no-headers"); left != "" {
 		t.Errorf("Remove has left %s", left)
+	}
+}
+
+// A proxy that has lost its cluster answers 404, while kubectl still has the cluster's kinds in its cache.
+func TestProxyNotFoundProvesNothing(t *testing.T) {
+	u := newParallelUser(t)
+	kinds := map[string]string{
+		"/api":    `{"kind": "APIVersions", "versions": ["v1"]}`,
+		"/apis":   `{"kind": "APIGroupList"}`,
+		"/api/v1": `{"kind": "APIResourceList", "groupVersion": "v1", "resources": [{"name": "pods", "kind": "Pod", "namespaced": true}]}`,
+	}
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if answer, ok := kinds[r.URL.Path]; ok {
+			w.Header().Set("Content-Type", "application/json")
+			fmt.Fprint(w, answer)
+		} else {
+			http.NotFound(w, r)
+		}
+	}))
+	defer proxy.Close()
+	u.write(".kube/config", fmt.Sprintf("clusters: [{name: c, cluster: {server: %q}}]\ncontexts: [{name: test, context: {cluster: c}}]\n", proxy.URL))
+	place := launch.Place{Project: "p", Name: "w1"}
+	if s := u.transport().State(t.Context(), place); s.Phase != launch.Unreachable || !strings.Contains(s.Cause, "NotFound") {
+		t.Errorf("its state is %+v", s)
+	}
+	if u.transport().Remove(t.Context(), place) == nil {
+		t.Error("it was removed")
 	}
 }
 

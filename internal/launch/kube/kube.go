@@ -61,14 +61,18 @@ func withoutLog(complaint string) string {
 	return work.Headline(strings.Join(strings.Fields(logLine().ReplaceAllString(complaint, "")), " "), 1000)
 }
 
-// get returns nil if the cluster says that the place has no pod.
-func (n Namespace) get(ctx context.Context, p launch.Place) (found *pod, err error) {
-	out, err := n.kubectl(ctx, nil, "get", "pod", podName(p), "--ignore-not-found", "--output=json")
-	if err != nil || len(out) == 0 {
+// get returns nil if the cluster says that the place has no pod. Only an empty list says so:
+// --ignore-not-found would take a 404 from a proxy in front of the cluster for the same.
+func (n Namespace) get(ctx context.Context, p launch.Place) (*pod, error) {
+	out, err := n.kubectl(ctx, nil, "get", "pods", "--field-selector=metadata.name="+podName(p), "--output=json")
+	if err != nil {
 		return nil, err
 	}
-	err = json.Unmarshal(out, &found)
-	return found, err
+	var list struct{ Items []*pod }
+	if err := json.Unmarshal(out, &list); err != nil || len(list.Items) == 0 {
+		return nil, err
+	}
+	return list.Items[0], nil
 }
 
 func (n Namespace) create(ctx context.Context, c launch.Claim, flags ...string) error {

@@ -115,7 +115,12 @@ func (n Namespace) template() (m manifest, err error) {
 		}
 	}
 	documents := yaml.NewDecoder(strings.NewReader(text))
-	if err := documents.Decode(&m); err != nil && !errors.Is(err, io.EOF) {
+	var document yaml.Node
+	if err = documents.Decode(&document); err == nil {
+		datesAsText(&document)
+		err = document.Decode(&m)
+	}
+	if err != nil && !errors.Is(err, io.EOF) {
 		return m, file.Errorf(0, "it is no pod's manifest: %s", strings.Join(strings.Fields(err.Error()), " ")).Then("write it as for `kubectl create`")
 	}
 	var more any
@@ -133,6 +138,16 @@ func (n Namespace) template() (m manifest, err error) {
 		return m, file.Errorf(0, "%s", flaw).Then("%s", next)
 	}
 	return m, nil
+}
+
+// datesAsText keeps a value such as 2023-06-01 as it was written, as kubectl does. It would otherwise gain a time of day.
+func datesAsText(n *yaml.Node) {
+	if n.Tag == "!!timestamp" {
+		n.Tag = "!!str"
+	}
+	for _, child := range n.Content {
+		datesAsText(child)
+	}
 }
 
 // flaw finds what orch would otherwise have to overrule in silence.

@@ -59,7 +59,7 @@ spec:
   containers:
     - name: mine
       image: mine:2
-      env: [{name: A, value: "no"}]
+      env: [{name: A, value: "no"}, {name: B, value: 2023-06-01}]
       envFrom: [{secretRef: {name: keys}}]
       resources: {limits: {cpu: 0.5, memory: 4Gi}}
 ---
@@ -80,7 +80,7 @@ spec:
     - name: worker
       image: mine:2
       command: [orch, place, keep, abc-w7]
-      env: [{name: A, value: "no"}]
+      env: [{name: A, value: "no"}, {name: B, value: "2023-06-01"}]
       envFrom: [{secretRef: {name: keys}}]
       resources: {limits: {cpu: 0.5, memory: 4Gi}}
       terminationMessagePolicy: FallbackToLogsOnError

@@ -59,7 +59,7 @@ func (p *pod) state() (s launch.State, ending bool) {
 		return launch.State{Phase: launch.Gone, Cause: p.cause()}, true
 	case p.deleted(): // on a node that is cut off, it runs on
 		return launch.State{Phase: launch.Unreachable, Cause: p.cause() + ", and its node has yet to say that it has ended"}, true
-	case p.Status.Phase == "Unknown":
+	case p.Status.Phase == "Unknown": // rare: the pod of a silent node stays Running, and only its links fail
 		return launch.State{Phase: launch.Unreachable, Cause: "its node does not answer"}, false
 	case worker.Running != nil:
 		return launch.State{Phase: launch.Running}, false
@@ -90,13 +90,9 @@ func (p *pod) condition(kind, status string) (said, bool) {
 	return said{}, false
 }
 
-func (p *pod) containers() []containerStatus {
-	return slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses)
-}
-
 // delay says why the keeper of a pod that has a node has not started.
 func (p *pod) delay() string {
-	for _, c := range p.containers() {
+	for _, c := range slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses) {
 		switch why := c.State.Waiting; {
 		case why == nil || why.Reason == "ContainerCreating" || why.Reason == "PodInitializing":
 		case strings.Contains(why.Reason, "Image"): // ErrImagePull, ImagePullBackOff, ErrImageNeverPull, InvalidImageName
@@ -129,7 +125,12 @@ func (p *pod) cause() string {
 	case p.deleted():
 		return "its pod was deleted"
 	}
-	for _, c := range p.containers() {
+	// Sidecars are killed as a pod ends, so their status explains nothing. The last container to start does.
+	suspects := p.Status.InitContainerStatuses
+	if end != nil {
+		suspects = []containerStatus{p.worker()}
+	}
+	for _, c := range slices.Backward(suspects) {
 		if end := c.State.Terminated; end != nil && end.ExitCode != 0 {
 			return fmt.Sprintf("its container %s ended with status %d: %s", c.Name, end.ExitCode, work.Clip(strings.Join(strings.Fields(end.String()), " "), 500))
 		}

@@ -15,6 +15,7 @@ func TestPodState(t *testing.T) {
 		return `"status":{"phase":"` + phase + `","containerStatuses":[{"name":"proxy","state":{"running":{}}},{"name":"worker","state":{` + worker + `}}]` + more + `}`
 	}
 	const running, stopped = `"running":{}`, `"terminated":{"exitCode":0,"reason":"Completed"}`
+	const sidecar = `,"initContainerStatuses":[{"name":"db","state":{"terminated":{"exitCode":143,"reason":"Error"}}}`
 	disruption := func(status string) string {
 		return `,"conditions":[{"type":"DisruptionTarget","status":"` + status + `","reason":"EvictionByEvictionAPI","message":"drained"}]`
 	}
@@ -42,6 +43,9 @@ func TestPodState(t *testing.T) {
 		{`"status":{"phase":"Failed","reason":"OutOfcpu","message":"no cpu"}`, launch.Gone, "its node ended its pod: no cpu", false},
 		{status("Failed", `"terminated":{"exitCode":137,"reason":"OOMKilled"}`, ""), launch.Gone, "its pod ran out of memory", false},
 		{status("Failed", `"terminated":{"exitCode":128,"reason":"StartError","message":"no\norch"}`, ""), launch.Gone, "its container worker ended with status 128: no orch", false},
+		{status("Succeeded", stopped, sidecar+"]"), launch.Gone, "its keeper has ended", false},
+		{status("Failed", `"terminated":{"exitCode":2,"message":"no HOME"}`, sidecar+"]"), launch.Gone, "its container worker ended with status 2: no HOME", false},
+		{status("Failed", `"waiting":{"reason":"PodInitializing"}`, sidecar+`,{"name":"seed","state":{"terminated":{"exitCode":1,"reason":"Error"}}}]`), launch.Gone, "its container seed ended with status 1: Error", false},
 	} {
 		var p pod
 		if err := json.Unmarshal([]byte("{"+c.pod+"}"), &p); err != nil {
