@@ -77,6 +77,16 @@ func (h *history) settle(lines []string) {
 	h.keep(h.rows, func(row) bool { return true })
 }
 
+// cropped takes what a resize has left of a settled screen. A line that has lost its end is no new one.
+func (h *history) cropped(lines []string) {
+	h.rows = nil
+	for _, line := range lines {
+		if line != "" {
+			h.rows = append(h.rows, row{text: line, since: time.Now(), recorded: true})
+		}
+	}
+}
+
 // look compares a screen with the last one.
 func (h *history) look(lines []string) {
 	now := time.Now()

@@ -158,6 +158,7 @@ func (s *screen) resize(size Size) {
 	}
 	s.Resize(size.Columns, size.Rows)
 	s.top, s.bottom = 0, size.Rows-1
+	s.history.cropped(s.lines())
 }
 
 // drain moves the scrollback to the history.

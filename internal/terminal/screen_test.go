@@ -59,6 +59,19 @@ func TestHistoryHasEachLineOnce(t *testing.T) {
 	}
 }
 
+func TestANarrowerWindowRepeatsNoLine(t *testing.T) {
+	var got []string
+	s := newScreen(Size{40, 6}, newHistory(func(line string) { got = append(got, line) }), func([]byte) {})
+	defer s.close()
+	s.feed([]byte("a line that will be cut short\r\n"))
+	s.resize(Size{10, 6})
+	s.feed([]byte("next"))
+	s.history.settle(s.lines())
+	if want := []string{"a line that will be cut short", "next"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestATypedCommandStaysAboveItsOutput(t *testing.T) {
 	var got []string
 	h := newHistory(func(line string) { got = append(got, line) })
