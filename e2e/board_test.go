@@ -90,7 +90,7 @@ func TestTerminalBoard(t *testing.T) {
 	p.tmux("set-buffer", "py")
 	p.tmux("paste-buffer", "-p")
 	p.keys("?")
-	p.await("verified: orch ran its check")
+	p.await("(?s)verified: orch ran its check.*any key back")
 	u.wantGit("By the user\n", "log", "-1", "--format=%s")
 	p.keys("?", "p", "y")
 	p.await(`(?s)PROMOTED 1.*Promoted 宽字符: main is now at.*u undo`)
@@ -108,6 +108,8 @@ func TestTerminalBoard(t *testing.T) {
 	p.await(`(?s)RUNNING 1.*Sent slow back`)
 	p.tmux("resize-window", "-x", "30", "-y", "8")
 	p.await(`\A repo.*\n(.*\n){4}─{30}\n`)
+	p.tmux("resize-window", "-x", "80", "-y", "9")
+	p.await(`(?s)› slow.*↓ 1 more\n─.*q quit`)
 	p.keys("q")
 	p.await("exited 0")
 }

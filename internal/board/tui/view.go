@@ -94,8 +94,15 @@ func (b *screen) list(room int) []string {
 	if len(b.items) == 0 {
 		words(console.Dim.Paint(" Start some work with `orch run PLAN` or `orch claude`, and it shows here."))
 	}
-	if b.top = max(min(b.top, at-2, len(lines)-room), at-room+1, 0); b.selected == 0 && at < room {
+	under := min(at+1, len(lines)-1) // it stays in view, since the last row may give way to a count
+	if b.top = max(min(b.top, at-2, len(lines)-room), min(under-room+1, at), 0); b.selected == 0 && under < room {
 		b.top = 0
+	}
+	if last := b.top + room - 1; last > at && last < len(lines)-1 {
+		hidden := slices.DeleteFunc(slices.Clone(lines[last:]), func(l line) bool { return l.item < 0 })
+		if len(hidden) > 0 {
+			lines[last] = line{-1, console.Dim.Paint(fmt.Sprintf("   ↓ %d more", len(hidden)))}
+		}
 	}
 	var rows []string
 	for _, l := range lines[min(b.top, len(lines)):min(b.top+room, len(lines))] {
@@ -220,20 +227,30 @@ func (b *screen) footer() (rows []string, cursor int) {
 		text, at := p.line.View(b.window.Columns - ansi.StringWidth(label) - 1)
 		return append(rows, b.Out.Render(console.Bold.Paint(label))+text), ansi.StringWidth(label) + at
 	}
-	var hints [][2]string
-	if b.open != nil {
+	var keys strings.Builder
+	for _, hint := range b.hints() {
+		keys.WriteString(b.Out.Sprintf(" %s %s ", console.Bold.Paint(hint[0]), hint[1]))
+	}
+	return append(rows, keys.String()), -1
+}
+
+// hints returns the keys that apply now, each with what it does.
+func (b *screen) hints() (hints [][2]string) {
+	switch {
+	case b.help:
+		return [][2]string{{"any key", "back"}}
+	case b.open != nil:
 		hints = [][2]string{{"esc", "back"}}
-	} else if b.subject().Task != "" {
+	case b.subject().Task != "":
 		hints = [][2]string{{"enter", "open"}}
 	}
 	for _, c := range b.choices() {
 		hints = append(hints, [2]string{c.Key, string(c.Name)})
 	}
-	var keys strings.Builder
-	for _, hint := range append(hints, [2]string{"?", "help"}) {
-		keys.WriteString(b.Out.Sprintf(" %s %s ", console.Bold.Paint(hint[0]), hint[1]))
+	if hints = append(hints, [2]string{"?", "help"}); b.open == nil {
+		hints = append(hints, [2]string{"q", "quit"})
 	}
-	return append(rows, keys.String()), -1
+	return hints
 }
 
 func (b *screen) helpLines() []string {
@@ -246,7 +263,7 @@ func (b *screen) helpLines() []string {
 		}
 		rows = append(rows, console.Row{"", strings.Join(keys, "  ")})
 	}
-	rows = append(rows, console.Row{"", console.Dim.Paint("The last line offers those that apply to the selection.")}, console.Row{},
+	rows = append(rows, console.Row{"", console.Dim.Paint("The board's last line offers those that apply to the selection.")}, console.Row{},
 		console.Row{proofMark(work.Verified), "verified: orch ran its check"}, console.Row{proofMark(work.Claimed), "claimed: only the worker's word"},
 		console.Row{proofMark(work.Unmet), "unmet"}, console.Row{"tty:", work.TerminalManaged})
 	return strings.Split(b.Out.Tabulate(" ", rows), "\n")
