@@ -45,7 +45,7 @@ var (
 type WorkersRequest struct {
 	Run  string `json:"run,omitempty"`
 	Live bool   `json:"live,omitempty"`
-	All  bool   `json:"all,omitempty"` // also the pruned workers of earlier Runs
+	All  bool   `json:"all,omitempty"`  // also the pruned workers of earlier Runs
 	Fast bool   `json:"fast,omitempty"` // from the store alone, with no look at any tree
 }
 
