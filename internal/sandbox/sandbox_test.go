@@ -66,7 +66,7 @@ func TestAFileReplacedInAnotherProject(t *testing.T) {
 		var output strings.Builder
 		box = New(p)
 		run := func(argv ...string) error {
-			_, err := proc.Run(t.Context(), proc.Spec{Argv: argv, Env: proc.Env(os.Environ()).With("LC_ALL=C"), Output: &output, Sandbox: box})
+			_, err := proc.Run(t.Context(), proc.Spec{Argv: argv, Env: proc.Env(os.Environ()).With("LC_ALL=C"), Stdout: &output, Stderr: &output, Sandbox: box})
 			return err
 		}
 		if err := errors.Join(run("true"), os.WriteFile(file+".new", []byte("text"), 0o600), os.Rename(file+".new", file),
