@@ -137,6 +137,10 @@ func (r *round) attend(now progress, still time.Duration) {
 		r.goOn(now)
 	case still > 300*time.Millisecond && r.deserted() && r.deserted() && r.current(now):
 		if r.weigh(); !r.mayPause() {
+			// A slow look at the processes can miss each of a line of hubs and standbys. True desertion lasts.
+			if await(5*time.Second, 50*time.Millisecond, func() bool { return !r.deserted() || !r.current(now) }) {
+				return
+			}
 			r.violate(stalled, "no process is left to go on with the Run")
 		}
 		r.typed = r.orch("status")
