@@ -5,6 +5,7 @@ package chaos
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 )
@@ -155,6 +156,8 @@ func (r *round) goOn(now progress) {
 	case !r.current(now):
 	case r.far() && slices.ContainsFunc(tasks, r.mayBeHeld):
 		r.resume(now.run)
+	case r.byHand && r.count(wipe) > 0 && slices.ContainsFunc(tasks, func(t storedTask) bool { return strings.Contains(t.reason, "has been cleared") }):
+		r.resume(now.run) // a promote has sent back work whose environment is gone
 	case r.byHand && len(accepted) > 0:
 		stands := fmt.Sprint(now.open, r.column(`SELECT sum(attempts) FROM task`), len(r.hits))
 		if stands == r.promoted {

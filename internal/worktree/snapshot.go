@@ -84,9 +84,14 @@ var recorder = []string{
 
 // recordFiles fills in the snapshot's files, and returns the tree that is staged.
 func (t Tree) recordFiles(ctx context.Context, repo git.Repo, s *Snapshot) (staged string, err error) {
-	index := gitFile("orch-index-" + rand.Text())
+	// In a folder of its own, its lock is safe from Unlock, which the tree's keeper may call while another keeper is here.
+	scratch := gitFile("orch-index-" + rand.Text())
+	index := scratch + "/index"
+	defer t.remove(scratch)
 	defer t.remove(index)
-	if err := t.inRoot(func(root *os.Root) error { return git.CopyIndex(root, gitFile("index"), index) }); err != nil {
+	if err := t.inRoot(func(root *os.Root) error {
+		return cmp.Or(root.Mkdir(scratch, 0o700), git.CopyIndex(root, gitFile("index"), index))
+	}); err != nil {
 		return "", err
 	}
 	repo = repo.With("GIT_INDEX_FILE=" + filepath.Join(t.Path, index))
