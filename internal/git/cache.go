@@ -3,8 +3,11 @@ package git
 import (
 	"context"
 	"io"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 )
 
 // A cache is a bare repository of commits that came from another machine, each kept by a ref of its own name.
@@ -34,9 +37,22 @@ func (r Repo) Cache(ctx context.Context, commits []string) error {
 	}
 	var updates []RefUpdate
 	for _, commit := range slices.Compact(slices.Sorted(slices.Values(commits))) {
+		outwait(filepath.Join(r.Dir, cachedRefs+commit+".lock"))
 		updates = append(updates, SetRef(cachedRefs+commit, commit))
 	}
 	return r.UpdateRefs("orch: cache", updates...)
+}
+
+// outwait removes a lock that does not go by itself. Only orch writes to a cache, and each ref there can have only one value.
+func outwait(lock string) {
+	before, err := os.Lstat(lock)
+	if err != nil {
+		return
+	}
+	time.Sleep(min(holdingTime, time.Until(before.ModTime().Add(holdingTime))))
+	if now, err := os.Lstat(lock); err == nil && os.SameFile(before, now) && now.ModTime().Equal(before.ModTime()) {
+		_ = os.Remove(lock)
+	}
 }
 
 // IndexPack stores a pack, and computes each object's id from its content. Unlike Unpack it
